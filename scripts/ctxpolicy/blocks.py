@@ -1,0 +1,52 @@
+"""A request's blocks in the order the model reads them: tools, system, messages. Any JSON shape is tolerated."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text
+
+
+class Block(NamedTuple):
+    """`value` is the request's own object, except that a plain string appears as the text block it stands for."""
+
+    layer: str
+    path: str
+    type: str
+    value: JsonObject
+    role: str = ""
+    message_index: int = -1
+
+
+def prompt_blocks(request: JsonObject) -> Iterator[Block]:
+    yield from static_blocks(request)
+    yield from message_blocks(request)
+
+
+def static_blocks(request: JsonObject) -> Iterator[Block]:
+    for index, tool in enumerate(as_list(request.get("tools"))):
+        if isinstance(tool, dict):
+            yield Block("tools", f"/tools/{index}", as_text(tool.get("type")) or "custom", tool)
+    yield from content_blocks(request.get("system"), "system", "/system")
+
+
+def message_blocks(request: JsonObject, start: int = 0) -> Iterator[Block]:
+    messages = as_list(request.get("messages"))
+    for index in range(start, len(messages)):
+        message = as_object(messages[index])
+        path = f"/messages/{index}/content"
+        yield from content_blocks(message.get("content"), "messages", path, as_text(message.get("role")), index)
+
+
+def content_blocks(content: object, layer: str, path: str, role: str = "", message_index: int = -1) -> Iterator[Block]:
+    if isinstance(content, str):
+        yield Block(layer, path, "text", {"type": "text", "text": content}, role, message_index)
+    for index, block in enumerate(as_list(content)):
+        if isinstance(block, dict):
+            yield Block(layer, f"{path}/{index}", as_text(block.get("type")), block, role, message_index)
+
+
+def inner_blocks(block: Block) -> Iterator[Block]:
+    """The blocks directly inside a tool result or a search result."""
+    content = block.value.get("content")
+    if isinstance(content, list):
+        yield from content_blocks(content, block.layer, f"{block.path}/content", block.role, block.message_index)

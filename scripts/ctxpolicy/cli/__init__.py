@@ -1,0 +1,71 @@
+"""The `ctxpolicy` command. Only the chosen command's module is imported, so each starts as fast as it can."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ctxpolicy import __version__
+from ctxpolicy.display import plain
+from ctxpolicy.errors import CannotRun
+
+COMMANDS = {
+    "audit": "cost, cache misses with their causes, window use and continuity",
+    "diff": "where and how two requests stop sharing a prefix",
+    "lint": "will the API reject this request",
+    "count": "input tokens and the window ledger",
+    "plan": "the cheapest cache and reduction policy for this traffic",
+    "migrate": "move requests and source code to another model, API version or platform",
+    "validate": "judge a context policy",
+    "review": "have a producer agent draft a policy and a verifier agent check it",
+    "models": "the facts on each model",
+    "explain": "one finding's reason, source and remedy",
+}
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except CannotRun as error:
+        return _refuse(str(error))
+    except ModuleNotFoundError as error:
+        return _refuse(f"this needs the package {error.name}, which is not installed; run it through scripts/run.sh")
+    except BrokenPipeError:
+        # Python flushes stdout again on exit, which would print a second error.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return COULD_NOT_RUN
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="ctxpolicy",
+        description="Audit, plan and enforce the context policy of agents on the Claude Messages API.",
+        epilog="Exit codes: 0 nothing blocks, 1 errors found or not approved, 2 could not run.",
+    )
+    parser.add_argument("--version", action="version", version=f"ctxpolicy {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, job in COMMANDS.items():
+        command = commands.add_parser(name, help=job, description=job[0].upper() + job[1:] + ".")
+        if argv[:1] == [name]:
+            module = import_module(f"ctxpolicy.cli.{name}")
+            command.add_argument("--format", choices=getattr(module, "FORMATS", ("text", "json")), default="text")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    status: int = args.run(args)
+    return status
+
+
+def _refuse(message: str) -> int:
+    print("ctxpolicy:", "\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+    return COULD_NOT_RUN

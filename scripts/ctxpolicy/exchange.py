@@ -1,0 +1,57 @@
+"""One call to the API, as every reader gives it and every analysis takes it."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.usage import Usage
+
+DEFAULT_PROVIDER = "anthropic"
+DEFAULT_API_VERSION = "2023-06-01"
+ASSUMED_FIRST_BYTE_SECONDS = 2.0
+
+
+@dataclass(slots=True)
+class Exchange:
+    """Times are seconds since the epoch. None always means that the log did not record it."""
+
+    id: str = ""
+    file: str = ""
+    line: int = 0
+    time: float | None = None
+    model: str | None = None
+    conversation: str | None = None
+    # Lifted out of the response, so that formats with usage alone need not build one.
+    usage: Usage | None = None
+    stop_reason: str | None = None
+    message_id: str | None = None
+    status: int | None = None
+    provider: str = DEFAULT_PROVIDER
+    api_version: str = DEFAULT_API_VERSION
+    betas: tuple[str, ...] | None = None
+    workspace: str | None = None
+    first_byte_time: float | None = None
+    # "messages", "count_tokens", "batch" for one item of a batch, or the URL path of any other call.
+    endpoint: str = "messages"
+    request: JsonObject | None = None
+    response: JsonObject | None = None
+    fingerprint: JsonObject | None = None
+    shared_prefix_tokens: int | None = None
+    static_prefix_tokens: int | None = None
+    # The request id, `retry-after` and rate-limit headers of the response.
+    headers: dict[str, str] | None = None
+    # False where the recorder sorted the keys, so that their order says nothing about the cache.
+    key_order_kept: bool = True
+    # "claude-code" where the user runs a client and has no request code to change.
+    client: str | None = None
+
+    def day(self, today: date) -> date:
+        """The date at which dated facts are judged."""
+        return today if self.time is None else datetime.fromtimestamp(self.time, UTC).date()
+
+    @property
+    def readable_time(self) -> float | None:
+        """When this request's cache writes became readable."""
+        if self.first_byte_time is not None or self.time is None:
+            return self.first_byte_time
+        return self.time + ASSUMED_FIRST_BYTE_SECONDS

@@ -1,0 +1,42 @@
+"""Reading JSON that may have any shape, and JSON Pointers into it."""
+
+from typing import Any, TypeGuard
+
+JsonObject = dict[str, Any]
+
+
+def as_object(value: object) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def is_integer(value: object) -> TypeGuard[int]:
+    return type(value) is int
+
+
+def as_count(value: object) -> int:
+    return value if type(value) is int and value > 0 else 0
+
+
+def dig(value: object, *keys: str) -> Any:
+    """The value under nested object keys, or None where the way ends early."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def pointer(*steps: str | int) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def pointer_steps(path: str) -> list[str]:
+    return [step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:]]
