@@ -9,6 +9,9 @@ from ctxpolicy.usage import Usage
 DEFAULT_PROVIDER = "anthropic"
 DEFAULT_API_VERSION = "2023-06-01"
 ASSUMED_FIRST_BYTE_SECONDS = 2.0
+CONTENT_KINDS = ("text", "tool_calls", "tool_results", "web_results", "thinking", "media")
+# The endpoint of usage that a log totals without listing the calls: it has a cost, and no prompt.
+UNLISTED = "unlisted"
 
 
 @dataclass(slots=True)
@@ -44,6 +47,10 @@ class Exchange:
     key_order_kept: bool = True
     # "claude-code" where the user runs a client and has no request code to change.
     client: str | None = None
+    # For logs without bodies: the client summarised the history just before this request.
+    compacted: bool = False
+    # For logs without bodies: rough tokens that joined the history since the previous request, by CONTENT_KINDS.
+    added: tuple[int, ...] | None = None
 
     def day(self, today: date) -> date:
         """The date at which dated facts are judged."""
