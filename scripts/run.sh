@@ -1,0 +1,17 @@
+#!/bin/sh
+# Runs ctxpolicy from this folder.   run.sh [--bare] COMMAND ...
+# --bare installs nothing and uses Python's standard library alone.
+set -eu
+root=$(CDPATH='' cd -- "$(dirname -- "$(readlink -f -- "$0")")/.." && pwd)
+. "$root/scripts/environment.sh"
+
+if [ "${1:-}" = --bare ]; then
+    shift
+    python=$(find_python)
+elif ! use_environment; then
+    echo "ctxpolicy: could not install its libraries, so it runs without them; --bare skips the attempt" >&2
+    python=$(find_python)
+fi
+[ -w "$root/scripts" ] || export PYTHONPYCACHEPREFIX="$cache/bytecode"
+# -P keeps modules in the user's current folder from shadowing ours.
+PYTHONPATH=$root/scripts exec "$python" -P -m ctxpolicy "$@"
