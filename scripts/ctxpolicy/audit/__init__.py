@@ -1,0 +1,1 @@
+"""The audit: cost, cache misses, window use and continuity of a log."""
