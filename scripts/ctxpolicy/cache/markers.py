@@ -1,0 +1,81 @@
+"""Where a request's cache breakpoints are: explicit markers, the automatic one, and what cannot carry either."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxpolicy.blocks import Block, content_blocks, inner_blocks, prompt_blocks, static_blocks
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text
+
+MAX_BREAKPOINTS = 4
+TTL_5M = 300
+TTL_1H = 3600
+THINKING_TYPES = ("thinking", "redacted_thinking")
+
+
+class Marker(NamedTuple):
+    """`path` names the `cache_control` object, and `block` the block that the cached prefix ends with."""
+
+    path: str
+    ttl: int
+    block: Block
+    automatic: bool = False
+
+
+def marker_ttl(holder: JsonObject) -> int:
+    """The lifetime in seconds that a block or a request asks for, or 0 if it has no marker."""
+    control = holder.get("cache_control")
+    if not isinstance(control, dict):
+        return 0
+    return TTL_1H if control.get("ttl") == "1h" else TTL_5M
+
+
+def is_turn_scoped(message: JsonObject) -> bool:
+    return message.get("clear_at") == "next_user_message"
+
+
+def why_unmarkable(block: JsonObject, message: JsonObject | None = None) -> str | None:
+    """`thinking`, `empty_text`, `deferred_tool` or `turn_scoped`; None for a block that can carry a marker."""
+    kind = block.get("type")
+    if kind in THINKING_TYPES:
+        return "thinking"
+    if kind == "text" and not block.get("text"):
+        return "empty_text"
+    if block.get("defer_loading") is True:
+        return "deferred_tool"
+    return "turn_scoped" if message and is_turn_scoped(message) else None
+
+
+def explicit_markers(request: JsonObject) -> list[Marker]:
+    """Every marker on a block, in prompt order. Each takes a slot, even where it is not allowed."""
+    return [
+        Marker(f"{holder.path}/cache_control", ttl, block)
+        for block in prompt_blocks(request)
+        for holder in (*inner_blocks(block), block)
+        if (ttl := marker_ttl(holder.value))
+    ]
+
+
+def automatic_marker(request: JsonObject) -> Marker | None:
+    """Where top-level `cache_control` lands: the last block that can carry a marker."""
+    ttl = marker_ttl(request)
+    block = next(markable_blocks_from_end(request), None) if ttl else None
+    return block and Marker("/cache_control", ttl, block, automatic=True)
+
+
+def resolve_markers(request: JsonObject) -> list[Marker]:
+    """All markers that take a slot. The automatic one takes none on a block already marked with its lifetime."""
+    markers = explicit_markers(request)
+    automatic = automatic_marker(request)
+    if automatic and not any(m.block.path == automatic.block.path and m.ttl == automatic.ttl for m in markers):
+        markers.append(automatic)
+    return markers
+
+
+def markable_blocks_from_end(request: JsonObject) -> Iterator[Block]:
+    messages = as_list(request.get("messages"))
+    for index in reversed(range(len(messages))):
+        message = as_object(messages[index])
+        path, role = f"/messages/{index}/content", as_text(message.get("role"))
+        blocks = list(content_blocks(message.get("content"), "messages", path, role, index))
+        yield from (block for block in reversed(blocks) if not why_unmarkable(block.value, message))
+    yield from (block for block in reversed(list(static_blocks(request))) if not why_unmarkable(block.value))

@@ -1,0 +1,119 @@
+"""The prompt cache itself: entries, lookback, lifetimes and billing. It knows nothing of requests."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from ctxpolicy.cache.markers import TTL_1H, TTL_5M
+from ctxpolicy.usage import Tokens
+
+LOOKBACK = 20
+ENTRIES_KEPT = 150_000
+
+
+class Breakpoint(NamedTuple):
+    """`tokens` is the size of the prefix that ends at `position`."""
+
+    position: int
+    ttl: int
+    tokens: int
+
+
+@dataclass(slots=True)
+class Entry:
+    tokens: int
+    ttl: int
+    readable: float
+    expires: float
+
+
+class Lookup(NamedTuple):
+    """The longest readable prefix (position -1 if none), and the longer ones in reach that could not be read.
+
+    Each of `passed` is a position, its entry and why: `expired`, `pending`, or `lifetime` for a five-minute entry
+    before a one-hour breakpoint.
+    """
+
+    position: int = -1
+    tokens: int = 0
+    passed: tuple[tuple[int, Entry, str], ...] = ()
+
+
+KeyAt = Callable[[int], Hashable]
+
+
+class CacheStore:
+    """`key_at(position)` must identify the whole prefix up to there, with its model and workspace.
+
+    A time of None is unknown: nothing expires and nothing is pending. Expired entries stay until room is needed,
+    because they explain misses. The store takes no lock.
+    """
+
+    def __init__(self, capacity: int = ENTRIES_KEPT) -> None:
+        self.entries: dict[Hashable, Entry] = {}
+        self._capacity = capacity
+
+    def send(
+        self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], total: int, now: float, readable: float, minimum: int = 0
+    ) -> Tokens:
+        """Serve one request of `total` input tokens, and return what it is billed."""
+        breakpoints = [point for point in breakpoints if point.tokens >= minimum]
+        found = self.lookup(key_at, breakpoints, now)
+        self.commit(key_at, breakpoints, found.position, now, readable)
+        return bill(breakpoints, found.tokens, total)
+
+    def lookup(self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], now: float | None) -> Lookup:
+        """What a request would read. Changes nothing."""
+        find = self.entries.get
+        passed = []
+        last_1h = -1
+        tried = inf
+        for end, ttl, _ in reversed(breakpoints):
+            if ttl == TTL_1H and last_1h < 0:
+                last_1h = end
+            for position in range(end, max(end - LOOKBACK, -1), -1):
+                entry = find(key_at(position))
+                if entry is None or position >= tried:
+                    continue
+                if now is not None and not entry.readable <= now <= entry.expires:
+                    passed.append((position, entry, "expired" if now > entry.expires else "pending"))
+                elif entry.ttl == TTL_5M and position < last_1h:
+                    passed.append((position, entry, "lifetime"))
+                else:
+                    return Lookup(position, entry.tokens, tuple(passed))
+            tried = end - LOOKBACK + 1
+        return Lookup(passed=tuple(passed))
+
+    def commit(
+        self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], hit: int, now: float | None, readable: float | None
+    ) -> None:
+        """Renew the entry read at position `hit`, and write or renew one at each breakpoint."""
+        entries = self.entries
+        start, ready = (inf, -inf) if now is None else (now, now if readable is None else readable)
+        if hit >= 0 and (entry := entries.get(key_at(hit))):
+            entry.expires = max(entry.expires, start + entry.ttl)
+        for position, ttl, tokens in breakpoints:
+            key = key_at(position)
+            entry = entries.get(key)
+            if entry is None or (now is not None and now > entry.expires):
+                entries[key] = Entry(tokens, ttl, ready, start + ttl)
+                continue
+            if position > hit:
+                entry.ttl = max(entry.ttl, ttl)
+            entry.tokens = tokens
+            entry.readable = min(entry.readable, ready)
+            entry.expires = max(entry.expires, start + entry.ttl)
+        if len(entries) > self._capacity:
+            by_expiry = sorted(entries, key=lambda key: entries[key].expires)
+            self.entries = {key: entries[key] for key in by_expiry[len(by_expiry) // 2 :]}
+
+
+def bill(breakpoints: Sequence[Breakpoint], read: int, total: int) -> Tokens:
+    """Read up to the hit, a one-hour write to the last such breakpoint, a five-minute write to the last of all."""
+    long_end = end = read
+    for _, ttl, tokens in breakpoints:
+        end = max(end, tokens)
+        if ttl == TTL_1H:
+            long_end = end
+    return Tokens(max(total - end, 0), read, end - long_end, long_end - read)
