@@ -1,0 +1,48 @@
+"""The policy's JSON Schema, derived from the types in `shape`."""
+
+from functools import cache
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin, is_typeddict
+
+from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.policy.shape import FORMAT, Policy
+
+MAX_ITEMS = 200
+JSON_TYPES: dict[type, str] = {
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+    NoneType: "null",
+}
+
+
+@cache
+def policy_schema() -> JsonObject:
+    """The result is shared, so callers must not change it."""
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"Context policy, format {FORMAT}",
+        **schema_of(Policy),
+    }
+
+
+def schema_of(shape: Any) -> JsonObject:
+    origin, arguments = get_origin(shape), get_args(shape)
+    if origin is Annotated:
+        schema = schema_of(arguments[0])
+        for note in arguments[1:]:
+            schema |= {"description": note} if isinstance(note, str) else note.keywords
+        return schema
+    if is_typeddict(shape):
+        fields = {name: schema_of(field) for name, field in shape.__annotations__.items()}
+        return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    if origin is list:
+        return {"type": "array", "items": schema_of(arguments[0]), "maxItems": MAX_ITEMS}
+    if origin is Literal:
+        return {"type": JSON_TYPES[type(arguments[0])], "enum": list(arguments)}
+    if arguments:
+        return {"anyOf": [schema_of(argument) for argument in arguments]}
+    return {"type": JSON_TYPES[shape]}
