@@ -1,0 +1,98 @@
+"""Which of a request's blocks the model is shown."""
+
+from functools import cached_property
+
+from ctxpolicy.blocks import Block
+from ctxpolicy.facts import Model
+from ctxpolicy.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
+
+THINKING_TYPES = ("thinking", "redacted_thinking")
+# Claude Code and the Agent SDK open `system` with this line, which the API reads and takes out.
+BILLING_HEADER = "x-anthropic-billing-header"
+
+
+def content_index(block: Block) -> int:
+    """A block's place in its message; a plain string is the first."""
+    step = block.path.rpartition("/")[2]
+    return int(step) if step.isdigit() else 0
+
+
+class History:
+    def __init__(self, request: JsonObject, model: Model) -> None:
+        self.messages = as_list(request.get("messages"))
+        self.model = model
+        edits = map(as_object, as_list(dig(request, "context_management", "edits")))
+        self.edits = {as_text(edit.get("type")).rstrip("_0123456789"): edit for edit in edits}
+
+    def role(self, index: int) -> str:
+        return as_text(dig(self.messages[index], "role")) if 0 <= index < len(self.messages) else ""
+
+    def content(self, index: int) -> list[object]:
+        return as_list(dig(self.messages[index], "content"))
+
+    def shows(self, block: Block) -> bool:
+        if block.layer == "tools":
+            return not block.value.get("defer_loading")
+        if block.layer == "system":
+            return not as_text(block.value.get("text")).startswith(BILLING_HEADER)
+        index, (start_message, start_block) = block.message_index, self.start
+        if index < start_message or (index == start_message and content_index(block) < start_block):
+            return False
+        if block.type in THINKING_TYPES:
+            return index > self.thinking_kept_after
+        if block.role == "system" and dig(self.messages[index], "clear_at") == "next_user_message":
+            return index > self.last_user_message
+        return True
+
+    @property
+    def start(self) -> tuple[int, int]:
+        """The message and block of the latest summary. The API ignores what comes before."""
+        return self._survey[0]
+
+    @property
+    def cites(self) -> bool:
+        return self._survey[1]
+
+    @cached_property
+    def _survey(self) -> tuple[tuple[int, int], bool]:
+        start, cites = (-1, 0), False
+        for index, message in enumerate(self.messages):
+            content = message.get("content") if isinstance(message, dict) else None
+            for place, block in enumerate(content if isinstance(content, list) else ()):
+                kind = block.get("type") if isinstance(block, dict) else None
+                if kind == "compaction":
+                    start = (index, place) if block.get("content") else start
+                elif kind == "document" or kind == "search_result":
+                    cites = cites or bool(dig(block, "citations", "enabled"))
+                elif kind == "tool_result" and isinstance(inner := block.get("content"), list):
+                    cites = cites or any(dig(item, "citations", "enabled") for item in inner)
+        return start, cites
+
+    @cached_property
+    def last_user_message(self) -> int:
+        return next((index for index in reversed(range(len(self.messages))) if self.role(index) == "user"), -1)
+
+    @cached_property
+    def thinking_kept_after(self) -> int:
+        """The message after which thinking stays in the prompt."""
+        keep = dig(self.edits, "clear_thinking", "keep")
+        if keep == "all" or dig(keep, "type") == "all":
+            return -1
+        if turns := as_count(dig(keep, "value")):
+            return self._start_of_last_thinking_turns(turns)
+        if self.model.get("keeps_old_thinking") is False:
+            return next((index for index in reversed(range(len(self.messages))) if self._opens_turn(index)), -1)
+        return -1
+
+    def _start_of_last_thinking_turns(self, turns: int) -> int:
+        thought = False
+        for index in reversed(range(len(self.messages))):
+            thought = thought or any(dig(block, "type") in THINKING_TYPES for block in self.content(index))
+            if thought and self._opens_turn(index):
+                turns, thought = turns - 1, False
+                if not turns:
+                    return index
+        return -1
+
+    def _opens_turn(self, index: int) -> bool:
+        return self.role(index) == "user" and all(dig(block, "type") != "tool_result" for block in self.content(index))

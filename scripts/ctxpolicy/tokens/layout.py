@@ -1,0 +1,200 @@
+"""One request's prompt, piece by piece: the API's own text before each layer, each block in its frame, and the tail."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+
+from ctxpolicy.blocks import Block
+from ctxpolicy.facts import Model
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.tokens.content import Writer
+from ctxpolicy.tokens.history import BILLING_HEADER, THINKING_TYPES, History, content_index
+from ctxpolicy.tokens.tally import Tally
+
+LAYERS = ("tools", "system", "messages")
+_INTERLEAVED_BETA = "interleaved-thinking"
+_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_MESSAGES_TO_CALLS = 64
+
+
+class Layout:
+    """The leads, the sizes of the blocks shown and the tail add up to the request's count."""
+
+    def __init__(
+        self, request: JsonObject, model: Model, betas: Collection[str] | None, new_tally: Callable[[], Tally]
+    ) -> None:
+        self.request = request
+        self.model = model
+        self.betas = betas
+        self.new_tally = new_tally
+        self.history = History(request, model)
+        self.shows = self.history.shows
+        self.tools = [as_object(tool) for tool in as_list(request.get("tools"))]
+        self._calls: dict[int, dict[str, str]] = {}
+
+    def size(self, block: Block) -> int:
+        """A block with the turn frame in front of it. Later messages do not change this."""
+        return max(0, round(self.block_tally(block).tokens))
+
+    def lead(self, layer: str) -> int:
+        return round(self.lead_tally(layer).tokens)
+
+    @property
+    def tail(self) -> int:
+        return round(self.tail_tally().tokens)
+
+    def block_tally(self, block: Block) -> Tally:
+        tally = self.new_tally()
+        writer = Writer(tally, self._tools_by_name)
+        if block.layer == "tools":
+            writer.tool(block.value)
+            return tally
+        writer.block(block.value)
+        if block.layer == "system":
+            tally.frame("system_block")
+        elif block.type not in THINKING_TYPES:
+            # Thinking may be stripped, so the block after it carries the turn's frame.
+            self._frame_block(block, tally)
+        return tally
+
+    def lead_tally(self, layer: str) -> Tally:
+        tally = self.new_tally()
+        if layer == "tools" and self.tools:
+            tally.frame("tools_preamble")
+        elif layer == "system" and self.history.cites:
+            tally.frame("citations_prompt")
+        elif layer == "messages":
+            tally.frame("request")
+            self._tool_prompt(tally)
+            self._thinking_prompt(tally)
+            self._output_prompt(tally)
+            self._stored_elsewhere(tally)
+        return tally
+
+    def tail_tally(self) -> Tally:
+        tally = self.new_tally()
+        if self.history.role(len(self.history.messages) - 1) != "assistant":
+            tally.frame("turn")
+        return tally
+
+    def _tools_by_name(self) -> dict[str, JsonObject]:
+        return self._definitions
+
+    @cached_property
+    def _definitions(self) -> dict[str, JsonObject]:
+        return {as_text(tool.get("name")): tool for tool in self.tools}
+
+    def _frame_block(self, block: Block, tally: Tally) -> None:
+        before = self._type_before(block)
+        if before is None:
+            before = self._frame_message(block, tally)
+        if block.type in _CALLS and before not in _CALLS:
+            tally.frame("calls_after_text" if before == "text" else "calls")
+        elif block.type == "tool_result":
+            self._frame_result(block, before, tally)
+        elif before == "tool_result":
+            tally.frame("text_after_result")
+
+    def _type_before(self, block: Block) -> str | None:
+        """The type of the block before this one in its message, thinking aside. None if it is the first."""
+        content = self.history.content(block.message_index)
+        for place in reversed(range(content_index(block))):
+            if (kind := as_text(dig(content[place], "type"))) not in THINKING_TYPES:
+                return kind
+        return None
+
+    def _frame_message(self, block: Block, tally: Tally) -> str:
+        """Adjacent messages of one role are one turn; the result is the type of the block that this one follows."""
+        index = block.message_index
+        role_before = self.history.role(index - 1)
+        if block.role == role_before:
+            content = self.history.content(index - 1)
+            before = as_text(dig(content[-1], "type")) if content else "text"
+            if block.type != "tool_result":
+                tally.frame("joined_message")
+            return before
+        if block.type == "compaction":
+            return ""
+        if block.role == "system":
+            tally.frame("system_turn")
+        elif index:
+            tally.frame("turn")
+        elif block.role == "assistant":
+            tally.frame("opening_assistant_turn")
+        return ""
+
+    def _frame_result(self, block: Block, before: str, tally: Tally) -> None:
+        """Only the results of parallel calls are labelled with their tool's name."""
+        calls = self._calls_before(block.message_index)
+        if len(calls) > 1:
+            tally.frame("parallel_result")
+            tally.text(calls.get(as_text(block.value.get("tool_use_id")), ""))
+            if before != "tool_result":
+                tally.frame("parallel_results")
+        else:
+            tally.frame("result")
+
+    def _calls_before(self, index: int) -> dict[str, str]:
+        """The tool names, by call id, of the assistant turn that a message answers."""
+        if index not in self._calls:
+            calls: dict[str, str] = {}
+            for earlier in reversed(range(max(0, index - _MESSAGES_TO_CALLS), index)):
+                if self.history.role(earlier) == "assistant":
+                    uses = (use for use in map(as_object, self.history.content(earlier)) if use.get("type") == "tool_use")
+                    calls |= {as_text(use.get("id")): as_text(use.get("name")) for use in uses}
+                elif calls:
+                    break
+            self._calls[index] = calls
+        return self._calls[index]
+
+    def _tool_prompt(self, tally: Tally) -> None:
+        """The part after `system`, which is why a change of `tool_choice` keeps the tools and system cached."""
+        if not self.tools:
+            return
+        choice = as_object(self.request.get("tool_choice"))
+        mode = "tools_forced" if choice.get("type") in ("any", "tool") else "tools_auto"
+        tally.frame(mode)
+        preamble = tally.profile.frames.get("tools_preamble")
+        if preamble:
+            tally.add(*(-figure for figure in preamble))
+        if choice.get("disable_parallel_tool_use"):
+            tally.frame(f"{mode}_serial")
+        if choice.get("type") == "tool":
+            tally.frame("named_choice")
+            tally.text(as_text(choice.get("name")))
+        if any(tool.get("defer_loading") for tool in self.tools):
+            tally.frame("deferred_prompt")
+
+    def _thinking_prompt(self, tally: Tally) -> None:
+        mode = dig(self.request, "thinking", "type")
+        if mode == "enabled":
+            tally.frame("thinking_budget")
+            if self.tools and self._interleaves():
+                tally.frame("interleaved_prompt")
+            elif self.tools and self.betas is None:
+                tally.add(0, 0, tally.profile.frames.get("interleaved_prompt", (0,))[0])
+        elif mode == "adaptive" and not self.tools and not self.request.get("system"):
+            tally.frame("adaptive_without_system")
+
+    def _interleaves(self) -> bool:
+        betas = [*(self.betas or ()), *as_list(self.request.get("anthropic_beta"))]
+        if betas or self.betas is not None:
+            return any(as_text(beta).startswith(_INTERLEAVED_BETA) for beta in betas)
+        # The clients that send the billing header always ask for it.
+        system = as_list(self.request.get("system"))
+        return bool(system) and as_text(dig(system[0], "text")).startswith(BILLING_HEADER)
+
+    def _output_prompt(self, tally: Tally) -> None:
+        config = as_object(self.request.get("output_config"))
+        if output_format := config.get("format") or self.request.get("output_format"):
+            tally.frame("output_format")
+            tally.text(tally.serialized(dig(output_format, "schema"), indent=2))
+        if config.get("task_budget"):
+            tally.frame("task_budget")
+
+    def _stored_elsewhere(self, tally: Tally) -> None:
+        if self.request.get("mcp_servers"):
+            tally.unbounded = "An MCP server's tools are not in the request."
+        if dig(self.request, "container", "skills"):
+            tally.unbounded = "A container's skills are not in the request."
+        if dig(self.request, "thread", "type") == "continue":
+            tally.unbounded = "The thread's earlier turns are not in the request."

@@ -1,0 +1,54 @@
+"""The size of a text by the chosen tier, worked out once for each distinct text."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any, Literal, TypeVar
+
+from ctxpolicy.errors import CannotRun
+from ctxpolicy.tokens import quick
+from ctxpolicy.tokens.exact import ExactCounter
+
+Tier = Literal["auto", "exact", "quick"]
+TIERS: tuple[Tier, ...] = ("auto", "exact", "quick")
+# Tokens, low, high, and whether the quick tier made them.
+Measure = tuple[int, float, float, bool]
+Found = TypeVar("Found")
+
+# About five seconds of ctok. After that much new text, `auto` goes on with the quick tier.
+AUTO_EXACT_CHARACTERS = 1_500_000
+MEMO_ENTRIES = 100_000
+
+
+class TextMeter:
+    """The memo is keyed by hash and length, so it keeps no block alive."""
+
+    def __init__(self, tier: Tier) -> None:
+        if tier not in TIERS:
+            raise ValueError(f"tier must be one of {', '.join(TIERS)}, not {tier!r}")
+        has_ctok = tier != "quick" and find_spec("ctok") is not None
+        if tier == "exact" and not has_ctok:
+            raise CannotRun("the exact tier needs the package ctok, on Python 3.12 or later; use the quick tier")
+        self.tier = tier if has_ctok else "quick"
+        self._exact = ExactCounter(AUTO_EXACT_CHARACTERS if tier == "auto" else None) if has_ctok else None
+        self._memo: dict[tuple[object, int, int], Any] = {}
+
+    def measure(self, text: str, tokenizer: str) -> Measure:
+        key = (tokenizer, hash(text), len(text))
+        measure: Measure | None = self._memo.get(key)
+        if measure is None:
+            tokens = self._exact.count(text, tokenizer) if self._exact else None
+            measure = (*quick.estimate(text, tokenizer), True) if tokens is None else (tokens, tokens, tokens, False)
+            self._keep(key, measure)
+        return measure
+
+    def remembered(self, inspect: Callable[[str], Found], data: str) -> Found:
+        key = (inspect, hash(data), len(data))
+        if key not in self._memo:
+            self._keep(key, inspect(data))
+        found: Found = self._memo[key]
+        return found
+
+    def _keep(self, key: tuple[object, int, int], value: object) -> None:
+        if len(self._memo) >= MEMO_ENTRIES:
+            self._memo.clear()
+        self._memo[key] = value
