@@ -1,0 +1,54 @@
+"""The options of every command that reads logs, and how each reports what it could not read."""
+
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from ctxpolicy.display import plain
+from ctxpolicy.errors import CannotRun
+from ctxpolicy.packet import packet_json
+from ctxpolicy.readers import Defaults, Filters, Log
+from ctxpolicy.readers.bodies import beta_names, parse_time
+from ctxpolicy.readers.reading import Progress
+
+_DAY_SECONDS = 86_400
+
+
+def add_log_options(parser: ArgumentParser, metavar: str = "LOG") -> None:
+    parser.add_argument("paths", nargs="+", metavar=metavar, help="files, folders or .gz files; - for standard input")
+    only = parser.add_argument_group("read only").add_argument
+    only("--since", type=_start, metavar="TIME", help="from this day or ISO 8601 time; UTC unless it names a zone")
+    only("--until", type=_end, metavar="TIME", help="through this day, or up to this time")
+    only("--model", action="append", metavar="ID", help="this model, or a pattern such as '*opus*'; repeatable")
+    only("--conversation", action="append", metavar="ID", help="this conversation, or a pattern; repeatable")
+    assume = parser.add_argument_group("assume, where the input does not record it").add_argument
+    providers = list(packet_json("knowledge/platforms.json"))
+    assume("--provider", metavar="NAME", help=f"one of {', '.join(providers)}")
+    assume("--beta", action="append", metavar="NAME", help="a beta header that is sent; repeatable; '' for none")
+    assume("--api-version", metavar="VERSION", help="the anthropic-version header; default 2023-06-01")
+    assume("--assume-model", metavar="ID", help="the model, for Bedrock and Vertex bodies, which name none")
+
+
+def log_from(args: Namespace, progress: Progress | None = None) -> Log:
+    if args.since is not None and args.until is not None and args.since >= args.until:
+        raise CannotRun("--since must be earlier than --until")
+    filters = Filters(args.since, args.until, tuple(args.model or ()), tuple(args.conversation or ()))
+    betas = None if args.beta is None else beta_names(args.beta)
+    return Log(args.paths, filters, Defaults(args.provider, betas, args.api_version, args.assume_model), progress)
+
+
+def report_problems(log: Log) -> None:
+    """For text output. JSON output carries the same in the fields of `log.as_json()`."""
+    for note in log.notes():
+        print("ctxpolicy:", plain(note), file=sys.stderr)
+
+
+def _start(text: str) -> float:
+    time = parse_time(text)
+    if time is None:
+        raise ArgumentTypeError(f"{text!r} is not a day or time such as 2026-05-01 or 2026-05-01T12:00:00Z")
+    return time
+
+
+def _end(text: str) -> float:
+    return _start(text) + (_DAY_SECONDS if re.fullmatch(r"\d{4}-?\d\d-?\d\d", text.strip()) else 0)

@@ -1,0 +1,93 @@
+"""What a request and its response say about their own call. Every format that holds bodies ends here."""
+
+import re
+from datetime import UTC, datetime
+
+from ctxpolicy.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, Exchange
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_text
+from ctxpolicy.readers.reading import Reading
+from ctxpolicy.usage import parse_usage
+
+_BODY_VERSION = re.compile(r"(?:(bedrock|vertex)-)?(\d{4}-\d\d-\d\d)")
+_PLATFORM_NAMES_OF_FIRST_VERSION = ("bedrock-2023-05-31", "vertex-2023-10-16")
+_PROVIDER_BY_ID = re.compile(
+    r"(?P<mantle>anthropic\.[^:]*(?<!-v\d)$)|(?P<bedrock>arn:aws[\w-]*:bedrock:|([\w-]+\.)?anthropic\.)"
+    r"|(?P<vertex>[^@]+@\d{8}$|(.*/)?publishers/anthropic/)"
+)
+_PROVIDER_BY_MESSAGE_ID = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
+_OPAQUE_ARN = re.compile(":(application-inference-profile|provisioned-model|prompt-router|default-prompt-router)/")
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+OTHER_PROVIDERS_KEYS = frozenset({"choices", "candidates"})
+
+
+def complete(exchange: Exchange, reading: Reading) -> Exchange:
+    """Fill in what the log left out, from the bodies and then from the user's defaults.
+
+    A reader passes an empty `provider` or `api_version` where its format does not record one.
+    """
+    request, response, defaults = exchange.request or {}, exchange.response or {}, reading.defaults
+    exchange.id = exchange.id or reading.label(exchange.file, exchange.line)
+    if response:
+        _lift_response(exchange, response, reading)
+    stated_version = as_text(request.get("anthropic_version"))
+    version = _BODY_VERSION.fullmatch(stated_version) if stated_version else None
+    model = as_text(request.get("model")) or exchange.model
+    exchange.provider = (
+        exchange.provider or (version and version[1]) or defaults.provider or _evident_provider(model, exchange)
+    )
+    if version:
+        exchange.api_version = DEFAULT_API_VERSION if version[0] in _PLATFORM_NAMES_OF_FIRST_VERSION else version[2]
+    exchange.api_version = exchange.api_version or defaults.api_version or DEFAULT_API_VERSION
+    if "anthropic_beta" in request:
+        exchange.betas = beta_names([*(exchange.betas or ()), *as_list(request["anthropic_beta"])])
+    elif exchange.betas is None:
+        exchange.betas = defaults.betas
+    # Foundry deployments and some Bedrock ARNs carry a name of the user's choosing; the reply names the model.
+    if not model or exchange.provider == "foundry" or (model.startswith("arn:") and _OPAQUE_ARN.search(model)):
+        model = as_text(response.get("model")) or model
+    exchange.model = model or defaults.model
+    return exchange
+
+
+def beta_names(values: list[object] | list[str]) -> tuple[str, ...]:
+    """The distinct names in header values, each of which may list several."""
+    names = (name.strip() for value in values for name in as_text(value).split(","))
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def parse_time(value: object) -> float | None:
+    """Seconds since the epoch, from those or from ISO 8601. A time without a zone is in UTC."""
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value.strip())
+        except ValueError:
+            return None
+        value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _LAST_SECOND:
+        return float(value)
+    return None
+
+
+def _lift_response(exchange: Exchange, response: JsonObject, reading: Reading) -> None:
+    usage = response.get("usage")
+    exchange.usage = parse_usage(usage)
+    exchange.stop_reason = as_text(response.get("stop_reason")) or None
+    exchange.message_id = as_text(response.get("id")) or None
+    if isinstance(usage, dict):
+        for name in _COUNTS:
+            count = usage.get(name)
+            if count is not None and (type(count) is not int or count < 0):
+                reading.problem(exchange.file, exchange.line, f"usage.{name} is not a token count; taken as 0")
+    elif usage is not None:
+        reading.problem(exchange.file, exchange.line, "usage must be an object; ignored")
+
+
+def _evident_provider(model: str | None, exchange: Exchange) -> str:
+    syntax = _PROVIDER_BY_ID.match(model or "")
+    if not syntax or not syntax.lastgroup:
+        return _PROVIDER_BY_MESSAGE_ID.get((exchange.message_id or "")[:9], DEFAULT_PROVIDER)
+    if syntax.lastgroup == "mantle":
+        # Of Bedrock's two endpoints, only bedrock-mantle takes the model in the body.
+        return "bedrock-mantle" if "model" in (exchange.request or ()) else "bedrock"
+    return syntax.lastgroup

@@ -1,0 +1,75 @@
+"""What every format's reader is handed: the user's defaults, and somewhere to say what it could not read."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ctxpolicy.readers.limits import MAX_PROBLEMS_KEPT
+from ctxpolicy.readers.source import Unreadable
+
+Progress = Callable[[int, int], None]
+OTHER_PROVIDERS = "calls to other providers"
+
+
+class Problem(NamedTuple):
+    """`line` is 0 where the cause concerns the whole file."""
+
+    file: str
+    line: int
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.cause}" if self.line else f"{self.file}: {self.cause}"
+
+
+class Defaults(NamedTuple):
+    """What to assume where the input does not record it."""
+
+    provider: str | None = None
+    betas: tuple[str, ...] | None = None
+    api_version: str | None = None
+    model: str | None = None
+
+
+class Reading:
+    """One pass over a log."""
+
+    def __init__(self, defaults: Defaults | None = None, progress: Progress | None = None) -> None:
+        self.defaults = defaults or Defaults()
+        self.problems: list[Problem] = []
+        self.problem_count = 0
+        self.skipped: Counter[str] = Counter()
+        self.total_bytes = 0
+        self._done_bytes = 0
+        self._progress = progress
+        self._last_place = ("", 0)
+        self._seen_there = 0
+
+    def problem(self, file: str, line: int, cause: str) -> None:
+        self.problem_count += 1
+        if len(self.problems) < MAX_PROBLEMS_KEPT:
+            self.problems.append(Problem(file, line, cause))
+
+    @contextmanager
+    def at(self, file: str, line: int = 0) -> Iterator[None]:
+        """Note an `Unreadable` raised inside as a problem at this place, and go on after the block."""
+        try:
+            yield
+        except Unreadable as error:
+            self.problem(file, line, str(error))
+
+    def skip(self, what: str, count: int = 1) -> None:
+        """Count things left out on purpose. `what` is a plural noun phrase."""
+        self.skipped[what] += count
+
+    def advance(self, byte_count: int) -> None:
+        self._done_bytes += byte_count
+        if self._progress:
+            self._progress(self._done_bytes, self.total_bytes)
+
+    def label(self, file: str, line: int) -> str:
+        """The default id of an exchange. Those that share a line are numbered from the second on."""
+        self._seen_there = self._seen_there + 1 if (file, line) == self._last_place else 1
+        self._last_place = (file, line)
+        return f"{file}:{line}" if self._seen_there == 1 else f"{file}:{line}#{self._seen_there}"

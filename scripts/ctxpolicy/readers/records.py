@@ -1,0 +1,172 @@
+"""The JSON objects in a file: one a line, pretty-printed, or in an array. Only one is in memory at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.readers.limits import MAX_RECORD_BYTES, TOO_DEEP, TOO_LARGE, too_deep
+from ctxpolicy.readers.reading import Reading
+from ctxpolicy.readers.source import Source, Unreadable
+
+NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
+_CUT_OFF = "the JSON is cut off"
+_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
+_OPENING = re.compile(r"([ \t]*)[{\[]")
+# Stands for a line that could not be read: no JSON holds it, so the record around it fails too.
+_HOLE = "\0\n"
+_decode = json.JSONDecoder().raw_decode
+
+
+def json_records(source: Source, reading: Reading) -> Iterator[tuple[int, JsonObject]]:
+    """Each object with the line it starts on. A damaged one becomes a problem, and the rest are read."""
+    with reading.at(source.name), source.open(reading.advance) as stream:
+        yield from _Scanner(stream, source.name, reading).records()
+
+
+def parse_json(data: str | bytes) -> object:
+    """One JSON value inside another format, held to the same limits."""
+    try:
+        value = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(_cause(error)) from error
+    if too_deep(value):
+        raise Unreadable(TOO_DEEP)
+    return value
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        at_end = error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip()
+        return _CUT_OFF if at_end else f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+    if isinstance(error, UnicodeDecodeError):
+        return NOT_UTF8
+    return TOO_DEEP if isinstance(error, RecursionError) else "holds a number too long to read"
+
+
+class _Scanner:
+    """`_text` always ends with a whole line, so a parse that fails at its very end only needs more lines."""
+
+    def __init__(self, stream: IO[bytes], file: str, reading: Reading) -> None:
+        self._stream = stream
+        self._file = file
+        self._reading = reading
+        self._text = ""
+        self._position = 0
+        self._line = 1
+        self._lines_read = 0
+        self._ended = False
+        self._put_back: list[str] = []
+        self._holes: dict[int, str] = {}
+
+    def records(self) -> Iterator[tuple[int, JsonObject]]:
+        open_arrays = 0
+        while opening := self._next_character():
+            if opening == "[" or (opening == "]" and open_arrays):
+                open_arrays += 1 if opening == "[" else -1
+                self._position += 1
+                continue
+            line, problems = self._line, self._reading.problem_count
+            if (record := self._record(opening)) is not None:
+                yield line, record
+            elif self._reading.problem_count > problems and self._ended:
+                open_arrays = 0
+        if open_arrays:
+            self._reading.problem(self._file, self._lines_read, "the JSON array is cut off")
+
+    def _next_character(self) -> str:
+        while True:
+            gap = _BETWEEN_RECORDS.match(self._text, self._position)
+            self._move_to(gap.end() if gap else self._position)
+            if self._position < len(self._text):
+                return self._text[self._position]
+            self._text, self._position = self._next_line(), 0
+            if not self._text:
+                return ""
+
+    def _record(self, opening: str) -> JsonObject | None:
+        while True:
+            try:
+                value, end = _decode(self._text, self._position)
+            except json.JSONDecodeError as error:
+                if len(self._text) - self._position > MAX_RECORD_BYTES:
+                    return self._give_up(TOO_LARGE)
+                if error.pos < len(self._text) or not self._read_on():
+                    return self._give_up(_cause(error), self._text.count("\n", self._position, error.pos))
+            except (ValueError, RecursionError) as error:
+                return self._give_up(_cause(error))
+            else:
+                break
+        if opening != "{":
+            return self._give_up("not a JSON object")
+        line = self._line
+        self._move_to(end)
+        if too_deep(value):
+            return self._reading.problem(self._file, line, TOO_DEEP)
+        record: JsonObject = value
+        return record
+
+    def _read_on(self) -> bool:
+        """Add enough lines that a long pretty-printed record is parsed only a few times."""
+        line_start = self._text.rfind("\n", 0, self._position) + 1
+        lines = [self._text[line_start:]]
+        self._position -= line_start
+        wanted = min(3 * len(lines[0]) + 1024, MAX_RECORD_BYTES + 1 - len(lines[0]) + self._position)
+        while wanted > 0 and (line := self._next_line()):
+            lines.append(line)
+            wanted -= len(line)
+        self._text = "".join(lines)
+        return len(lines) > 1
+
+    def _give_up(self, cause: str, lines_to_fault: int = 0) -> None:
+        """Report the record and move to the next line that can start one."""
+        start, fault = self._line, self._line + lines_to_fault
+        first, *rest = re.findall(r".*\n|.+", self._text[self._text.rfind("\n", 0, self._position) + 1 :])
+        self._put_back += reversed(rest)
+        self._text, self._position, self._line = "", 0, start + 1
+        if first.rstrip().endswith(("{", "[")) or (lines_to_fault and rest and rest[0][0].isspace()):
+            self._pass_lines_within(len(first) - len(first.lstrip()))
+        if fault >= self._line:
+            # The parser ran on into the next record, or off the end of the file.
+            fault, cause = self._line - 1, _CUT_OFF
+        self._reading.problem(self._file, fault, self._holes.pop(fault, cause))
+
+    def _pass_lines_within(self, indent: int) -> None:
+        while line := self._next_line():
+            opening = _OPENING.match(line)
+            if (opening and len(opening[1]) <= indent) or (indent and line.startswith("]")):
+                self._put_back.append(line)
+                return
+            self._line += 1
+
+    def _move_to(self, position: int) -> None:
+        self._line += self._text.count("\n", self._position, position)
+        self._position = position
+
+    def _next_line(self) -> str:
+        if self._put_back:
+            return self._put_back.pop()
+        try:
+            data = b"" if self._ended else self._stream.readline(MAX_RECORD_BYTES + 1)
+            if len(data) > MAX_RECORD_BYTES:
+                while data and not data.endswith(b"\n"):
+                    data = self._stream.readline(2**20)
+                return self._hole(TOO_LARGE)
+        except Unreadable as error:
+            self._ended = True
+            return self._hole(str(error))
+        if not data:
+            self._ended = True
+            return ""
+        try:
+            line = data.decode()
+        except UnicodeDecodeError as error:
+            return self._hole(_CUT_OFF if error.reason == "unexpected end of data" else NOT_UTF8)
+        self._lines_read += 1
+        return line
+
+    def _hole(self, cause: str) -> str:
+        self._lines_read += 1
+        self._holes[self._lines_read] = cause
+        return _HOLE
