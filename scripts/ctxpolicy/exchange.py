@@ -49,7 +49,7 @@ class Exchange:
     client: str | None = None
     # For logs without bodies: the client summarised the history just before this request.
     compacted: bool = False
-    # For logs without bodies: rough tokens that joined the history since the previous request, by CONTENT_KINDS.
+    # For logs without bodies: bytes that joined the history since the previous request, by CONTENT_KINDS.
     added: tuple[int, ...] | None = None
 
     def day(self, today: date) -> date:
