@@ -1,0 +1,46 @@
+"""What a plan hands to drafting and to the reports."""
+
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.policy.shape import Caching, Compaction, Editing
+
+
+class Candidate(NamedTuple):
+    """One way to run the traffic, and what its input would cost. A `bound` needs hindsight, so nobody can run it."""
+
+    name: str
+    input_usd: Decimal
+    kind: Literal["recorded", "baseline", "lossless", "reduced", "bound"]
+    chosen: bool = False
+    note: str = ""
+
+
+class Action(NamedTuple):
+    """A change to make and what it would have saved. It is hypothetical where the user cannot make it."""
+
+    title: str
+    detail: str
+    usd: Decimal | None = None
+    hypothetical: bool = False
+    code: str = ""
+
+
+class Recommendation(NamedTuple):
+    """A section that is None stays as the log or the user's policy has it. `model` is set only by repricing."""
+
+    caching: Caching | None = None
+    editing: Editing | None = None
+    compaction: Compaction | None = None
+    model: str | None = None
+    candidates: tuple[Candidate, ...] = ()
+    actions: tuple[Action, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def as_json(self) -> JsonObject:
+        return self._asdict() | {
+            "candidates": [candidate._asdict() for candidate in self.candidates],
+            "actions": [action._asdict() for action in self.actions],
+            "notes": list(self.notes),
+        }
