@@ -12,6 +12,7 @@ from ctxpolicy.readers.source import Source, Unreadable
 
 NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 _CUT_OFF = "the JSON is cut off"
+_NOT_AN_OBJECT = "not a JSON object"
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 _OPENING = re.compile(r"([ \t]*)[{\[]")
 # Stands for a line that could not be read: no JSON holds it, so the record around it fails too.
@@ -33,6 +34,13 @@ def parse_json(data: str | bytes) -> object:
         raise Unreadable(_cause(error)) from error
     if too_deep(value):
         raise Unreadable(TOO_DEEP)
+    return value
+
+
+def parse_object(data: str | bytes) -> JsonObject:
+    value = parse_json(data)
+    if not isinstance(value, dict):
+        raise Unreadable(_NOT_AN_OBJECT)
     return value
 
 
@@ -99,7 +107,7 @@ class _Scanner:
             else:
                 break
         if opening != "{":
-            return self._give_up("not a JSON object")
+            return self._give_up(_NOT_AN_OBJECT)
         line = self._line
         self._move_to(end)
         if too_deep(value):

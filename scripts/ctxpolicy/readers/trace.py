@@ -131,16 +131,16 @@ def _fill_from_body(exchange: Exchange, body: JsonObject, reading: Reading) -> b
 
 def _usage_json(usage: Usage) -> JsonObject:
     extras = {
-        "iterations": [{"type": c.kind, "model": c.model, **_tokens_json(c.tokens)} for c in usage.iterations],
+        "iterations": [{"type": c.kind, "model": c.model, **tokens_json(c.tokens)} for c in usage.iterations],
         "service_tier": usage.service_tier,
         "inference_geo": usage.inference_geo,
         "speed": usage.speed,
         "server_tool_use": usage.web_searches and {"web_search_requests": usage.web_searches},
     }
-    return _tokens_json(usage.tokens) | {name: value for name, value in extras.items() if value}
+    return tokens_json(usage.tokens) | {name: value for name, value in extras.items() if value}
 
 
-def _tokens_json(tokens: Tokens) -> JsonObject:
+def tokens_json(tokens: Tokens) -> JsonObject:
     return {
         "input_tokens": tokens.uncached,
         "cache_read_input_tokens": tokens.read,
