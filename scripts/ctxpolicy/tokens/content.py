@@ -63,7 +63,7 @@ class Writer:
         shown = {"name": tool.get("name"), "parameters": tool.get("input_schema")}
         shown |= {key: tool[key] for key in ("description", "input_examples") if tool.get(key)}
         self.tally.frame("tool")
-        self.tally.text(f"<function>{self.tally.serialized(shown, sort_keys=True)}</function>")
+        self.tally.text("<function>" + self.tally.serialized(shown, sort_keys=True, ensure_ascii=self.tally.profile.family in ("4-5","4","3-haiku","3-5-sonnet")) + "</function>")
 
     def built_in_tool(self, kind: str) -> None:
         self.tally.built_in_tool(kind)

@@ -83,12 +83,12 @@ def add_up(layout: Layout) -> Count:
 def _pieces(layout: Layout) -> Iterator[tuple[str, int, Tally]]:
     for block in filter(layout.shows, prompt_blocks(layout.request)):
         tally = layout.block_tally(block)
-        yield _kind(block), max(0, round(tally.tokens)), tally
+        yield kind_of(block), max(0, round(tally.tokens)), tally
     for tally in (*map(layout.lead_tally, LAYERS), layout.tail_tally()):
         yield "overhead", round(tally.tokens), tally
 
 
-def _kind(block: Block) -> str:
+def kind_of(block: Block) -> str:
     if block.layer != "messages":
         return block.layer
     return _KINDS.get(block.type) or ("tool_result" if block.type.endswith("_result") else "other")

@@ -153,9 +153,7 @@ class Layout:
         choice = as_object(self.request.get("tool_choice"))
         mode = "tools_forced" if choice.get("type") in ("any", "tool") else "tools_auto"
         tally.frame(mode)
-        preamble = tally.profile.frames.get("tools_preamble")
-        if preamble:
-            tally.add(*(-figure for figure in preamble))
+        tally.frame("tools_preamble", -1)
         if choice.get("disable_parallel_tool_use"):
             tally.frame(f"{mode}_serial")
         if choice.get("type") == "tool":
