@@ -17,12 +17,15 @@ _PLAIN_BLOCKS = {"text", "tool_use", "tool_result"}
 
 class Recording(NamedTuple):
     id: str
-    project: str
+    # Projects of one owner share tests, so they are left out of a fit together.
+    owner: str
     conversation: str
     model: str
     betas: list[str] | None
     request: JsonObject
     tokens: int
+    # The lengths of the prefix that was read from the cache, and of the one that was left in it.
+    cached: tuple[int, int]
 
     @property
     def group(self) -> str:
@@ -41,7 +44,7 @@ class Recording(NamedTuple):
 
 
 def read_recordings(folder: Path) -> list[Recording]:
-    """Each distinct request once. A project is one `.jsonl.gz` file; docs/tokens.md gives the fields."""
+    """Each distinct request once. A project is one file, OWNER+NAME.jsonl.gz; docs/tokens.md gives the fields."""
     distinct: dict[str, Recording] = {}
     for path in sorted(folder.glob("*.jsonl.gz")):
         for recording in _recordings_in(path):
@@ -59,8 +62,9 @@ def _recordings_in(path: Path) -> Iterator[Recording]:
             if row["endpoint"] != "messages" or row["status"] != 200 or not usage or not usage.tokens.uncached:
                 continue
             if all(dig(block, "type") not in _SERVER_WORK for block in as_list(row["response"].get("content"))):
-                request, project = row["request"], path.name.removesuffix(".jsonl.gz")
+                request, owner, tokens = row["request"], path.name.partition("+")[0], usage.tokens
                 model = request.get("model") or row["url_model"]
+                cached = (tokens.read, tokens.read + tokens.written)
                 yield Recording(
-                    row["id"], project, row["conversation"], model, row["betas"], request, usage.tokens.prompt
+                    row["id"], owner, row["conversation"], model, row["betas"], request, tokens.prompt, cached
                 )

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping
-from math import ceil
+from math import ceil, prod
 
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.tokens.frames import Profile
 from ctxpolicy.tokens.media import decoded_size, inspect_image, inspect_pdf
+from ctxpolicy.tokens.sealed import sealed_bytes
 from ctxpolicy.tokens.tally import Tally
 
 PATCH_PIXELS = 28
-# A signature holds the whole reasoning, encrypted, in an envelope of about this many bytes.
-SIGNATURE_ENVELOPE_BYTES = 240
-_ENVELOPE_VARIATION_BYTES = 80
+# Shrinking may round a side to one patch more or fewer.
+_IMAGE_DOUBT = 0.03
 _MAX_NESTING = 8
 _SENTENCE_END = re.compile(r"[.!?。]\s")
 _OPAQUE_KEYS = ("encrypted_content", "encrypted_stdout")
@@ -19,17 +20,18 @@ _UNSEEN_KEYS = frozenset({"type", "id", "tool_use_id", "cache_control", "signatu
 _REMOTE_MEDIA = "Media behind a URL or file id cannot be sized offline."
 
 
-def image_tokens(width: int, height: int, max_edge: int, max_tokens: int) -> int:
-    """The patches of an image, once shrunk to the largest size of the same shape within both limits."""
-    long_edge, short_edge = max(width, height), min(width, height)
+def image_tokens(width: int, height: int, profile: Profile) -> int:
+    """The patches of an image, once shrunk to the largest size of the same shape within the model's limits."""
+    long_edge, short_edge, step = max(width, height), min(width, height), profile.image_step
 
     def patches(edge: int) -> int:
-        return ceil(edge / PATCH_PIXELS) * ceil(max(1, round(edge * short_edge / long_edge)) / PATCH_PIXELS)
+        sides = (edge, max(1, round(edge * short_edge / long_edge)))
+        return prod(ceil(side / PATCH_PIXELS / step) * step for side in sides)
 
-    fits, too_big = 1, min(long_edge, max_edge) + 1
+    fits, too_big = 1, min(long_edge, profile.image_edge) + 1
     while too_big - fits > 1:
         middle = (fits + too_big) // 2
-        fits, too_big = (middle, too_big) if patches(middle) <= max_tokens else (fits, middle)
+        fits, too_big = (middle, too_big) if patches(middle) <= profile.image_tokens else (fits, middle)
     return patches(fits)
 
 
@@ -62,8 +64,11 @@ class Writer:
             return
         shown = {"name": tool.get("name"), "parameters": tool.get("input_schema")}
         shown |= {key: tool[key] for key in ("description", "input_examples") if tool.get(key)}
+        definition = self.tally.serialized(shown, sort_keys=True, ensure_ascii=self.tally.profile.escapes_tools)
         self.tally.frame("tool")
-        self.tally.text("<function>" + self.tally.serialized(shown, sort_keys=True, ensure_ascii=self.tally.profile.family in ("4-5","4","3-haiku","3-5-sonnet")) + "</function>")
+        self.tally.text(f"<function>{definition}</function>")
+        if "input_examples" in shown:
+            self.tally.frame("input_examples")
 
     def built_in_tool(self, kind: str) -> None:
         self.tally.built_in_tool(kind)
@@ -82,7 +87,7 @@ class Writer:
             shown = value if isinstance(value, str) else self.tally.serialized(value, ensure_ascii=False)
             lines.append(f'<parameter name="{name}">{shown}</parameter>')
         self.tally.text("\n".join([*lines, "</invoke>"]))
-        self.tally.frame("call")
+        self.tally.add(1, 1, 1)  # The line break after it.
         self.tally.frame("argument", len(arguments))
 
     def tool_result(self, block: JsonObject) -> None:
@@ -93,6 +98,8 @@ class Writer:
                 texts.append(as_text(inner.get("text")))
             else:
                 self.block(inner)
+                if inner.get("type") in ("image", "document"):
+                    self.tally.frame("media_in_result")
         self.tally.text("".join(["<output>", "\n".join(texts), "</output>"]))
         if block.get("is_error"):
             self.tally.frame("error_result")
@@ -100,13 +107,12 @@ class Writer:
     def thinking(self, block: JsonObject) -> None:
         """The text may be a summary, or absent; the model reads the original, whose size the signature shows."""
         text = as_text(block.get("thinking"))
-        hidden = decoded_size(as_text(block.get("signature") or block.get("data"))) - SIGNATURE_ENVELOPE_BYTES
+        sealed = self.tally.meter.remembered(sealed_bytes, as_text(block.get("signature") or block.get("data")))
         self.tally.frame("thinking")
-        if text and hidden <= len(text.encode("utf-8", "replace")) + _ENVELOPE_VARIATION_BYTES:
+        if sealed <= len(text.encode("utf-8", "replace")) + 1:
             self.tally.text(text)
         else:
-            self.tally.frame("hidden_thinking_byte", max(0, hidden))
-            self.tally.add(0, 0, _ENVELOPE_VARIATION_BYTES / 4)
+            self.tally.frame("sealed_thinking_byte", sealed)
 
     def image(self, block: JsonObject) -> None:
         self.tally.frame("image")
@@ -114,12 +120,12 @@ class Writer:
             self.tally.frame("remote_image")
             self.tally.unbounded = _REMOTE_MEDIA
             return
-        image, limit = inspect_image(as_text(dig(block, "source", "data"))), self.tally.profile.image_tokens
+        image = self.tally.meter.remembered(inspect_image, as_text(dig(block, "source", "data")))
         if image and image.width and image.height:
-            tokens = image_tokens(image.width, image.height, self.tally.profile.image_edge, limit)
-            self.tally.add(tokens, tokens * 0.97, tokens * 1.03)
+            tokens = image_tokens(image.width, image.height, self.tally.profile)
+            self.tally.add(tokens, tokens * (1 - _IMAGE_DOUBT), tokens * (1 + _IMAGE_DOUBT))
         else:
-            self.tally.add(limit, 0, limit)
+            self.tally.add(self.tally.profile.image_tokens, 0, self.tally.profile.image_tokens)
 
     def document(self, block: JsonObject) -> None:
         source = as_object(block.get("source"))
@@ -149,7 +155,6 @@ class Writer:
             self.tally.frame("remote_document")
             self.tally.unbounded = "A PDF's pages could not be read."
             return
-        self.tally.frame("pdf")
         self.tally.frame("pdf_page", pages)
         self.tally.frame("pdf_character", characters)
         if not characters:

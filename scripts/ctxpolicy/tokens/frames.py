@@ -1,4 +1,4 @@
-"""What each piece of the API's own framing costs on a model: fitted, else documented, else assumed."""
+"""What each piece of the API's own framing costs on a model: fitted, else documented, else taken from its elders."""
 
 from functools import cache
 from typing import NamedTuple
@@ -7,9 +7,11 @@ from ctxpolicy.facts import Model
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.packet import packet_json
 
+TOOL_PROMPTS = ("tools_auto", "tools_forced")
 # How far a figure may be off when it was not seen on this model, as a share of it and in tokens.
-_DOCUMENTED_DOUBT = (0.05, 10)
-_BORROWED_DOUBT = (0.4, 5)
+_DOCUMENTED_DOUBT = (0.03, 5)
+_SIBLING_DOUBT = (0.08, 1)
+_ELDER_DOUBT = (0.6, 10)
 
 
 class Span(NamedTuple):
@@ -24,8 +26,12 @@ class Profile(NamedTuple):
     tokenizer: str
     family: str
     frames: dict[str, Span]
+    # Whether characters beyond ASCII in a tool's definition reach the model as JSON escapes.
+    escapes_tools: bool
     image_edge: int
     image_tokens: int
+    # An image's patches along each side are rounded up to a multiple of this.
+    image_step: int
     doubt: tuple[float, float]
     note: str
 
@@ -35,55 +41,89 @@ def stated() -> JsonObject:
 
 
 def profile_of(model: Model) -> Profile:
-    return _shipped_profile(model.id, model.tokenizer)
+    family = _families_by_model().get(model.id, "")
+    return _shipped_profile(family, model.tokenizer)
 
 
 @cache
-def _shipped_profile(model_id: str, tokenizer: str | None) -> Profile:
-    return build_profile(model_id, tokenizer, packet_json("knowledge/tokens-fitted.json"))
+def _families_by_model() -> dict[str, str]:
+    return {model: name for name, entry in stated()["families"]["by_name"].items() for model in entry["models"]}
 
 
-def build_profile(model_id: str, stated_tokenizer: str | None, fitted: JsonObject) -> Profile:
+@cache
+def _shipped_profile(family: str, tokenizer: str | None) -> Profile:
+    return build_profile(family, tokenizer, packet_json("knowledge/tokens-fitted.json"))
+
+
+def build_profile(family: str, stated_tokenizer: str | None, fitted: JsonObject) -> Profile:
+    """`family` is empty for a model in none, and `fitted` has the shape of `tokens-fitted.json`."""
     tokenizers = stated()["tokenizers"]
     tokenizer = stated_tokenizer if stated_tokenizer in tokenizers else stated()["newest_tokenizer"]
-    family = next((name for name, entry in stated()["families"].items() if model_id in entry["models"]), "")
-    documented = stated()["families"].get(family, {}).get("documented", {})
-    frames = _borrowed(tokenizer, fitted) | _own(tokenizer, fitted)
-    frames |= {name: _around(tokens, *_DOCUMENTED_DOUBT) for name, tokens in documented.items()}
-    frames |= _spans(fitted["families"].get(family, {}))
-    frames = _spans(stated()["assumed"]["frames"]) | frames
     if tokenizer != stated_tokenizer:
-        doubt, note = (0.6, 1.3), "The model's tokenizer is not known, so the newest one is assumed."
+        doubt, note = (0.6, 1.25), "The model's tokenizer is not known, so the newest one is assumed."
     elif family not in fitted["families"]:
-        doubt, note = (0.95, 1.05), "No recording covers this model, so its framing follows the docs and its elders."
+        doubt, note = (0.96, 1.04), "No recording covers this model, so its framing follows the docs and its elders."
     else:
         doubt, note = (1.0, 1.0), ""
-    limits = tokenizers[tokenizer]
-    return Profile(tokenizer, family, frames, limits["image_edge"], limits["image_tokens"], doubt, note)
+    traits, limits = stated()["families"]["by_name"].get(family, {}), tokenizers[tokenizer]
+    return Profile(
+        tokenizer,
+        family,
+        _frames(family, tokenizer, fitted),
+        traits.get("escapes_tools", False),
+        limits["image_edge"],
+        limits["image_tokens"],
+        traits.get("image_step", 1),
+        doubt,
+        note,
+    )
 
 
-def _own(tokenizer: str, fitted: JsonObject) -> dict[str, Span]:
-    documented = stated()["documented"].get(tokenizer, {})
-    frames = {name: _around(tokens, *_DOCUMENTED_DOUBT) for name, tokens in documented.items()}
-    return frames | _spans(fitted["tokenizers"].get(tokenizer, {}))
+def _frames(family: str, tokenizer: str, fitted: JsonObject) -> dict[str, Span]:
+    """Each source overrides the less certain ones before it."""
+    variable = {name: Span(*figures) for name, figures in stated()["variable"]["frames"].items()}
+    elder = _from_elders(tokenizer, fitted)
+    frames = variable | _around(elder, _ELDER_DOUBT)
+    frames |= _around(_built_in_tools(tokenizer), _DOCUMENTED_DOUBT)
+    frames |= _around(fitted["tokenizers"].get(tokenizer, {}), _SIBLING_DOUBT)
+    frames |= _tool_prompts(family, tokenizer)
+    frames |= _around(fitted["families"].get(family, {}), (0, 0))
+    for name, (_, low, high) in variable.items():
+        tokens = frames[name].tokens
+        frames[name] = Span(tokens, min(low, tokens), max(high, tokens))
+    return frames
 
 
-def _borrowed(tokenizer: str, fitted: JsonObject) -> dict[str, Span]:
-    """The other tokenizers' figures, rescaled, for what was never seen under this one."""
-    sizes = {name: entry["relative_size"] for name, entry in stated()["tokenizers"].items()}
-    assumed = stated()["assumed"]["frames"]
+def _built_in_tools(tokenizer: str) -> dict[str, float]:
+    return {f"tool:{kind}": tokens for kind, tokens in stated()["built_in_tools"][tokenizer].items()}
+
+
+def _from_elders(tokenizer: str, fitted: JsonObject) -> dict[str, float]:
+    """The figures of earlier tokenizers, rescaled, for what was never seen under this one."""
+    tokenizers, variable = stated()["tokenizers"], stated()["variable"]
+    guesses = {name: figures[0] for name, figures in variable["frames"].items()}
+    found: dict[str, float] = {}
+    for elder in list(tokenizers)[: list(tokenizers).index(tokenizer)]:
+        growth = tokenizers[tokenizer]["relative_size"] / tokenizers[elder]["relative_size"]
+        figures = guesses | _built_in_tools(elder) | fitted["tokenizers"].get(elder, {})
+        found |= {name: tokens * (1 if name in variable["not_text"] else growth) for name, tokens in figures.items()}
+    return found
+
+
+def _tool_prompts(family: str, tokenizer: str) -> dict[str, Span]:
+    """Where none is documented: the tokenizer's usual one, and as bounds the range of all that are."""
+    families = stated()["families"]["by_name"]
+    if own := families.get(family, {}).get("tool_prompt"):
+        return _around(dict(zip(TOOL_PROMPTS, own, strict=True)), _DOCUMENTED_DOUBT)
+    usual = families[stated()["families"]["usual"][tokenizer]]["tool_prompt"]
+    known = zip(*(entry["tool_prompt"] for entry in families.values() if "tool_prompt" in entry), strict=True)
     return {
-        name: _around(span.tokens * sizes[tokenizer] / size, *_BORROWED_DOUBT)
-        for other, size in sizes.items()
-        for name, span in _own(other, fitted).items()
-        if name not in assumed
+        name: Span(tokens, min(sizes), max(sizes))
+        for name, tokens, sizes in zip(TOOL_PROMPTS, usual, known, strict=True)
     }
 
 
-def _spans(table: JsonObject) -> dict[str, Span]:
-    return {name: Span(*figures) for name, figures in table.items()}
-
-
-def _around(tokens: float, share: float, margin: float) -> Span:
-    reach = abs(tokens) * share + margin
-    return Span(tokens, tokens - reach, tokens + reach)
+def _around(figures: dict[str, float], doubt: tuple[float, float]) -> dict[str, Span]:
+    share, margin = doubt
+    reach = {name: abs(tokens) * share + margin for name, tokens in figures.items()}
+    return {name: Span(tokens, tokens - reach[name], tokens + reach[name]) for name, tokens in figures.items()}

@@ -23,6 +23,7 @@ class History:
         self.model = model
         edits = map(as_object, as_list(dig(request, "context_management", "edits")))
         self.edits = {as_text(edit.get("type")).rstrip("_0123456789"): edit for edit in edits}
+        self.clears_tool_uses = "clear_tool_uses" in self.edits
 
     def role(self, index: int) -> str:
         return as_text(dig(self.messages[index], "role")) if 0 <= index < len(self.messages) else ""

@@ -50,7 +50,7 @@ class Layout:
             return tally
         writer.block(block.value)
         if block.layer == "system":
-            tally.frame("system_block")
+            self._frame_system(block, tally)
         elif block.type not in THINKING_TYPES:
             # Thinking may be stripped, so the block after it carries the turn's frame.
             self._frame_block(block, tally)
@@ -83,23 +83,34 @@ class Layout:
     def _definitions(self) -> dict[str, JsonObject]:
         return {as_text(tool.get("name")): tool for tool in self.tools}
 
+    def _frame_system(self, block: Block, tally: Tally) -> None:
+        place = content_index(block)
+        before = as_text(dig(as_list(self.request["system"])[place - 1], "text")) if place else BILLING_HEADER
+        if before.startswith(BILLING_HEADER):
+            tally.frame("system_prompt")
+        else:
+            tally.seam(before, as_text(block.value.get("text")))
+
     def _frame_block(self, block: Block, tally: Tally) -> None:
-        before = self._type_before(block)
-        if before is None:
-            before = self._frame_message(block, tally)
+        neighbour = self._block_before(block)
+        before = self._frame_message(block, tally) if neighbour is None else as_text(neighbour.get("type"))
         if block.type in _CALLS and before not in _CALLS:
-            tally.frame("calls_after_text" if before == "text" else "calls")
+            tally.frame("calls")
+            if before == "text":
+                tally.frame("calls_after_text")
         elif block.type == "tool_result":
             self._frame_result(block, before, tally)
         elif before == "tool_result":
             tally.frame("text_after_result")
+        elif neighbour and block.type == before == "text":
+            tally.seam(as_text(neighbour.get("text")), as_text(block.value.get("text")))
 
-    def _type_before(self, block: Block) -> str | None:
-        """The type of the block before this one in its message, thinking aside. None if it is the first."""
+    def _block_before(self, block: Block) -> JsonObject | None:
+        """The block before this one in its message, thinking aside. None if it is the first."""
         content = self.history.content(block.message_index)
         for place in reversed(range(content_index(block))):
-            if (kind := as_text(dig(content[place], "type"))) not in THINKING_TYPES:
-                return kind
+            if dig(content[place], "type") not in THINKING_TYPES:
+                return as_object(content[place])
         return None
 
     def _frame_message(self, block: Block, tally: Tally) -> str:
@@ -130,8 +141,6 @@ class Layout:
             tally.text(calls.get(as_text(block.value.get("tool_use_id")), ""))
             if before != "tool_result":
                 tally.frame("parallel_results")
-        else:
-            tally.frame("result")
 
     def _calls_before(self, index: int) -> dict[str, str]:
         """The tool names, by call id, of the assistant turn that a message answers."""
@@ -139,7 +148,8 @@ class Layout:
             calls: dict[str, str] = {}
             for earlier in reversed(range(max(0, index - _MESSAGES_TO_CALLS), index)):
                 if self.history.role(earlier) == "assistant":
-                    uses = (use for use in map(as_object, self.history.content(earlier)) if use.get("type") == "tool_use")
+                    blocks = map(as_object, self.history.content(earlier))
+                    uses = (block for block in blocks if block.get("type") == "tool_use")
                     calls |= {as_text(use.get("id")): as_text(use.get("name")) for use in uses}
                 elif calls:
                     break
@@ -169,7 +179,7 @@ class Layout:
             if self.tools and self._interleaves():
                 tally.frame("interleaved_prompt")
             elif self.tools and self.betas is None:
-                tally.add(0, 0, tally.profile.frames.get("interleaved_prompt", (0,))[0])
+                tally.perhaps("interleaved_prompt")
         elif mode == "adaptive" and not self.tools and not self.request.get("system"):
             tally.frame("adaptive_without_system")
 

@@ -2,22 +2,27 @@
 
 import binascii
 import re
+import string
 import struct
 import zlib
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 # A size is in the first few bytes, except in a JPEG, where previews and colour profiles may come first.
 _HEADER_CHARS = 4096
 _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_MAX_INFLATED_BYTES = 64 * 2**20
+_MAX_INFLATED_BYTES = 32 * 2**20
 _PAGE = re.compile(rb"/Type\s*/Page(?![A-Za-z])")
 _PAGE_TREE = re.compile(rb"/Type\s*/Pages(?![A-Za-z])")
 _PAGE_COUNT = re.compile(rb"/Count\s+(\d{1,9})(?!\d|\s+\d+\s+R)")
 _STREAM_START = re.compile(rb">>\s*stream\r?\n")
-_LITERAL_STRING = re.compile(rb"\(([^()]*+)\)")
-_HEX_STRING = re.compile(rb"<([0-9A-Fa-f]++)>")
+_STRINGS = (re.compile(rb"\(([^()]++)\)"), re.compile(rb"<([0-9A-Fa-f]++)>"))
+_ENCRYPTION = re.compile(rb"/Encrypt\s*+(?:\d{1,9}\s++\d{1,5}\s++R|<<)")
+_NOT_BASE64 = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/".encode()))
+_MAX_JPEG_SEGMENTS = 10_000
+_MAX_PAGE_TREE_NODES = 2000
+_FAILED_STREAM_WEIGHT = 32
 _DICTIONARY_REACH = 1024
 _PAGE_TREE_REACH = 16384
 
@@ -42,11 +47,11 @@ def decoded_size(data: str) -> int:
 
 def inspect_image(data: str) -> Image | None:
     """The type and size that the bytes have, whatever the request declares."""
-    head = _decode(data[:_HEADER_CHARS])
+    head = decode(data[:_HEADER_CHARS])
     for signature, media_type, read_size in _IMAGE_FORMATS:
         if signature.match(head):
             try:
-                return Image(media_type, *read_size(_decode(data) if media_type == "image/jpeg" else head))
+                return Image(media_type, *read_size(decode(data) if media_type == "image/jpeg" else head))
             except (struct.error, IndexError):
                 return Image(media_type, 0, 0)
     return None
@@ -54,20 +59,22 @@ def inspect_image(data: str) -> Image | None:
 
 def pdf_pages(data: str) -> int | None:
     """None if the bytes are not a PDF, or hide their pages, as an encrypted one may."""
-    return _count_pages(_decode(data))
+    return _count_pages(decode(data))
 
 
 def inspect_pdf(data: str) -> Pdf:
-    raw = _decode(data)
+    raw = decode(data)
     return Pdf(_count_pages(raw), sum(map(_drawn_characters, _streams(raw, _is_page_content))))
 
 
-def _decode(data: str) -> bytes:
-    try:
-        # The extra padding completes a group that was cut short.
-        return binascii.a2b_base64(data + "A==" if data[-1:] != "=" and len(data) % 4 == 1 else data + "==")
-    except ValueError:
-        return b""
+def pdf_is_encrypted(data: str) -> bool:
+    return _ENCRYPTION.search(decode(data)) is not None
+
+
+def decode(data: str) -> bytes:
+    """As much as can be read, whatever is missing from the text or strewn through it."""
+    letters = data.encode("ascii", "ignore").translate(None, _NOT_BASE64)
+    return binascii.a2b_base64((letters[:-1] if len(letters) % 4 == 1 else letters) + b"==")
 
 
 def _png_size(head: bytes) -> tuple[int, int]:
@@ -93,7 +100,9 @@ def _webp_size(head: bytes) -> tuple[int, int]:
 
 def _jpeg_size(raw: bytes) -> tuple[int, int]:
     at = 2
-    while raw[at] == 0xFF:
+    for _ in range(_MAX_JPEG_SEGMENTS):
+        if raw[at] != 0xFF:
+            break
         marker = raw[at + 1]
         if marker in _JPEG_FRAME_MARKERS:
             height, width = struct.unpack_from(">HH", raw, at + 5)
@@ -113,13 +122,15 @@ _IMAGE_FORMATS = (
 def _count_pages(raw: bytes) -> int | None:
     if b"%PDF-" not in raw[:_DICTIONARY_REACH]:
         return None
-    root_count, page_objects = 0, 0
+    nodes: list[bytes] = []
+    page_objects = 0
     for part in chain([raw], _streams(raw, _holds_objects)):
-        page_objects += len(_PAGE.findall(part))
-        counts = (_PAGE_COUNT.search(_dictionary_around(part, tree)) for tree in _PAGE_TREE.finditer(part))
-        root_count = max([root_count, *(int(count[1]) for count in counts if count)])
-    # An edited file keeps its old page objects, so the page tree's own figure comes first.
-    return root_count or page_objects or None
+        page_objects += sum(1 for _ in _PAGE.finditer(part))
+        keys = islice(_PAGE_TREE.finditer(part), _MAX_PAGE_TREE_NODES - len(nodes))
+        nodes += (_dictionary_around(part, key) for key in keys)
+    counts = [int(count[1]) for node in nodes if b"/Parent" not in node and (count := _PAGE_COUNT.search(node))]
+    # An edited file keeps its old pages and old trees, so the figure at the root of its last tree comes first.
+    return (counts[-1] if counts else page_objects) or None
 
 
 def _dictionary_around(part: bytes, key: re.Match[bytes]) -> bytes:
@@ -145,9 +156,14 @@ def _streams(raw: bytes, wanted: Callable[[bytes], bool]) -> Iterator[bytes]:
         if not wanted(dictionary):
             continue
         body = raw[start.end() : end]
-        try:
-            body = zlib.decompressobj().decompress(body, room) if b"/FlateDecode" in dictionary else body
-        except zlib.error:
+        if b"/FlateDecode" in dictionary:
+            try:
+                body = zlib.decompressobj().decompress(body, room)
+            except zlib.error:
+                # The work done before it failed counts too.
+                room -= len(body) * _FAILED_STREAM_WEIGHT
+                continue
+        elif b"/Filter" in dictionary:
             continue
         room -= len(body)
         yield body
@@ -156,6 +172,6 @@ def _streams(raw: bytes, wanted: Callable[[bytes], bool]) -> Iterator[bytes]:
 def _drawn_characters(content: bytes) -> int:
     if b"BT" not in content:
         return 0
-    literal = sum(map(len, _LITERAL_STRING.findall(content)))
+    literal, hexadecimal = (sum(len(found[1]) for found in form.finditer(content)) for form in _STRINGS)
     # Hex strings mostly hold two-byte glyph numbers.
-    return literal + sum(map(len, _HEX_STRING.findall(content))) // 4
+    return literal + hexadecimal // 4

@@ -16,7 +16,7 @@ COST_ZERO = 64
 # Stands before and after every text. UTF-8 never uses it.
 EDGE = b"\xff"
 # A longer text is judged by evenly spaced windows: this many bytes of it, or one part in _SAMPLED_PART if that is more.
-_READ_WHOLE_BYTES = 3072
+_READ_WHOLE_BYTES = 2304
 _SAMPLED_PART = 32
 _WINDOW_BYTES = 48
 # The bounds: a share of the estimate, for text unlike any that was fitted, and a multiple of its root, for chance.

@@ -3,8 +3,10 @@
 import json
 from typing import Any
 
-from ctxpolicy.tokens.frames import Profile
+from ctxpolicy.tokens.frames import Profile, Span
 from ctxpolicy.tokens.text import TextMeter
+
+_SEAM_CHARACTERS = 24
 
 
 class Tally:
@@ -19,6 +21,10 @@ class Tally:
         self.quick = False
         self.unbounded = ""
 
+    @property
+    def span(self) -> Span:
+        return Span(self.tokens, self.low, self.high)
+
     def add(self, tokens: float, low: float, high: float) -> None:
         self.tokens += tokens
         self.low += low
@@ -30,6 +36,18 @@ class Tally:
         self.low += low
         self.high += high
         self.quick |= quick
+
+    def seam(self, before: str, after: str) -> None:
+        """Neighbouring text blocks are joined with nothing between, so a token may span the two."""
+        if self.meter.tier != "quick":
+            end, start = before[-_SEAM_CHARACTERS:].lstrip(), after[:_SEAM_CHARACTERS]
+            joined, *apart = (self.meter.measure(text, self.profile.tokenizer)[0] for text in (end + start, end, start))
+            self.add(*[joined - sum(apart)] * 3)
+
+    def perhaps(self, name: str) -> None:
+        """A frame that the request does not show to be there or absent. It counts toward the upper bound alone."""
+        if span := self.profile.frames.get(name):
+            self.high += span.high
 
     def frame(self, name: str, times: float = 1) -> None:
         span = self.profile.frames.get(name)
