@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,9 @@ def read_text(path: Path) -> str:
         raise CannotRun(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from error
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, parse: Callable[[str], Any] = json.loads) -> Any:
     try:
-        return json.loads(read_text(path))
+        return parse(read_text(path))
     except json.JSONDecodeError as error:
         raise CannotRun(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
     except (RecursionError, ValueError) as error:
