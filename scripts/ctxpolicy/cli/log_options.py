@@ -14,12 +14,18 @@ from ctxpolicy.readers.reading import Progress
 _DAY_SECONDS = 86_400
 
 
-def add_log_options(parser: ArgumentParser, metavar: str = "LOG") -> None:
+def add_log_options(parser: ArgumentParser, metavar: str = "LOG", model_filter: str = "--model") -> None:
     parser.add_argument("paths", nargs="+", metavar=metavar, help="files, folders or .gz files; - for standard input")
     only = parser.add_argument_group("read only").add_argument
     only("--since", type=_start, metavar="TIME", help="from this day or ISO 8601 time; UTC unless it names a zone")
     only("--until", type=_end, metavar="TIME", help="through this day, or up to this time")
-    only("--model", action="append", metavar="ID", help="this model, or a pattern such as '*opus*'; repeatable")
+    only(
+        model_filter,
+        dest="model",
+        action="append",
+        metavar="ID",
+        help="this model, or a pattern such as '*opus*'; repeatable",
+    )
     only("--conversation", action="append", metavar="ID", help="this conversation, or a pattern; repeatable")
     assume = parser.add_argument_group("assume, where the input does not record it").add_argument
     providers = list(packet_json("knowledge/platforms.json"))

@@ -18,7 +18,7 @@ _PROVIDER_BY_MESSAGE_ID = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 _OPAQUE_ARN = re.compile(":(application-inference-profile|provisioned-model|prompt-router|default-prompt-router)/")
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
-OTHER_PROVIDERS_KEYS = frozenset({"choices", "candidates"})
+_OTHER_PROVIDERS_KEYS = frozenset({"choices", "candidates", "object", "usageMetadata"})
 
 
 def complete(exchange: Exchange, reading: Reading) -> Exchange:
@@ -54,6 +54,16 @@ def beta_names(values: list[object] | list[str]) -> tuple[str, ...]:
     """The distinct names in header values, each of which may list several."""
     names = (name.strip() for value in values for name in as_text(value).split(","))
     return tuple(dict.fromkeys(filter(None, names)))
+
+
+def is_foreign(response: object) -> bool:
+    """Whether a response, or an event of one, has the shape of another provider's."""
+    return isinstance(response, dict) and not _OTHER_PROVIDERS_KEYS.isdisjoint(response)
+
+
+def is_claude(model: object) -> bool:
+    name = as_text(model).lower()
+    return "claude" in name or "anthropic" in name
 
 
 def parse_time(value: object) -> float | None:

@@ -1,13 +1,12 @@
 """The formats, and how a file's first bytes tell them apart. A new format is one module and one row here."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from importlib import import_module
 from typing import NamedTuple
 
 from ctxpolicy.exchange import Exchange
+from ctxpolicy.readers.outline import outlines
 from ctxpolicy.readers.reading import Reading
 from ctxpolicy.readers.source import Source
 
@@ -19,8 +18,8 @@ REQUEST_KEYS = frozenset(
 class Format(NamedTuple):
     """`module` has `read(sources, reading)`, is given all its files at once, and is imported only then.
 
-    A JSON file is in the format if a record has every key of one entry of `keys`. `weak_keys` are too common to claim
-    a file found in a folder, but do for one that the user named. Any other file must match `opening`.
+    A JSON file is in the format if a record's outline has every key of one entry of `keys`. `weak_keys` are too common
+    to claim a file found in a folder, but do for one that the user named. Other files must match `opening`.
     """
 
     name: str
@@ -34,15 +33,44 @@ class Format(NamedTuple):
         return exchanges
 
 
+_YAML_PREAMBLE = r"(?:[ \t]*(?:#.*)?\r?\n|(?:---|%YAML|version:|recorded_with:).*\n)*+"
+_CASSETTE = r"(?:http_)?interactions:|-\s+request:|requests:\s+- (?:body|headers|method|uri):"
+_SERVER_SENT = r'(?:(?:HTTP/|[\w-]*:).*\n|[ \t]*\r?\n)*?data: ?\{ ?"'
+_AMAZON_FRAME = r"\x00[\s\S]{0,12}:(?:event|message|content|exception)-type"
+_CLOUDWATCH_EXPORT = r'\s*\d{4}-\d\d-\d\dT\S+\s+\{.*"(?:modelId|ModelInvocationLog)"'
+
+# The first format that fits a record wins, so the trace, whose keys are the most common, comes after its look-alikes.
 FORMATS = (
+    Format("HAR", "har", keys=("log.entries", "log.creator")),
+    Format(
+        "cassette",
+        "cassette",
+        keys=("interactions.request", "interactions.response", "http_interactions", "request.method"),
+        weak_keys=("interactions",),
+        opening=f"{_YAML_PREAMBLE}(?:{_CASSETTE})",
+    ),
+    Format(
+        "Bedrock invocation log",
+        "invocations",
+        keys=("schemaType modelId", "modelId operation", "events.message events.ingestionTime", "logEvents.message"),
+        opening=_CLOUDWATCH_EXPORT,
+    ),
+    Format(
+        "Message Batches",
+        "batches",
+        keys=("custom_id", "requests.custom_id", "requests.params", "modelInput"),
+        weak_keys=("params",),
+    ),
+    Format("raw stream", "raw_stream", keys=("type=message_start",), opening=f"{_SERVER_SENT}|{_AMAZON_FRAME}"),
     Format(
         "trace",
         "trace",
         keys=(
-            *("request", "response", "trace_version", "fingerprint model", "usage stop_reason role"),
+            *("request response", "request.messages", "request.model", "request.max_tokens", "response.usage"),
+            *("trace_version", "fingerprint model", "usage stop_reason role"),
             *("messages model", "messages max_tokens", "model max_tokens", "anthropic_version"),
         ),
-        weak_keys=(*REQUEST_KEYS, "model", "fingerprint", "usage", "type error"),
+        weak_keys=(*REQUEST_KEYS, "request", "response", "model", "fingerprint", "usage", "type error"),
     ),
     Format(
         "Claude Code",
@@ -50,11 +78,6 @@ FORMATS = (
         keys=("type sessionId", "type session_id", "parentUuid", "type leafUuid", "type messageId snapshot"),
     ),
 )
-
-_RECORD_START = re.compile(r"^[\ufeff \t\[]*\{", re.MULTILINE)
-_TOKEN = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"?(\s*:)?|([{\[])|[}\]]')
-_RECORDS_TRIED = 50
-_decode = json.JSONDecoder().raw_decode
 
 
 def recognise(head: bytes, named: bool) -> Format | None:
@@ -65,7 +88,7 @@ def recognise(head: bytes, named: bool) -> Format | None:
     if not named and not text.lstrip().startswith(("{", "[")):
         return None
     weak_match = None
-    for keys, whole in _record_keys(text):
+    for keys, whole in outlines(text):
         for candidate in FORMATS:
             if _has_any(keys, candidate.keys):
                 return candidate
@@ -74,37 +97,5 @@ def recognise(head: bytes, named: bool) -> Format | None:
     return weak_match
 
 
-def _has_any(keys: set[str], entries: tuple[str, ...]) -> bool:
+def _has_any(keys: frozenset[str], entries: tuple[str, ...]) -> bool:
     return any(keys.issuperset(entry.split()) for entry in entries)
-
-
-def _record_keys(text: str) -> Iterator[tuple[set[str], bool]]:
-    """The top-level keys of the first records, and whether each record was seen whole."""
-    position = 0
-    for _ in range(_RECORDS_TRIED):
-        start = _RECORD_START.search(text, position)
-        if not start:
-            return
-        position, record = start.end(), None
-        with suppress(ValueError, RecursionError):
-            record, position = _decode(text, position - 1)
-        if record is not None:
-            yield set(record), True
-            continue
-        yield _visible_keys(text, position), False
-        # Indented lines belong to the record that was cut short; their keys say nothing about the file.
-        position = text.find("\n{", position)
-        if position < 0:
-            return
-
-
-def _visible_keys(text: str, position: int) -> set[str]:
-    keys, depth = set(), 1
-    for token in _TOKEN.finditer(text, position):
-        if token[1] is None:
-            depth += 1 if token[3] else -1
-            if not depth:
-                break
-        elif token[2] and depth == 1:
-            keys.add(token[1])
-    return keys

@@ -8,6 +8,9 @@ MAX_RECORD_BYTES = MAX_DOCUMENT_BYTES
 MAX_NESTING = 200
 # A gzip file may be of any size, but past one record's worth it may not swell by more than this.
 MAX_GZIP_RATIO = 500
+MAX_ALIAS_GROWTH = 20
+# Requests or results held while they wait for their other half: one full batch.
+MAX_BATCH_ITEMS = 100_000
 MAX_PROBLEMS_KEPT = 1000
 
 TOO_LARGE = f"larger than the limit of {MAX_RECORD_BYTES >> 20} MB"

@@ -12,7 +12,7 @@ from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.readers.filters import Filters
 from ctxpolicy.readers.formats import FORMATS, Format, recognise
 from ctxpolicy.readers.reading import Defaults, Problem, Progress, Reading
-from ctxpolicy.readers.records import NOT_UTF8, parse_json
+from ctxpolicy.readers.records import NOT_UTF8, is_json, parse_json
 from ctxpolicy.readers.source import HEAD_BYTES, STDIN, Source, Unreadable
 
 PROBLEMS_SHOWN = 10
@@ -132,7 +132,7 @@ class Log:
 
 def _why_unrecognised(head: bytes) -> str:
     cause = f"not a request or a log in a known format ({', '.join(kind.name for kind in FORMATS)})"
-    if head.lstrip().startswith((b"{", b"[")) and len(head) < HEAD_BYTES and b"\n{" not in head:
+    if is_json(head) and len(head) < HEAD_BYTES and b"\n{" not in head:
         try:
             parse_json(head)
         except Unreadable as error:

@@ -10,6 +10,7 @@ from ctxpolicy.readers.source import Unreadable
 
 Progress = Callable[[int, int], None]
 OTHER_PROVIDERS = "calls to other providers"
+OTHER_ENDPOINTS = "calls to other endpoints"
 
 
 class Problem(NamedTuple):
@@ -52,12 +53,12 @@ class Reading:
             self.problems.append(Problem(file, line, cause))
 
     @contextmanager
-    def at(self, file: str, line: int = 0) -> Iterator[None]:
+    def at(self, file: str, line: int = 0, part: str = "") -> Iterator[None]:
         """Note an `Unreadable` raised inside as a problem at this place, and go on after the block."""
         try:
             yield
         except Unreadable as error:
-            self.problem(file, line, str(error))
+            self.problem(file, line, f"{part}: {error}" if part else str(error))
 
     def skip(self, what: str, count: int = 1) -> None:
         """Count things left out on purpose. `what` is a plural noun phrase."""

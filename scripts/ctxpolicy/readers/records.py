@@ -1,5 +1,6 @@
 """The JSON objects in a file: one a line, pretty-printed, or in an array. Only one is in memory at a time."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -7,23 +8,37 @@ from typing import IO
 
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.readers.limits import MAX_RECORD_BYTES, TOO_DEEP, TOO_LARGE, too_deep
+from ctxpolicy.readers.outline import Outline, outlines
 from ctxpolicy.readers.reading import Reading
 from ctxpolicy.readers.source import Source, Unreadable
 
 NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 _CUT_OFF = "the JSON is cut off"
 _NOT_AN_OBJECT = "not a JSON object"
-_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
+_BETWEEN_RECORDS = r"[\s,\ufeff]*"
 _OPENING = re.compile(r"([ \t]*)[{\[]")
 # Stands for a line that could not be read: no JSON holds it, so the record around it fails too.
 _HOLE = "\0\n"
 _decode = json.JSONDecoder().raw_decode
 
 
-def json_records(source: Source, reading: Reading) -> Iterator[tuple[int, JsonObject]]:
-    """Each object with the line it starts on. A damaged one becomes a problem, and the rest are read."""
+def is_json(head: bytes) -> bool:
+    return head.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
+
+
+def json_records(
+    source: Source, reading: Reading, array_keys: tuple[str, ...] = (), margin: str = ""
+) -> Iterator[tuple[int, JsonObject]]:
+    """Each object with the line it starts on. A damaged one becomes a problem, and the rest are read.
+
+    If the file's first object has one of `array_keys`, the records are the items under that key, however large the
+    document around them. `margin` is a pattern for text that may stand between records.
+    """
+    keys = next(outlines(source.head().decode(errors="replace")), Outline()).keys if array_keys else ()
+    wrapper = next((key.rpartition(".")[2] for key in array_keys if key.partition(".")[0] in keys), None)
     with reading.at(source.name), source.open(reading.advance) as stream:
-        yield from _Scanner(stream, source.name, reading).records()
+        scanner = _Scanner(stream, source.name, reading, margin)
+        yield from scanner.items_under(wrapper) if wrapper else scanner.records()
 
 
 def parse_json(data: str | bytes) -> object:
@@ -56,7 +71,8 @@ def _cause(error: Exception) -> str:
 class _Scanner:
     """`_text` always ends with a whole line, so a parse that fails at its very end only needs more lines."""
 
-    def __init__(self, stream: IO[bytes], file: str, reading: Reading) -> None:
+    def __init__(self, stream: IO[bytes], file: str, reading: Reading, margin: str) -> None:
+        self._gap = re.compile(f"{_BETWEEN_RECORDS}(?:{margin}{_BETWEEN_RECORDS})?")
         self._stream = stream
         self._file = file
         self._reading = reading
@@ -68,12 +84,24 @@ class _Scanner:
         self._put_back: list[str] = []
         self._holes: dict[int, str] = {}
 
-    def records(self) -> Iterator[tuple[int, JsonObject]]:
+    def items_under(self, key: str) -> Iterator[tuple[int, JsonObject]]:
+        label = re.compile(f'"{key}"\\s*:')
+        while self._next_character():
+            found = label.search(self._text, self._position)
+            self._move_to(found.end() if found else len(self._text))
+            if found and self._next_character() == "[":
+                yield from self.records(one_array=True)
+        for line, cause in self._holes.items():
+            self._reading.problem(self._file, line, cause)
+
+    def records(self, one_array: bool = False) -> Iterator[tuple[int, JsonObject]]:
         open_arrays = 0
         while opening := self._next_character():
             if opening == "[" or (opening == "]" and open_arrays):
                 open_arrays += 1 if opening == "[" else -1
                 self._position += 1
+                if one_array and not open_arrays:
+                    return
                 continue
             line, problems = self._line, self._reading.problem_count
             if (record := self._record(opening)) is not None:
@@ -85,7 +113,7 @@ class _Scanner:
 
     def _next_character(self) -> str:
         while True:
-            gap = _BETWEEN_RECORDS.match(self._text, self._position)
+            gap = self._gap.match(self._text, self._position)
             self._move_to(gap.end() if gap else self._position)
             if self._position < len(self._text):
                 return self._text[self._position]

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.jsonvalue import JsonObject, as_object, is_integer
-from ctxpolicy.readers.bodies import OTHER_PROVIDERS_KEYS, beta_names, complete, parse_time
+from ctxpolicy.readers.bodies import beta_names, complete, is_foreign, parse_time
 from ctxpolicy.readers.formats import REQUEST_KEYS
 from ctxpolicy.readers.reading import OTHER_PROVIDERS, Reading
 from ctxpolicy.readers.records import json_records
@@ -74,7 +74,7 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
             exchange = Exchange("", source.name, line, provider="", api_version="")
             if not _fill(exchange, record, reading):
                 continue
-            if exchange.response and not OTHER_PROVIDERS_KEYS.isdisjoint(exchange.response):
+            if is_foreign(exchange.response):
                 reading.skip(OTHER_PROVIDERS)
             else:
                 yield complete(exchange, reading)
