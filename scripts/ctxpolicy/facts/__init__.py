@@ -1,47 +1,101 @@
 """The facts in `knowledge/`, looked up by model, platform and date."""
 
-import re
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
 
 from ctxpolicy.exchange import DEFAULT_PROVIDER, Exchange
+from ctxpolicy.facts.ids import ModelIds
 from ctxpolicy.facts.model import Model, Rates
-from ctxpolicy.facts.statements import Fact, FactSheet
+from ctxpolicy.facts.statements import Fact, FactSheet, Table
+from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.packet import packet_json
 
 __all__ = ["Fact", "FactSheet", "Facts", "Model", "Rates", "load_facts"]
 
+TABLES = ("models", "platforms", "betas", "tools", "api_versions")
+STALE_AFTER_DAYS = 90
 _SHEETS_KEPT = 4096
 
 
 class Facts:
     """`today` dates whatever has no time of its own; nothing else reads the clock."""
 
-    def __init__(self, today: date) -> None:
+    def __init__(self, today: date, own: Mapping[str, JsonObject] | None = None) -> None:
         self.today = today
-        self.models = packet_json("knowledge/models.json")
-        self.platforms = packet_json("knowledge/platforms.json")
-        self._ids = {
-            spelling: model_id
-            for model_id, stated in self.models.items()
-            for spelling in (model_id, *stated.get("aliases", {}).get("value", ()))
-        }
+        self.compiled = date.fromisoformat(packet_json("knowledge/models.json")["compiled"])
+        self.tables = {name: Table(name, (own or {}).get(name, {})) for name in TABLES}
+        self.model_ids = self.tables["models"].names
+        self.providers = self.tables["platforms"].names
+        self.ids = ModelIds(self.tables["models"], self.tables["platforms"])
         self.model = lru_cache(_SHEETS_KEPT)(self._model)
-        self.platform = lru_cache(_SHEETS_KEPT)(self._platform)
+        self._sheet = lru_cache(_SHEETS_KEPT)(self._new_sheet)
+        self._enabling: dict[str, list[str]] = {}
+        for beta in self.tables["betas"].names:
+            for features in self.tables["betas"].values(beta, "enables"):
+                for feature in features:
+                    self._enabling.setdefault(feature, []).append(beta)
 
     def model_of(self, exchange: Exchange) -> Model:
         return self.model(exchange.model or "", exchange.provider, exchange.day(self.today))
 
-    def _model(self, spelling: str, provider: str = DEFAULT_PROVIDER, day: date | None = None) -> Model:
-        bare = re.sub(r"^(.*/)?(\w+\.)?anthropic\.|-v\d(:\d)?$", "", spelling).replace("@", "-")
-        model_id = self._ids.get(bare, spelling)
-        return Model(model_id, self.models.get(model_id, {}), provider, day or self.today)
+    def platform(self, provider: str, day: date | None = None) -> FactSheet:
+        return self._sheet("platforms", provider, provider, day)
 
-    def _platform(self, provider: str, day: date | None = None) -> FactSheet:
-        return FactSheet(self.platforms.get(provider, {}), provider, day or self.today)
+    def beta(self, name: str, provider: str = DEFAULT_PROVIDER, day: date | None = None) -> FactSheet:
+        return self._sheet("betas", name, provider, day)
+
+    def tool(self, tool_type: str, provider: str = DEFAULT_PROVIDER, day: date | None = None) -> FactSheet:
+        return self._sheet("tools", tool_type, provider, day)
+
+    def api_version(self, version: str, provider: str = DEFAULT_PROVIDER, day: date | None = None) -> FactSheet:
+        return self._sheet("api_versions", version, provider, day)
+
+    def betas_for(self, feature: str) -> list[str]:
+        """Every beta that turns the feature on, the advised one first; none if it needs none."""
+        return self._enabling.get(feature, [])
+
+    def beta_for(self, feature: str) -> str:
+        return self._enabling[feature][0]
+
+    def spelling(self, model_id: str, provider: str, like: str = "") -> str | None:
+        """The id to send on that platform, in the profile or path of `like`; None where the model is not offered."""
+        model = self.model(model_id, provider)
+        native = self.ids.native(model.id, provider) if model.known else model_id
+        if native is None or not model.known:
+            return native
+        before = self.ids.unwrap(like)
+        wrapper = before.wrapper if self.ids.takes_wrapper(like, provider) else ""
+        # The global profile exists for just those models whose regional profiles cost more.
+        if model.get("regional_multiplier") and not (wrapper and before.has_profile):
+            wrapper = self.platform(provider).get("default_profile") or wrapper
+        return wrapper + native
+
+    def staleness(self) -> str | None:
+        """A line for the user once the shipped facts are old enough to have missed a model or a price."""
+        age = (self.today - self.compiled).days
+        if age <= STALE_AFTER_DAYS:
+            return None
+        return (
+            f"The facts date from {self.compiled}, {age:,} days ago, so models, prices and rules may have changed. "
+            "Update ctxpolicy, or pass newer facts with --facts."
+        )
+
+    def _model(self, spelling: str, provider: str = DEFAULT_PROVIDER, day: date | None = None) -> Model:
+        model_id = self.ids.canonical(spelling) or spelling
+        stated = self.tables["models"].statements(model_id)
+        return Model(model_id, stated, provider, day or self.today, self.ids.unwrap(spelling).is_regional)
+
+    def _new_sheet(self, table: str, name: str, provider: str, day: date | None) -> FactSheet:
+        return FactSheet(self.tables[table].statements(name), provider, day or self.today)
 
 
 def load_facts(own_facts: Path | None = None, today: date | None = None) -> Facts:
     """The shipped facts, with a user's own file laid over them."""
-    return Facts(today or datetime.now(UTC).date())
+    shipped = Facts(today or datetime.now(UTC).date())
+    if own_facts is None:
+        return shipped
+    from ctxpolicy.facts.own import read_own_facts
+
+    return Facts(shipped.today, read_own_facts(own_facts, shipped))

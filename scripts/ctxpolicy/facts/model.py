@@ -1,14 +1,13 @@
 """One model's facts on one platform and day, and its prices."""
 
-from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from typing import NamedTuple
 
-from ctxpolicy.facts.statements import FactSheet
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.facts.statements import FactSheet, Statements
 from ctxpolicy.usage import Tokens
+
+PRICE_PARTS = ("input", "read", "write_5m", "write_1h", "output")
 
 
 class Rates(NamedTuple):
@@ -27,22 +26,17 @@ class Rates(NamedTuple):
 class Model(FactSheet):
     """An unknown model has `known` false and no facts. `id` is the same for every spelling of one model."""
 
-    def __init__(
-        self, model_id: str, stated: Mapping[str, JsonObject | list[JsonObject]], provider: str, day: date
-    ) -> None:
+    def __init__(self, model_id: str, stated: Statements, provider: str, day: date, regional: bool = False) -> None:
         super().__init__(stated, provider, day)
         self.id = model_id
-        self.known = bool(stated)
         self.window: int | None = self.get("window")
         self.max_output: int | None = self.get("max_output")
         self.cache_minimum: int | None = self.get("cache_minimum")
         self.tokenizer: str | None = self.get("tokenizer")
-
-    @cached_property
-    def tier_threshold(self) -> int | None:
-        """The prompt length above which the whole request is billed at the long-prompt price."""
-        threshold: int | None = (self.get("long_prompt_price") or {}).get("above_tokens")
-        return threshold
+        # The prompt length above which the whole request is billed at the long-prompt price.
+        self.tier_threshold: int | None = (self.get("long_prompt_price") or {}).get("above_tokens")
+        self.lifecycle = self._lifecycle(day.isoformat(), self._has_ended(stated, day))
+        self._regional = regional and "regional_multiplier" in self.facts
 
     def rates(
         self, prompt_tokens: int = 0, *, batch: bool = False, inference_geo: str = "", speed: str = ""
@@ -52,8 +46,26 @@ class Model(FactSheet):
         price = self.get("long_prompt_price" if is_long else "price")
         if price is None:
             return None
+        kinds = {"batch": batch, "us_only": inference_geo == "us", "fast": speed == "fast", "regional": self._regional}
         factor = Decimal(1)
-        for name, applies in (("batch", batch), ("us_only", inference_geo == "us"), ("fast", speed == "fast")):
-            if applies:
-                factor *= Decimal(self.get(f"{name}_multiplier") or 1)
-        return Rates(*(Decimal(price[name]) * factor for name in ("input", "read", "write_5m", "write_1h", "output")))
+        for multiplier in (self.get(f"{kind}_multiplier") for kind, applies in kinds.items() if applies):
+            if multiplier is None:
+                return None
+            factor *= Decimal(multiplier)
+        return Rates(*(Decimal(price[part]) * factor for part in PRICE_PARTS))
+
+    @staticmethod
+    def _has_ended(stated: Statements, day: date) -> bool:
+        return any(each["value"] and each["value"] < day.isoformat() for each in stated.get("retires_on", ()))
+
+    def _lifecycle(self, day: str, ended_elsewhere: bool) -> str | None:
+        """None for an unknown model, and for one that has ended elsewhere while this platform sets its own dates."""
+        announced, ends, state = self.get("deprecated_on"), self.get("retires_on"), self.get("state")
+        # Recordings show a model still answering on its last day.
+        if ends and day > ends:
+            return "retired"
+        if state:
+            return str(state)
+        if announced or ends:
+            return "deprecated" if day >= (announced or day) else "active"
+        return None if ended_elsewhere or not self.known else "active"
