@@ -6,7 +6,7 @@ so that an edited recording moves nothing, and leaves a frame at its earlier fig
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -73,20 +73,22 @@ def equation(recording: Recording, model: Model, meter: TextMeter) -> Equation:
 
 def fit_frames(equations: Sequence[Equation]) -> JsonObject:
     """Tokenizers are fitted oldest first, since each starts from the figures of those before it."""
-    fitted: JsonObject = {"tokenizers": {}, "families": {}}
+    fitted: JsonObject = {"tokenizers": {}, "ranges": {}, "families": {}}
     for tokenizer in stated()["tokenizers"]:
         own = [each for each in equations if each.tokenizer == tokenizer and each.family]
-        if own:
-            shared, families = _fit_tokenizer(own, fitted)
-            fitted["tokenizers"][tokenizer] = shared | _preamble(own)
-            for family, frames in families.items():
-                fitted["families"][family] = frames | _preamble(each for each in own if each.family == family)
+        if not own:
+            continue
+        shared, families = _fit_tokenizer(own, fitted)
+        for family, frames in families.items():
+            if sizes := [size for each in own if each.family == family for size in set(each.preambles)]:
+                frames["tools_preamble"] = statistics.mode(sizes)
+        if sizes := [frames["tools_preamble"] for frames in families.values() if "tools_preamble" in frames]:
+            shared["tools_preamble"] = statistics.median_high(sizes)
+        figures = {name: {frames[name] for frames in families.values() if name in frames} for name in shared}
+        fitted["ranges"][tokenizer] = {name: [min(seen), max(seen)] for name, seen in figures.items() if len(seen) > 1}
+        fitted["tokenizers"][tokenizer] = shared
+        fitted["families"] |= families
     return fitted
-
-
-def _preamble(equations: Iterable[Equation]) -> dict[str, float]:
-    sizes = [size for each in equations for size in set(each.preambles)]
-    return {"tools_preamble": statistics.mode(sizes)} if sizes else {}
 
 
 def _fit_tokenizer(equations: list[Equation], earlier: JsonObject) -> tuple[JsonObject, JsonObject]:
@@ -94,8 +96,8 @@ def _fit_tokenizer(equations: list[Equation], earlier: JsonObject) -> tuple[Json
     tokenizer = equations[0].tokenizer
     seen = sorted({(each.family, name) for each in equations for name, _ in each.frames})
     terms = [("", name) for name in sorted({name for _, name in seen} - set(TOOL_PROMPTS))] + seen
-    profiles = {family: build_profile(family, tokenizer, earlier).frames for family in {term[0] for term in terms}}
-    start = {(family, name): profiles[family].get(name, (0.0,))[0] for family, name in terms}
+    profiles = {family: build_profile(family, tokenizer, earlier) for family in {term[0] for term in terms}}
+    start = {(family, name): _earlier_figure(profiles[family], name) for family, name in terms}
     weights = _balanced(equations)
     column = {term: place for place, term in enumerate(terms)}
     matrix, unexplained = np.zeros((len(weights), len(terms))), np.zeros(len(weights))
@@ -110,6 +112,11 @@ def _fit_tokenizer(equations: list[Equation], earlier: JsonObject) -> tuple[Json
         tokens = start[family, name] + changes[family, name] + (changes.get(("", name), 0) if family else 0)
         tables[family][name] = round(tokens, 3) if name.endswith(("_byte", "_character")) else round(tokens)
     return tables.pop(""), tables
+
+
+def _earlier_figure(profile: Profile, name: str) -> float:
+    span = profile.frames.get(profile.tool_frame(name.removeprefix("tool:")) if name.startswith("tool:") else name)
+    return span.tokens if span else 0
 
 
 def _balanced(equations: list[Equation]) -> dict[tuple[str, tuple[tuple[str, float], ...], float], float]:

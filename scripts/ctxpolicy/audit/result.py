@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 from ctxpolicy.exchange import Exchange
@@ -15,7 +17,10 @@ FORMAT_VERSION = 1
 
 
 class Spend(NamedTuple):
-    """`usd` includes `estimated_usd`, for requests without usage, and leaves out the unpriced requests."""
+    """`tokens` and `usd` are recorded usage, and `usd` leaves out the unpriced requests.
+
+    Requests without usage are estimated apart. Only where a whole log has no usage do `tokens` and `usd` repeat that.
+    """
 
     requests: int = 0
     tokens: Tokens = Tokens()
@@ -24,11 +29,30 @@ class Spend(NamedTuple):
     estimated_requests: int = 0
     estimated_usd: Decimal = Decimal()
     unpriced_requests: int = 0
+    estimated_tokens: Tokens = Tokens()
 
     @classmethod
     def total(cls, parts: Iterable["Spend"]) -> "Spend":
-        requests, tokens, *rest = zip(cls(), *parts, strict=True)
-        return cls._make((sum(requests), Tokens(*map(sum, zip(*tokens, strict=True))), *map(sum, rest)))
+        return reduce(cls.plus, parts, cls())
+
+    def plus(self, other: "Spend") -> "Spend":
+        if self == _NO_SPEND:
+            return other
+        return Spend(
+            self.requests + other.requests,
+            Tokens._make(map(add, self.tokens, other.tokens)),
+            self.usd + other.usd,
+            self.web_searches + other.web_searches,
+            self.estimated_requests + other.estimated_requests,
+            self.estimated_usd + other.estimated_usd,
+            self.unpriced_requests + other.unpriced_requests,
+            Tokens._make(map(add, self.estimated_tokens, other.estimated_tokens)),
+        )
+
+    @property
+    def weight(self) -> tuple[Decimal, int]:
+        """What to rank by: the cost, and tokens where there is no price."""
+        return self.usd + self.estimated_usd, self.tokens.prompt + self.estimated_tokens.prompt
 
     @property
     def read_share(self) -> float:
@@ -44,6 +68,9 @@ class Spend(NamedTuple):
             "estimated_usd": self.estimated_usd,
             "unpriced_requests": self.unpriced_requests,
         }
+
+
+_NO_SPEND = Spend()
 
 
 class Loss(NamedTuple):
@@ -91,7 +118,8 @@ class Window(NamedTuple):
     """The ledger of one prompt, and its tokens by kind, largest first.
 
     The kinds are `tool_definitions`, `system` and `exchange.CONTENT_KINDS`; a transcript shows the first two only
-    together, as `preamble`. `pressure` is the largest kind and `remedy` what reduces it.
+    together, as `preamble`, and a trace of counts shows the rest only as `history`. `pressure` is the largest kind
+    and `remedy` what reduces it.
     """
 
     model: str
@@ -172,7 +200,7 @@ class ModelUse(NamedTuple):
     price_source: str | None
     price_checked: str | None
     price_doubt: str | None
-    # The busiest 60 seconds, without cache reads, as the rate limiter counts. None in a log without times.
+    # The busiest clock minute, without cache reads, as the rate limiter counts. None in a log without times.
     peak_input_tokens_per_minute: int | None
     largest_output: int
     extremes: Extremes

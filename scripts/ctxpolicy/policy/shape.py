@@ -4,9 +4,9 @@ Every field is required and few are nullable, because structured output limits o
 In `Annotated`, a string describes the field and `Limits` holds JSON Schema keywords.
 """
 
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Final, Literal, TypedDict
 
-FORMAT = 1
+FORMAT: Final = 1
 MAX_NUMBER = 10**9
 MAX_NAME = 2048
 
@@ -24,6 +24,8 @@ Name = Annotated[str, Limits(minLength=1, maxLength=MAX_NAME)]
 Usd = Annotated[str, Limits(pattern=r"^[0-9]{1,9}(\.[0-9]{1,9})?$")]
 
 Place = Literal["tools", "system_block", "system", "message_block", "previous_turn", "last_block", "automatic"]
+Thinking = Literal["default", "adaptive", "enabled", "disabled", "between_tools"]
+ToolChoice = Literal["auto", "any", "tool", "none"]
 Effort = Literal["default", "low", "medium", "high", "xhigh", "max"]
 Pressure = Literal["repeated_prefix", "tool_definitions", "tool_results", "web_results", "thinking", "media", "history"]
 Mechanism = Literal[
@@ -65,10 +67,10 @@ class TypedTool(TypedDict):
 
 class Request(TypedDict):
     max_tokens: Annotated[Positive, "The largest max_tokens sent"]
-    thinking: Annotated[Literal["default", "adaptive", "enabled", "disabled", "between_tools"], "default: not sent"]
+    thinking: Annotated[Thinking, "default: not sent"]
     thinking_budget: Annotated[Count, "budget_tokens when enabled, else 0"]
     effort: Annotated[Effort, "Top-level effort; default: not sent"]
-    tool_choice: Annotated[Literal["auto", "any", "tool", "none"], "The tool_choice type"]
+    tool_choice: Annotated[ToolChoice, "The tool_choice type"]
     structured_output: Annotated[bool, "output_config.format is sent"]
     thread: Annotated[bool, "History is kept in a message thread"]
     typed_tools: Annotated[list[TypedTool], "Tools that Anthropic defines"]

@@ -42,6 +42,10 @@ def structure_findings(document: object) -> list[Finding]:
     return [_as_bound(found) for found in _check(document, policy_schema(), "")]
 
 
+def field_findings(section: str, name: str, value: object) -> list[Finding]:
+    return list(_check(value, policy_schema()["properties"][section]["properties"][name], pointer(section, name)))
+
+
 def _as_bound(found: Finding) -> Finding:
     """A bound that is absent, null, infinite or no number leaves its loop open, which has a code of its own."""
     in_bounds = found.path.split("/")[1:2] == ["bounds"]

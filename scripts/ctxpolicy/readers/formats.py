@@ -12,6 +12,8 @@ from ctxpolicy.readers.source import Source
 
 REQUEST_KEYS = frozenset(
     {"messages", "max_tokens", "system", "tools", "tool_choice", "thinking", "anthropic_version", "output_config"}
+    # Managed Agents sessions and their events.
+    | {"environment_id", "events"}
 )
 
 

@@ -1,6 +1,7 @@
 """What each piece of the API's own framing costs on a model: fitted, else documented, else taken from its elders."""
 
 from functools import cache
+from string import digits
 from typing import NamedTuple
 
 from ctxpolicy.facts import Model
@@ -19,6 +20,9 @@ class Span(NamedTuple):
     low: float
     high: float
 
+    def reaching(self, low: float, high: float) -> "Span":
+        return Span(self.tokens, min(self.low, low), max(self.high, high))
+
 
 class Profile(NamedTuple):
     """`doubt` widens every figure, by a factor down and one up, on a model that no recording covers."""
@@ -34,6 +38,12 @@ class Profile(NamedTuple):
     image_step: int
     doubt: tuple[float, float]
     note: str
+
+    def tool_frame(self, kind: str) -> str:
+        """The frame of a built-in tool: its own, else that of its latest known version."""
+        name = f"tool:{kind}"
+        versions = [known for known in self.frames if known.rstrip(digits) == name.rstrip(digits)]
+        return name if name in versions else max(versions, default="unknown_tool")
 
 
 def stated() -> JsonObject:
@@ -86,11 +96,12 @@ def _frames(family: str, tokenizer: str, fitted: JsonObject) -> dict[str, Span]:
     frames = variable | _around(elder, _ELDER_DOUBT)
     frames |= _around(_built_in_tools(tokenizer), _DOCUMENTED_DOUBT)
     frames |= _around(fitted["tokenizers"].get(tokenizer, {}), _SIBLING_DOUBT)
+    for name, (least, most) in fitted["ranges"].get(tokenizer, {}).items():
+        frames[name] = frames[name].reaching(least, most)
     frames |= _tool_prompts(family, tokenizer)
     frames |= _around(fitted["families"].get(family, {}), (0, 0))
     for name, (_, low, high) in variable.items():
-        tokens = frames[name].tokens
-        frames[name] = Span(tokens, min(low, tokens), max(high, tokens))
+        frames[name] = Span(*[frames[name].tokens] * 3).reaching(low, high)
     return frames
 
 

@@ -7,6 +7,9 @@ from ctxpolicy.tokens.frames import Profile, Span
 from ctxpolicy.tokens.text import TextMeter
 
 _SEAM_CHARACTERS = 24
+# Shares of a built-in tool's size, below and above.
+_KNOWN_TOOL_DOUBT = (0.3, 0.1)
+_NEW_TOOL_DOUBT = (0.6, 1.0)
 
 
 class Tally:
@@ -57,14 +60,12 @@ class Tally:
             self.high += span[2] * times
 
     def built_in_tool(self, kind: str) -> None:
-        """A version that was never measured costs about what the latest measured one does."""
-        name = f"tool:{kind}"
-        if name not in self.profile.frames:
-            stem = name.rstrip("0123456789")
-            versions = [known for known in self.profile.frames if known.rstrip("0123456789") == stem]
-            name = max(versions, default="unknown_tool")
-            self.add(0, -self.profile.frames[name].tokens / 2, self.profile.frames[name].tokens)
+        """The API rewords these without notice, and a version that was never measured may differ a good deal."""
+        name = self.profile.tool_frame(kind)
+        tokens = self.profile.frames[name].tokens
+        down, up = _KNOWN_TOOL_DOUBT if name == f"tool:{kind}" else _NEW_TOOL_DOUBT
         self.frame(name)
+        self.add(0, -tokens * down, tokens * up)
 
     def serialized(self, value: object, **style: Any) -> str:
         try:

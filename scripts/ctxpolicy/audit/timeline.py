@@ -1,0 +1,73 @@
+"""A conversation's requests in a fixed amount of memory: when the rows run out, neighbours merge."""
+
+from array import array
+from decimal import Decimal
+from math import isnan, nan
+from operator import add
+
+from ctxpolicy.audit.result import Point
+from ctxpolicy.usage import Tokens
+
+MAX_POINTS = 120
+# A row is its first time, the five token counts and its largest prompt.
+_WIDTH = 7
+_NO_MISS = ("none", Decimal(), Decimal())
+
+
+class Timeline:
+    __slots__ = ("_misses", "_rows", "_stride", "requests")
+
+    def __init__(self) -> None:
+        self.requests = 0
+        self._stride = 1
+        self._rows = array("d")
+        # By row: the costliest miss's cause and loss, and the loss of all.
+        self._misses: dict[int, tuple[str, Decimal, Decimal]] = {}
+
+    def add(self, time: float | None, tokens: Tokens, occupancy: int) -> None:
+        rows = self._rows
+        uncached, read, write_5m, write_1h, output = tokens
+        if self.requests % self._stride:
+            rows[-6] += uncached
+            rows[-5] += read
+            rows[-4] += write_5m
+            rows[-3] += write_1h
+            rows[-2] += output
+            if occupancy > rows[-1]:
+                rows[-1] = occupancy
+        else:
+            if len(rows) == MAX_POINTS * _WIDTH:
+                self._halve()
+            rows.fromlist([nan if time is None else time, uncached, read, write_5m, write_1h, output, occupancy])
+        self.requests += 1
+
+    def mark(self, cause: str, lost_usd: Decimal) -> None:
+        """Note a miss on the request added last."""
+        self._note(len(self._rows) // _WIDTH - 1, cause, lost_usd, lost_usd)
+
+    def points(self) -> tuple[Point, ...]:
+        points = []
+        for row in range(len(self._rows) // _WIDTH):
+            time, *counts, occupancy = self._rows[row * _WIDTH : (row + 1) * _WIDTH]
+            first = row * self._stride
+            cause, _, lost_usd = self._misses.get(row, _NO_MISS)
+            requests, tokens = min(self._stride, self.requests - first), Tokens._make(map(int, counts))
+            points.append(Point(first + 1, requests, None if isnan(time) else time, tokens, int(occupancy), cause, lost_usd))
+        return tuple(points)
+
+    def _note(self, row: int, cause: str, worst_usd: Decimal, lost_usd: Decimal) -> None:
+        known_cause, known_worst, known_lost = self._misses.get(row, _NO_MISS)
+        if row in self._misses and known_worst >= worst_usd:
+            cause, worst_usd = known_cause, known_worst
+        self._misses[row] = (cause, worst_usd, known_lost + lost_usd)
+
+    def _halve(self) -> None:
+        rows, pair = self._rows, 2 * _WIDTH
+        merged = rows[: len(rows) // 2]
+        for column, join in enumerate((lambda first, _: first, add, add, add, add, add, max)):
+            merged[column::_WIDTH] = array("d", map(join, rows[column::pair], rows[column + _WIDTH :: pair]))
+        rows[:] = merged
+        self._stride *= 2
+        misses, self._misses = self._misses, {}
+        for row, miss in misses.items():
+            self._note(row // 2, *miss)

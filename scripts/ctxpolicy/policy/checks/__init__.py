@@ -1,0 +1,13 @@
+"""The checks on a policy that has the right shape, in the order their findings are shown."""
+
+from ctxpolicy.policy.checks import caching, control, evidence, reduction, requests, window
+from ctxpolicy.policy.checks.case import Check
+
+CHECKS: tuple[Check, ...] = (
+    *window.CHECKS,
+    *requests.CHECKS,
+    *caching.CHECKS,
+    *reduction.CHECKS,
+    *control.CHECKS,
+    *evidence.CHECKS,
+)

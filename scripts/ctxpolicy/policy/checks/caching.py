@@ -1,0 +1,69 @@
+"""Breakpoints, keep-alives and diagnostics. What the API itself refuses is judged in `requests`."""
+
+from decimal import Decimal
+from itertools import pairwise
+from typing import get_args
+
+from ctxpolicy.cache.markers import TTL_1H, TTL_5M
+from ctxpolicy.findings import finding
+from ctxpolicy.policy.checks.case import Case, Results
+from ctxpolicy.policy.shape import Breakpoint, Place, Qualifier
+
+_INDEXED = ("system_block", "message_block", "last_block")
+
+
+def mode(case: Case) -> Results:
+    caching = case.policy["caching"]
+    managed = caching["mode"] == "managed"
+    if managed != bool(caching["breakpoints"]):
+        message = "managed caching needs a breakpoint" if managed else f"mode {caching['mode']} places no breakpoints"
+        yield finding("policy_cache_inconsistent", "/caching/breakpoints", message)
+    if caching["mode"] == "off" and (caching["keep_alive"] or caching["prewarm"]):
+        yield finding("policy_cache_inconsistent", "/caching/mode", "with caching off there is nothing to keep warm")
+    if case.policy["boundary"]["managed_by"] == "client" and caching["mode"] != "as_sent":
+        yield finding("policy_cache_inconsistent", "/caching/mode", "the client places its own markers; use as_sent")
+
+
+def breakpoints(case: Case) -> Results:
+    points = case.policy["caching"]["breakpoints"]
+    for index, point in enumerate(points):
+        if point["index"] and point["at"] not in _INDEXED:
+            message = f"{point['at']} is a single place, so its index is 0"
+            yield finding("policy_cache_inconsistent", f"/caching/breakpoints/{index}/index", message)
+    for index, (earlier, later) in enumerate(pairwise(points), 1):
+        if _prompt_order(earlier) >= _prompt_order(later):
+            message = f"{later['at']} is listed after {earlier['at']} but does not come after it in the prompt"
+            yield finding("policy_breakpoint_order", f"/caching/breakpoints/{index}", message)
+
+
+def _prompt_order(point: Breakpoint) -> tuple[int, int]:
+    counts_back = point["at"] == "last_block"
+    return get_args(Place).index(point["at"]), -point["index"] if counts_back else point["index"]
+
+
+def keep_alive(case: Case) -> Results:
+    caching = case.policy["caching"]
+    if not (renewal := caching["keep_alive"]):
+        return
+    only_5m = caching["breakpoints"] and all(point["ttl"] == "5m" for point in caching["breakpoints"])
+    if renewal["interval_seconds"] >= (TTL_5M if only_5m else TTL_1H):
+        message = f"the entry expires before a keep-alive sent after {renewal['interval_seconds']:,} seconds"
+        yield finding("policy_keep_alive_useless", "/caching/keep_alive/interval_seconds", message)
+    if not Decimal(renewal["max_usd"]) or not any(rule["max_count"] for rule in renewal["rules"]):
+        yield finding("policy_keep_alive_useless", "/caching/keep_alive", "its rules and budget allow no keep-alive")
+
+
+def diagnostics(case: Case) -> Results:
+    stated = case.policy["diagnostics"]
+    for index, evidence in enumerate(stated["hit_evidence"]):
+        if evidence != "cache_read_tokens":
+            message = f"the diagnostic state {evidence} says nothing of whether the cache was read"
+            yield finding("policy_diagnostic_ambiguous", f"/diagnostics/hit_evidence/{index}", message)
+    if not stated["hit_evidence"]:
+        yield finding("policy_diagnostic_ambiguous", "/diagnostics/hit_evidence", "nothing is named as proof of a hit")
+    missing = [name for name in get_args(Qualifier) if name not in stated["qualifiers"]]
+    if stated["enabled"] and missing:
+        yield finding("policy_diagnostic_qualifiers", "/diagnostics/qualifiers", f"missing {', '.join(missing)}")
+
+
+CHECKS = (mode, breakpoints, keep_alive, diagnostics)

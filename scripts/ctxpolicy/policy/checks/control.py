@@ -1,0 +1,78 @@
+"""Continuity, system-role messages, the orchestration mode and the loop's bounds."""
+
+from decimal import Decimal
+
+from ctxpolicy.findings import finding
+from ctxpolicy.policy.checks.case import Case, Results
+
+_ORCHESTRATION_EFFORT = "xhigh"
+
+
+def continuity(case: Case) -> Results:
+    policy, stated = case.policy, case.policy["continuity"]
+    if not stated["append_only"]:
+        path = "/continuity/append_only"
+        if case.binds_thinking and stated["keep_thinking"]:
+            yield finding("policy_history_edited", path, f"{case.model.id} binds thinking to the history before it")
+        elif policy["mid_conversation"]["placements"]:
+            yield finding("policy_history_edited", path, "system messages must stay as they were sent")
+        elif policy["caching"]["mode"] != "off":
+            yield finding("policy_history_edited", path, "each edit loses the cache from there on", severity="warning")
+    if not stated["keep_thinking"] and policy["retention"]["thinking_turns"]:
+        yield finding("policy_retention_violated", "/continuity/keep_thinking", "retention needs thinking sent back")
+    if not stated["keep_server_results"]:
+        message = "server tool results and their encrypted_content must go back unchanged"
+        yield finding("policy_continuity_broken", "/continuity/keep_server_results", message)
+    if not stated["full_tool_catalogue"]:
+        message = "deferred tools stay out of the context, but never out of the request"
+        yield finding("policy_continuity_broken", "/continuity/full_tool_catalogue", message)
+
+
+def system_messages(case: Case) -> Results:
+    stated, path = case.policy["mid_conversation"], "/mid_conversation"
+    has_content = bool(stated["content"]) or stated["tool_changes"] or stated["turn_scoped"]
+    unsafe = {
+        "first": "a system message cannot open the conversation; use the system prompt",
+        "in_tool_call": "nothing may come between a tool_use and its tool_result",
+        "after_assistant_turn": "only an effort change without content may follow an assistant turn" * has_content,
+    }
+    for index, placement in enumerate(stated["placements"]):
+        if message := unsafe.get(placement):
+            yield finding("policy_system_placement", f"{path}/placements/{index}", message)
+    if not stated["placements"] and (has_content or stated["per_message_effort"] or stated["orchestration"]):
+        yield finding("policy_system_placement", f"{path}/placements", "system messages are used but have no place")
+    for index, author in enumerate(stated["content"]):
+        if author != "operator":
+            message = f"{author} text would be given the operator's authority"
+            yield finding("policy_system_untrusted", f"{path}/content/{index}", message)
+    effort_or_tools_only = stated["per_message_effort"] or stated["tool_changes"]
+    if stated["placements"] and not stated["content"] and (stated["orchestration"] or not effort_or_tools_only):
+        yield finding("policy_system_untrusted", f"{path}/content", "the policy does not say whose text they hold")
+
+
+def orchestration(case: Case) -> Results:
+    stated, path = case.policy["mid_conversation"], "/mid_conversation/orchestration"
+    if not (mode := stated["orchestration"]):
+        return
+    effort = case.policy["request"]["effort"]
+    if effort == "default":
+        yield finding("policy_effort_not_fixed", "/request/effort", "the mode needs one stated effort")
+    elif effort != _ORCHESTRATION_EFFORT:
+        message = f"the documented mode runs at {_ORCHESTRATION_EFFORT}, and this one at {effort}"
+        yield finding("policy_effort_not_fixed", "/request/effort", message, severity="warning")
+    if mode["subagent_effort"] != effort:
+        message = f"subagents run at {mode['subagent_effort']} and the main loop at {effort}"
+        yield finding("policy_effort_not_fixed", f"{path}/subagent_effort", message)
+    if stated["per_message_effort"]:
+        yield finding("policy_effort_not_fixed", "/mid_conversation/per_message_effort", "messages change the effort")
+    if mode["toggled_by"] != "system_message":
+        message = f"switching the mode by {mode['toggled_by']} changes the cached prefix"
+        yield finding("policy_mode_toggle", f"{path}/toggled_by", message)
+
+
+def spend(case: Case) -> Results:
+    if not Decimal(case.policy["bounds"]["usd"]):
+        yield finding("policy_unbounded_loop", "/bounds/usd", "0 does not mean unlimited; state an amount above it")
+
+
+CHECKS = (continuity, system_messages, orchestration, spend)
