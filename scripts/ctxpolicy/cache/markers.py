@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.blocks import Block, content_blocks, inner_blocks, prompt_blocks, static_blocks
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text
+from ctxpolicy.blocks import Block, content_blocks, inner_blocks, static_blocks
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 
 MAX_BREAKPOINTS = 4
 TTL_5M = 300
@@ -45,14 +45,40 @@ def why_unmarkable(block: JsonObject, message: JsonObject | None = None) -> str 
     return "turn_scoped" if message and is_turn_scoped(message) else None
 
 
+def why_not_warmable(request: JsonObject) -> str | None:
+    """What keeps this request from being repeated with `max_tokens: 0`, or None if nothing does."""
+    obstacles = {
+        "a thinking budget": dig(request, "thinking", "type") == "enabled",
+        "structured output": dig(request, "output_config", "format") or request.get("output_format"),
+        "a forced tool choice": dig(request, "tool_choice", "type") in ("any", "tool"),
+        "a message thread": request.get("thread"),
+        "a call for a summary": request.get("compaction"),
+    }
+    return next((name for name, present in obstacles.items() if present), None)
+
+
 def explicit_markers(request: JsonObject) -> list[Marker]:
     """Every marker on a block, in prompt order. Each takes a slot, even where it is not allowed."""
     return [
         Marker(f"{holder.path}/cache_control", ttl, block)
-        for block in prompt_blocks(request)
+        for block in _marked_blocks(request)
         for holder in (*inner_blocks(block), block)
         if (ttl := marker_ttl(holder.value))
     ]
+
+
+def _marked_blocks(request: JsonObject) -> Iterator[Block]:
+    """The blocks with a marker on or in them. Most have none, so no `Block` is built for those."""
+    for layer in ("tools", "system"):
+        for index, block in enumerate(as_list(request.get(layer))):
+            if type(block) is dict and "cache_control" in block:
+                yield Block(layer, f"/{layer}/{index}", as_text(block.get("type")) or "custom", block)
+    for index, message in enumerate(as_list(request.get("messages"))):
+        content = message.get("content") if type(message) is dict else None
+        for place, block in enumerate(content) if type(content) is list else ():
+            if type(block) is dict and ("cache_control" in block or type(block.get("content")) is list):
+                path, kind = f"/messages/{index}/content/{place}", as_text(block.get("type"))
+                yield Block("messages", path, kind, block, as_text(message.get("role")), index)
 
 
 def automatic_marker(request: JsonObject) -> Marker | None:

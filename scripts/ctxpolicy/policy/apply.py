@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
-from ctxpolicy.cache.markers import MAX_BREAKPOINTS, TTL_1H, TTL_5M, why_unmarkable
+from ctxpolicy.cache.markers import MAX_BREAKPOINTS, TTL_1H, TTL_5M, why_not_warmable, why_unmarkable
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.policy.shape import Breakpoint, Caching, KeepAlive, Place, Policy
 from ctxpolicy.policy.wire import CLEAR_THINKING, COMPACT, context_edits
@@ -103,18 +103,6 @@ def with_edits(request: JsonObject, edits: list[JsonObject]) -> JsonObject:
     merged = [edit for edit in as_list(management.get("edits")) if dig(edit, "type") not in ours] + edits
     merged.sort(key=lambda edit: (dig(edit, "type") != CLEAR_THINKING, dig(edit, "type") == COMPACT))
     return request | {"context_management": management | {"edits": merged}} if edits else request
-
-
-def why_not_warmable(request: JsonObject) -> str | None:
-    """What keeps this request from being repeated with `max_tokens: 0`, or None if nothing does."""
-    obstacles = {
-        "a thinking budget": dig(request, "thinking", "type") == "enabled",
-        "structured output": dig(request, "output_config", "format") or request.get("output_format"),
-        "a forced tool choice": dig(request, "tool_choice", "type") in ("any", "tool"),
-        "a message thread": request.get("thread"),
-        "a call for a summary": request.get("compaction"),
-    }
-    return next((name for name, present in obstacles.items() if present), None)
 
 
 def warming_request(sent: JsonObject) -> JsonObject | None:

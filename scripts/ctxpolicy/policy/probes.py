@@ -8,7 +8,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.policy.shape import Policy, TypedTool
 from ctxpolicy.policy.wire import CLEAR_THINKING, CLEAR_TOOL_USES, COMPACT, context_edits
-from ctxpolicy.rules.capability.betas import repaired_betas
+from ctxpolicy.rules.repair import repaired_betas
 
 _SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
 _TOOL = {"name": "probe", "description": "A tool.", "input_schema": _SCHEMA}

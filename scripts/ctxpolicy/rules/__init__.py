@@ -3,14 +3,36 @@
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.findings import SEVERITY_ORDER, Finding
-from ctxpolicy.rules import capability
+from ctxpolicy.rules import (
+    agents,
+    caching,
+    content,
+    endpoints,
+    features,
+    media,
+    output,
+    pairing,
+    reduction,
+    schemas,
+    shape,
+    size,
+    system_messages,
+    target,
+    thinking,
+    tools,
+)
 from ctxpolicy.rules.subject import Rule, Subject
 
-RULES: tuple[Rule, ...] = (*capability.RULES,)
+_FAMILIES = (
+    *(target, shape, features, endpoints, caching, thinking, output, tools, schemas),
+    *(content, pairing, system_messages, reduction, media, size),
+)
+RULES: tuple[Rule, ...] = tuple(rule for family in _FAMILIES for rule in family.RULES)
 
 
 def check(exchange: Exchange, facts: Facts, judged_messages: int = 0) -> list[Finding]:
     """Every finding on the exchange's request, worst first."""
     subject = Subject(exchange, facts, judged_messages)
-    found = [finding for rule in RULES for finding in rule(subject)]
-    return sorted(found, key=lambda finding: SEVERITY_ORDER.index(finding.severity))
+    rules = agents.RULES if agents.operation_of(exchange) else RULES
+    found = {(finding.code, finding.path, finding.message): finding for rule in rules for finding in rule(subject)}
+    return sorted(found.values(), key=lambda finding: SEVERITY_ORDER.index(finding.severity))

@@ -1,20 +1,25 @@
 """What a rule looks at: one request and the facts that held when it was sent."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
-from ctxpolicy.blocks import Block, message_blocks, static_blocks
+from ctxpolicy.blocks import Block, content_blocks, inner_blocks, message_blocks
 from ctxpolicy.exchange import Exchange
-from ctxpolicy.facts import Facts
-from ctxpolicy.findings import Finding
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object
+from ctxpolicy.facts import Facts, FactSheet
+from ctxpolicy.findings import Finding, Severity
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+
+# Stands for a value in source code that is only known at run time.
+UNRESOLVED = ...
+_NAME_SHOWN = 64
 
 
 class Subject:
     """The request may be any JSON, so rules read it through `jsonvalue`.
 
     `judged_messages` is how many leading messages an earlier call already judged, with the same tools, system and
-    settings. Rules about single blocks skip those, which keeps a growing conversation cheap to check.
+    settings. Rules about single blocks skip all of that, which keeps a growing conversation cheap to check.
     """
 
     def __init__(self, exchange: Exchange, facts: Facts, judged_messages: int = 0) -> None:
@@ -25,22 +30,91 @@ class Subject:
         self.day = exchange.day(facts.today)
         self.model = facts.model_of(exchange)
         self.platform = facts.platform(exchange.provider, self.day)
+        self.version = facts.api_version(exchange.api_version, exchange.provider, self.day)
+        self.betas = exchange.betas or ()
+        self.messages: list[Any] = as_list(self.request.get("messages"))
+        self.continues_thread = self.get("thread", "type") == "continue"
 
-    @cached_property
-    def messages(self) -> list[JsonObject]:
-        return [as_object(message) for message in as_list(self.request.get("messages"))]
+    def get(self, *keys: str) -> Any:
+        return dig(self.request, *keys)
 
-    @cached_property
-    def static_blocks(self) -> list[Block]:
-        return list(static_blocks(self.request))
+    def role(self, index: int) -> str:
+        return as_text(dig(self.messages[index], "role")) if 0 <= index < len(self.messages) else ""
+
+    def blocks_of(self, index: int) -> list[Block]:
+        content, path = dig(self.messages[index], "content"), f"/messages/{index}/content"
+        return list(content_blocks(content, "messages", path, self.role(index), index))
+
+    def has_beta_for(self, feature: str) -> bool:
+        return any(beta in self.betas for beta in self.facts.betas_for(feature))
 
     @cached_property
     def tools(self) -> list[Block]:
-        return [block for block in self.static_blocks if block.layer == "tools"]
+        listed = enumerate(as_list(self.request.get("tools")))
+        return [
+            Block("tools", f"/tools/{index}", as_text(tool.get("type")) or "custom", tool)
+            for index, tool in listed
+            if isinstance(tool, dict)
+        ]
+
+    @cached_property
+    def new_tools(self) -> list[Block]:
+        return [] if self.judged_messages else self.tools
+
+    @cached_property
+    def new_messages(self) -> list[tuple[int, JsonObject]]:
+        return [(n, as_object(self.messages[n])) for n in range(self.judged_messages, len(self.messages))]
 
     @cached_property
     def new_blocks(self) -> list[Block]:
         return list(message_blocks(self.request, self.judged_messages))
 
+    @cached_property
+    def new_nested_blocks(self) -> list[Block]:
+        """The new blocks and those inside them."""
+        return [each for block in self.new_blocks for each in (block, *inner_blocks(block))]
 
-Rule = Callable[[Subject], Iterable[Finding]]
+    @cached_property
+    def all_nested_blocks(self) -> list[Block]:
+        """Walks the whole history, so rules ask only once a new block gives them cause."""
+        return [each for block in message_blocks(self.request) for each in (block, *inner_blocks(block))]
+
+    @cached_property
+    def unknown_betas(self) -> list[str]:
+        return [name for name in self.betas if not self.facts.beta(name).known]
+
+    @property
+    def unless_unknown_beta(self) -> Severity:
+        """For what a beta that the facts lack might allow."""
+        return "warning" if self.unknown_betas else "error"
+
+    @property
+    def thinking_mode(self) -> str:
+        """As sent, else the model's default; empty if neither is known."""
+        return as_text(self.get("thinking", "type")) or as_text(self.model.get("thinking_default"))
+
+    @property
+    def forces_tool(self) -> bool:
+        return self.get("tool_choice", "type") in ("any", "tool")
+
+    @property
+    def output_format(self) -> tuple[str, JsonObject]:
+        """Where the answer's format is given, and what it is; empty if there is none."""
+        if current := as_object(self.get("output_config", "format")):
+            return "/output_config/format", current
+        return "/output_format", as_object(self.get("output_format"))
+
+
+Findings = Iterator[Finding]
+Rule = Callable[[Subject], Findings]
+
+
+def certainty(sheet: FactSheet, fact: str) -> Severity:
+    """Only a verified fact carries an error."""
+    return "error" if sheet.is_verified(fact) else "warning"
+
+
+def quoted(name: object) -> str:
+    """A name from the request, cut short so that a message never carries prompt text."""
+    text = str(name)
+    return f"`{text[:_NAME_SHOWN]}{'...' if len(text) > _NAME_SHOWN else ''}`"

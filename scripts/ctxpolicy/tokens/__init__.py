@@ -2,12 +2,11 @@
 
 from ctxpolicy.facts import Facts, load_facts
 from ctxpolicy.jsonvalue import JsonObject, as_text
-from ctxpolicy.tokens.bound import ceiling
 from ctxpolicy.tokens.counter import Anchor, Count, TokenCounter, kind_of
 from ctxpolicy.tokens.layout import Layout
 from ctxpolicy.tokens.text import TIERS, Tier
 
-__all__ = ["TIERS", "Anchor", "Count", "Layout", "Tier", "TokenCounter", "ceiling", "count", "kind_of"]
+__all__ = ["TIERS", "Anchor", "Count", "Layout", "Tier", "TokenCounter", "count", "kind_of"]
 
 
 def count(request: JsonObject, model: str | None = None, tier: Tier = "auto", facts: Facts | None = None) -> Count:

@@ -35,6 +35,11 @@ def image_tokens(width: int, height: int, profile: Profile) -> int:
     return patches(fits)
 
 
+def is_shrunk(width: int, height: int, profile: Profile) -> bool:
+    patches = ceil(width / PATCH_PIXELS) * ceil(height / PATCH_PIXELS)
+    return max(width, height) > profile.image_edge or patches > profile.image_tokens
+
+
 class Writer:
     """Adds blocks to a tally. `tools` is the request's definitions by name, which references expand to."""
 

@@ -1,0 +1,104 @@
+"""Messages and their blocks, each taken alone."""
+
+import re
+
+from ctxpolicy.blocks import Block, content_blocks, inner_blocks
+from ctxpolicy.findings import finding
+from ctxpolicy.jsonvalue import as_list, as_text, dig
+from ctxpolicy.rules.fixes import removing
+from ctxpolicy.rules.subject import Findings, Subject
+
+MAX_MESSAGES = 100_000
+_ASSISTANT_ONLY = ("tool_use", "thinking", "redacted_thinking", "server_tool_use")
+_USER_ONLY = ("tool_result", "image", "search_result")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def messages(subject: Subject) -> Findings:
+    count = len(subject.messages)
+    if subject.get("messages") == []:
+        yield finding("content_empty", "/messages", "A request needs at least one message.")
+    if count > MAX_MESSAGES:
+        yield finding("request_too_large", "/messages", f"{count:,} messages; the limit is {MAX_MESSAGES:,}.")
+    for index, message in subject.new_messages:
+        role, path = message.get("role"), f"/messages/{index}"
+        may_be_empty = (role == "assistant" and index == count - 1) or (role == "system" and "output_config" in message)
+        if message.get("content") in ("", []) and not may_be_empty:
+            fix = removing(path, False, "remove the empty message") if count > 1 else None
+            # Recorded histories with an empty assistant turn were accepted.
+            severity = "warning" if role == "assistant" else None
+            yield finding("content_empty", f"{path}/content", "Only a final assistant message may be empty.", fix, severity)
+
+
+def texts(subject: Subject) -> Findings:
+    system = [] if subject.judged_messages else list(content_blocks(subject.get("system"), "system", "/system"))
+    for block in system + subject.new_blocks:
+        text, is_listed = block.value.get("text"), block.path[-1].isdigit()
+        if block.type != "text" or not isinstance(text, str):
+            continue
+        if not text and is_listed:
+            fix = removing(block.path, title="remove the empty block")
+            yield finding("content_empty", block.path, "A text block cannot be empty.", fix)
+        elif text.isspace() and _is_alone(subject, block):
+            yield finding("content_empty", block.path, "Text must hold more than whitespace.")
+    for block in system + subject.new_nested_blocks:
+        text = as_text(block.value.get("text") or block.value.get("content"))
+        if not text.isascii() and _LONE_SURROGATE.search(text):
+            yield finding("text_not_unicode", block.path, "The text holds half of a surrogate pair.")
+
+
+def _is_alone(subject: Subject, block: Block) -> bool:
+    """Replies with citations hold blocks of whitespace, which the API takes back."""
+    return block.role == "user" or (block.role == "assistant" and len(subject.blocks_of(block.message_index)) == 1)
+
+
+def roles(subject: Subject) -> Findings:
+    for block in subject.new_blocks:
+        if block.type in {"user": _ASSISTANT_ONLY, "assistant": _USER_ONLY}.get(block.role, ()):
+            yield finding("block_wrong_role", block.path, f"A `{block.type}` block cannot be in a {block.role} message.")
+        elif block.type == "document" and block.role == "assistant" and subject.version.get("assistant_documents") is False:
+            yield finding("block_wrong_role", block.path, "This API version takes no document from the assistant.")
+        elif block.type == "thinking" and block.value.get("signature") == "":
+            fix = removing(block.path, False, "remove the unsigned block")
+            yield finding("thinking_unsigned", f"{block.path}/signature", "The thinking block has no signature.", fix)
+
+
+def results(subject: Subject) -> Findings:
+    for block in subject.new_blocks:
+        if block.type != "tool_result":
+            continue
+        value, inner = block.value, list(inner_blocks(block))
+        kinds = {each.type for each in inner}
+        faults = {
+            "`status` and `is_error` exclude each other.": value.get("status") and value.get("is_error") is not None,
+            "An error result needs content.": value.get("is_error") is True and value.get("content") in (None, "", []),
+            "An error result can hold only text.": value.get("is_error") is True and kinds - {"text"},
+            "Search results cannot be mixed with other blocks.": "search_result" in kinds and len(kinds) > 1,
+            "Tool references cannot be mixed with other blocks.": "tool_reference" in kinds and len(kinds) > 1,
+        }
+        for message in filter(faults.get, faults):
+            yield finding("tool_result_invalid", block.path, message)
+        for each in inner:
+            if each.type == "text" and each.value.get("text") == "":
+                fix = removing(each.path, title="remove the empty block")
+                yield finding("content_empty", each.path, "A text block cannot be empty.", fix)
+
+
+def citations(subject: Subject) -> Findings:
+    new = subject.new_nested_blocks
+    if subject.version.get("user_citations") is False:
+        inside = [inner for block in new if block.type == "search_result" for inner in inner_blocks(block)]
+        for block in new + inside:
+            if block.type == "text" and block.role == "user" and as_list(block.value.get("citations")):
+                path = f"{block.path}/citations"
+                yield finding("citations_conflict", path, "This API version takes none on user text.", removing(path))
+    for kind in {block.type for block in new} & {"document", "search_result"}:
+        sources = [block for block in subject.all_nested_blocks if block.type == kind]
+        uncited = [block for block in sources if not dig(block.value, "citations", "enabled")]
+        searches = kind == "search_result" and any(tool.type.startswith("web_search") for tool in subject.tools)
+        if uncited and (len(uncited) < len(sources) or searches):
+            rule = "with web search, on for all" if searches else "on for all or for none"
+            yield finding("citations_conflict", uncited[0].path, f"Citations on `{kind}` blocks must be {rule}.")
+
+
+RULES = (messages, texts, roles, results, citations)

@@ -1,0 +1,61 @@
+"""What token counting, batches and fallbacks take."""
+
+from ctxpolicy.findings import finding
+from ctxpolicy.jsonvalue import as_list, as_text, dig, is_integer
+from ctxpolicy.rules.fixes import removing
+from ctxpolicy.rules.subject import Findings, Subject, quoted
+
+_MAX_FALLBACKS = 3
+_SERVER_TIMEOUT_MINUTES = range(15, 61)
+
+
+def counting(subject: Subject) -> Findings:
+    if subject.exchange.endpoint != "count_tokens":
+        return
+    for tool in subject.tools:
+        sheet = subject.facts.tool(tool.type)
+        if sheet.get("server") and sheet.get("feature") != "advisor":
+            yield finding("count_unsupported", tool.path, f"Token counting does not take the server tool {tool.type}.")
+    for name in ("mcp_servers", "thread"):
+        if subject.get(name):
+            yield finding("count_unsupported", f"/{name}", f"Token counting does not take `{name}`.")
+    for block in subject.new_nested_blocks:
+        if dig(block.value, "source", "type") in ("url", "file"):
+            yield finding("count_unsupported", block.path, "Token counting does not take media by URL or file id.")
+
+
+def batch(subject: Subject) -> Findings:
+    if subject.exchange.endpoint != "batch":
+        return
+    refused = {
+        "stream": subject.get("stream") is True,
+        "speed": subject.get("speed") == "fast",
+        "thread": subject.get("thread"),
+        "fallbacks": subject.get("fallbacks"),
+    }
+    for name in filter(refused.get, refused):
+        fix = removing(f"/{name}") if name in ("stream", "speed") else None
+        yield finding("batch_unsupported", f"/{name}", f"A batch does not take `{name}`.", fix)
+
+
+def fallbacks(subject: Subject) -> Findings:
+    listed, allowed = as_list(subject.get("fallbacks")), subject.model.get("fallback_targets")
+    if len(listed) > _MAX_FALLBACKS:
+        yield finding("fallback_invalid", "/fallbacks", f"{len(listed)} fallbacks; the limit is {_MAX_FALLBACKS}.")
+    seen = {subject.model.id}
+    for index, entry in enumerate(listed):
+        model, path = subject.facts.model(as_text(dig(entry, "model"))), f"/fallbacks/{index}/model"
+        if model.id and model.id in seen:
+            yield finding("fallback_invalid", path, f"{quoted(model.id)} is already in the chain.")
+        elif model.known and allowed is not None and model.id not in allowed:
+            yield finding("fallback_invalid", path, f"{subject.model.id} cannot fall back to {model.id}.")
+        seen.add(model.id)
+
+
+def server_timeout(subject: Subject) -> Findings:
+    minutes = subject.get("server_timeout_minutes")
+    if is_integer(minutes) and minutes not in _SERVER_TIMEOUT_MINUTES:
+        yield finding("value_out_of_range", "/server_timeout_minutes", "It must be from 15 to 60.")
+
+
+RULES = (counting, batch, fallbacks, server_timeout)

@@ -1,0 +1,167 @@
+"""Each feature that a request uses must be offered by its model and platform, and turned on by its beta."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxpolicy.blocks import Block
+from ctxpolicy.cache.markers import automatic_marker
+from ctxpolicy.findings import Edit, Fix, finding
+from ctxpolicy.jsonvalue import as_list, as_text, dig
+from ctxpolicy.rules.fixes import adding_beta, removing
+from ctxpolicy.rules.subject import Findings, Subject, certainty
+
+_BY_FIELD = {
+    "cache_control": "automatic_caching",
+    "diagnostics": "diagnostics",
+    "compaction": "on_demand_compaction",
+    "thread": "threads",
+    "mcp_servers": "mcp_connector",
+    "fallbacks": "fallbacks",
+    "resumption": "resumption",
+    "inference_geo": "inference_geo",
+    "output_format": "structured_outputs",
+    "output_config/format": "structured_outputs",
+    "output_config/task_budget": "task_budgets",
+    "thinking/block_binding": "block_binding",
+    "container/skills": "skills",
+}
+_BY_VALUE = {
+    ("speed", "fast"): "fast_mode",
+    ("fallbacks", "default"): "default_fallbacks",
+    ("thinking/display", "updates"): "thinking_updates",
+    ("thinking/display", "titles"): "thinking_titles",
+}
+_BY_TOOL_FIELD = {
+    "strict": "structured_outputs",
+    "defer_loading": "tool_search",
+    "eager_input_streaming": "eager_input_streaming",
+}
+_BY_SOURCE = {"url": "url_sources", "file": "files"}
+# Leaving these out changes the bill or the speed, and nothing that the model sees.
+_DISPENSABLE = ("diagnostics", "fast_mode", "eager_input_streaming")
+
+
+class Use(NamedTuple):
+    feature: str
+    path: str
+
+
+def offered(subject: Subject) -> Findings:
+    first_uses: dict[str, Use] = {}
+    for use in (*_settings(subject), *_tools(subject), *_messages(subject)):
+        first_uses.setdefault(use.feature, use)
+    for use in first_uses.values():
+        lacking = [*_on_model(subject, use), *_on_platform(subject, use)]
+        yield from lacking
+        if not any(found.severity == "error" for found in lacking):
+            yield from _turned_on(subject, use)
+
+
+def _on_model(subject: Subject, use: Use) -> Findings:
+    model = subject.model
+    definition = subject.facts.tables["models"].definitions.get(use.feature)
+    if definition is None or not model.known or model.get(use.feature):
+        return
+    if model.get(use.feature) is None:
+        yield finding("coverage_gap", use.path, f"{definition['means']}: not verified for {model.id}.")
+    else:
+        message = f"{definition['means']}: not offered by {model.id}."
+        yield finding("model_lacks_feature", use.path, message, _fix(subject, use), certainty(model, use.feature))
+
+
+def _on_platform(subject: Subject, use: Use) -> Findings:
+    platform = subject.platform
+    definition = subject.facts.tables["platforms"].definitions.get(use.feature)
+    if definition is None or not platform.known or platform.get(use.feature):
+        return
+    if platform.get(use.feature) is None:
+        yield finding("coverage_gap", use.path, f"{definition['means']}: not verified on {platform.get('name')}.")
+    else:
+        disputed = use.feature in (subject.model.get("reported_working") or ())
+        message = f"{definition['means']}: not offered on {platform.get('name')}."
+        severity = "warning" if disputed else certainty(platform, use.feature)
+        yield finding("platform_lacks_feature", use.path, message, _fix(subject, use), severity)
+
+
+def _turned_on(subject: Subject, use: Use) -> Findings:
+    needed = subject.facts.betas_for(use.feature)
+    if needed and subject.exchange.betas is not None and not subject.has_beta_for(use.feature):
+        message = f"This needs the beta {needed[0]}."
+        yield finding("beta_missing", use.path, message, adding_beta(needed[0]), subject.unless_unknown_beta)
+
+
+def _fix(subject: Subject, use: Use) -> Fix | None:
+    if use.feature == "automatic_caching":
+        return _explicit_marker(subject)
+    if use.feature == "programmatic_calling" and not use.path.endswith("allowed_callers"):
+        return Fix("call the tool directly", (Edit("add", f"{use.path}/allowed_callers", ["direct"]),))
+    return removing(use.path) if use.feature in _DISPENSABLE else None
+
+
+def _explicit_marker(subject: Subject) -> Fix:
+    marker, edits = automatic_marker(subject.request), [Edit("remove", "/cache_control")]
+    if marker and not marker.block.value.get("cache_control"):
+        block, control = marker.block, subject.request["cache_control"]
+        if block.path[-1].isdigit():
+            edits.append(Edit("add", f"{block.path}/cache_control", control))
+        else:
+            edits.append(Edit("replace", block.path, [block.value | {"cache_control": control}]))
+    return Fix("mark the last block instead", tuple(edits), safe=True)
+
+
+def _settings(subject: Subject) -> Iterator[Use]:
+    for place, feature in _BY_FIELD.items():
+        if subject.get(*place.split("/")):
+            yield Use(feature, f"/{place}")
+    for (place, value), feature in _BY_VALUE.items():
+        if subject.get(*place.split("/")) == value:
+            yield Use(feature, f"/{place}")
+    if subject.get("speed") == "fast" and subject.model.get("fast_mode_beta"):
+        yield Use("fast_mode_beta", "/speed")
+    if subject.exchange.endpoint == "batch":
+        yield Use("batches", "")
+    for index, edit in enumerate(as_list(subject.get("context_management", "edits"))):
+        if kind := as_text(dig(edit, "type")):
+            feature = "threshold_compaction" if kind.startswith("compact") else "context_editing"
+            yield Use(feature, f"/context_management/edits/{index}")
+
+
+def _tools(subject: Subject) -> Iterator[Use]:
+    for tool in subject.new_tools:
+        sheet = subject.facts.tool(tool.type, subject.exchange.provider, subject.day)
+        if feature := sheet.get("feature"):
+            yield Use(feature, tool.path)
+        yield from (Use(name, f"{tool.path}/{key}") for key, name in _BY_TOOL_FIELD.items() if tool.value.get(key))
+        callers = tool.value.get("allowed_callers")
+        if any(as_text(caller).startswith("code_execution") for caller in as_list(callers)):
+            yield Use("programmatic_calling", f"{tool.path}/allowed_callers")
+        elif callers is None and sheet.get("dynamic_filtering"):
+            yield Use("programmatic_calling", tool.path)
+
+
+def _messages(subject: Subject) -> Iterator[Use]:
+    for index, message in subject.new_messages:
+        if message.get("role") == "system":
+            yield Use("system_role", f"/messages/{index}")
+            if dig(message, "output_config", "effort"):
+                yield Use("per_message_effort", f"/messages/{index}/output_config")
+            if message.get("clear_at"):
+                yield Use("clear_at", f"/messages/{index}/clear_at")
+    for block in subject.new_nested_blocks:
+        if feature := _feature_of(block):
+            yield Use(feature, block.path)
+        if dig(block.value, "citations", "enabled") is True:
+            yield Use("citations", f"{block.path}/citations")
+
+
+def _feature_of(block: Block) -> str | None:
+    if block.type in ("image", "document"):
+        return _BY_SOURCE.get(as_text(dig(block.value, "source", "type")))
+    if block.type in ("tool_addition", "tool_removal"):
+        return "inline_tools" if dig(block.value, "tool", "type") == "tool_definition" else "tool_changes"
+    if block.type == "compaction":
+        return "on_demand_compaction" if block.value.get("signature") else "compaction_blocks"
+    return "async_tools" if block.type == "tool_result" and block.value.get("status") == "running" else None
+
+
+RULES = (offered,)

@@ -1,0 +1,83 @@
+"""The model, platform, API version and betas themselves."""
+
+from difflib import get_close_matches
+
+from ctxpolicy.findings import finding
+from ctxpolicy.rules.fixes import removing_beta, setting
+from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
+
+
+def coverage(subject: Subject) -> Findings:
+    exchange = subject.exchange
+    if not exchange.model:
+        yield finding("coverage_gap", "/model", "No model is named, so its rules were not applied.")
+    elif not subject.model.known:
+        close = get_close_matches(exchange.model[:100], subject.facts.model_ids, 1, 0.85)
+        hint = f" The nearest known id is {close[0]}." if close else ""
+        yield finding("coverage_gap", "/model", f"The facts do not know the model {quoted(exchange.model)}.{hint}")
+    if not subject.platform.known:
+        yield finding("coverage_gap", "", f"The facts do not know the platform {quoted(exchange.provider)}.")
+    if not subject.version.known:
+        yield finding("coverage_gap", "", f"The facts do not know API version {quoted(exchange.api_version)}.")
+
+
+def lifecycle(subject: Subject) -> Findings:
+    model, exchange = subject.model, subject.exchange
+    if model.lifecycle not in ("retired", "deprecated"):
+        return
+    successor = model.get("replacement")
+    spelled = successor and subject.facts.spelling(successor, exchange.provider, exchange.model or "")
+    advice = f" Its replacement is {successor}." if successor else ""
+    ends = model.get("retires_on")
+    if model.lifecycle == "deprecated":
+        when = f"retires on {ends}" if ends else "is deprecated"
+        yield finding("model_deprecated", "/model", f"{model.id} {when}.{advice}")
+    else:
+        fix = setting("/model", spelled, f"use {spelled}", False) if spelled and "model" in subject.request else None
+        yield finding("model_retired", "/model", f"{model.id} was retired{f' on {ends}' if ends else ''}.{advice}", fix)
+
+
+def model_id(subject: Subject) -> Findings:
+    written, provider = subject.exchange.model or "", subject.exchange.provider
+    # A Foundry deployment has whatever name its owner gave it.
+    if not (subject.model.known and subject.platform.known) or provider == "foundry" or subject.exchange.usage:
+        return
+    spelled = subject.facts.spelling(subject.model.id, provider, written)
+    if spelled is None:
+        message = f"{subject.model.id} is not listed for {subject.platform.get('name')}."
+        yield finding("model_id_foreign", "/model", message)
+        return
+    fix = setting("/model", spelled, f"use {spelled}") if "model" in subject.request else None
+    if not subject.facts.ids.is_native(written, provider):
+        yield finding("model_id_foreign", "/model", f"{subject.platform.get('name')} calls this model {spelled}.", fix)
+    elif subject.model.get("needs_profile") and not subject.facts.ids.unwrap(written).has_profile:
+        message = f"Bedrock serves {subject.model.id} only through an inference profile, such as {spelled}."
+        yield finding("model_needs_profile", "/model", message, fix if spelled != written else None)
+
+
+def api_version(subject: Subject) -> Findings:
+    version, accepted = subject.exchange.api_version, subject.platform.get("body_versions")
+    if version in (subject.model.get("refused_api_versions") or ()):
+        message = f"This platform does not serve {subject.model.id} under API version {version}."
+        yield finding("api_version_refused", "", message, severity=certainty(subject.model, "refused_api_versions"))
+    stated = subject.request.get("anthropic_version")
+    if accepted and isinstance(stated, str) and stated not in accepted:
+        fix = setting("/anthropic_version", accepted[0], f"use {accepted[0]}")
+        yield finding("api_version_refused", "/anthropic_version", f"It must be {' or '.join(accepted)}.", fix)
+
+
+def betas(subject: Subject) -> Findings:
+    for name in subject.betas:
+        state = subject.facts.beta(name, subject.exchange.provider, subject.day).facts.get("state")
+        if state is None:
+            yield finding("beta_unknown", "", f"The facts do not know the beta {quoted(name)}.")
+        elif state.value != "needed":
+            statements = subject.facts.tables["betas"].statements(name)["state"]
+            since = f" since {statements[-1]['from']}" if "from" in statements[-1] else ""
+            told = {"graduated": "no longer needed", "retired": "retired", "deprecated": "deprecated"}[state.value]
+            in_use = state.value == "deprecated" or subject.request.get("output_format") or "fine-grained" in name
+            fix = None if in_use else removing_beta(name)
+            yield finding("beta_outdated", "", f"The beta {name} is {told}{since}.", fix)
+
+
+RULES = (coverage, lifecycle, model_id, api_version, betas)

@@ -1,0 +1,99 @@
+"""Thinking modes, budgets and effort."""
+
+from ctxpolicy.findings import Edit, Fix, finding
+from ctxpolicy.jsonvalue import as_text, dig, is_integer
+from ctxpolicy.rules.fixes import removing, setting
+from ctxpolicy.rules.subject import Findings, Subject, certainty
+
+MIN_BUDGET = 1024
+MIN_TASK_BUDGET = 20_000
+_MODES = ("enabled", "adaptive", "disabled", "between_tools")
+_OFF = ("disabled", "between_tools")
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+
+def mode(subject: Subject) -> Findings:
+    sent, accepted = subject.get("thinking", "type"), subject.model.get("thinking_modes")
+    if sent not in _MODES or not subject.model.known:
+        return
+    if accepted is None:
+        yield finding("coverage_gap", "/thinking/type", f"Thinking modes are not verified for {subject.model.id}.")
+    elif sent not in accepted:
+        message = f"{subject.model.id} takes thinking {' or '.join(accepted)}, not {sent}."
+        severity = certainty(subject.model, "thinking_modes")
+        yield finding("thinking_mode_unsupported", "/thinking/type", message, _mode_fix(subject, accepted), severity)
+
+
+def _mode_fix(subject: Subject, accepted: list[str]) -> Fix:
+    sent, max_tokens = subject.get("thinking", "type"), subject.get("max_tokens")
+    if sent in _OFF:
+        if off := next((name for name in _OFF if name in accepted), None):
+            return setting("/thinking/type", off, f"turn thinking off with {off}")
+        return removing("/thinking", title="leave thinking on, as this model always has it")
+    if "adaptive" in accepted:
+        edits = (Edit("replace", "/thinking/type", "adaptive"), Edit("remove", "/thinking/budget_tokens"))
+        return Fix("use adaptive thinking", edits, safe=True)
+    if "enabled" in accepted and is_integer(max_tokens) and max_tokens > MIN_BUDGET:
+        budget = Edit("add", "/thinking/budget_tokens", max(MIN_BUDGET, max_tokens // 2))
+        return Fix("think within half of max_tokens", (Edit("replace", "/thinking/type", "enabled"), budget))
+    return removing("/thinking", safe=False)
+
+
+def budget(subject: Subject) -> Findings:
+    tokens, max_tokens, path = subject.get("thinking", "budget_tokens"), subject.get("max_tokens"), "/thinking"
+    if subject.get("thinking", "type") != "enabled" or "enabled" not in (subject.model.get("thinking_modes") or _MODES):
+        return
+    if subject.forces_tool:
+        fix = setting("/tool_choice", {"type": "auto"}, "let the model choose", safe=False)
+        yield finding("thinking_with_forced_tool", "/tool_choice", "A thinking budget rules out a forced tool.", fix)
+    if not is_integer(tokens):
+        return
+    if tokens < MIN_BUDGET:
+        fix = setting(f"{path}/budget_tokens", MIN_BUDGET, f"raise the budget to {MIN_BUDGET}")
+        yield finding("thinking_budget_invalid", f"{path}/budget_tokens", f"The least budget is {MIN_BUDGET:,}.", fix)
+    elif is_integer(max_tokens) and 0 < max_tokens <= tokens and not _interleaves(subject):
+        lower = max(MIN_BUDGET, max_tokens // 2)
+        halve = setting(f"{path}/budget_tokens", lower, f"lower the budget to {lower}") if lower < max_tokens else None
+        message = f"The budget of {tokens:,} must be below `max_tokens`, which is {max_tokens:,}."
+        unsure = subject.exchange.betas is None and subject.tools and tokens > max_tokens
+        yield finding("thinking_budget_invalid", f"{path}/budget_tokens", message, halve, "warning" if unsure else None)
+
+
+def _interleaves(subject: Subject) -> bool:
+    return subject.has_beta_for("interleaved_thinking") and subject.model.get("interleaved_beta") is not False
+
+
+def effort(subject: Subject) -> Findings:
+    in_force = subject.get("output_config", "effort") or subject.model.get("effort_default")
+    limited = subject.thinking_mode in _OFF and subject.model.get("thinking_off_efforts")
+    stated = [("", subject.request)] + [(f"/messages/{n}", m) for n, m in subject.new_messages if "output_config" in m]
+    for place, holder in stated:
+        level, path = as_text(dig(holder, "output_config", "effort")), f"{place}/output_config/effort"
+        if level not in _EFFORTS:
+            continue
+        yield from _level(subject, level, path)
+        if limited and level not in limited:
+            message = f"With thinking off, {subject.model.id} takes effort up to {limited[-1]}, not {level}."
+            yield finding("effort_needs_thinking", path, message, setting(path, limited[-1], f"use {limited[-1]}"))
+        elif limited and level != in_force and subject.model.get("prefix_check") != "none":
+            yield finding("effort_needs_thinking", path, f"With thinking off, effort must stay at {in_force}.")
+
+
+def _level(subject: Subject, level: str, path: str) -> Findings:
+    levels = subject.model.get("effort_levels")
+    if levels is None or level in levels:
+        return
+    lower = [name for name in _EFFORTS[: _EFFORTS.index(level)] if name in levels]
+    fix = setting(path, lower[-1], f"use {lower[-1]}") if lower else removing(path)
+    message = f"{subject.model.id} takes {'effort ' + ', '.join(levels) if levels else 'no effort setting'}."
+    yield finding("effort_unsupported", path, message, fix, certainty(subject.model, "effort_levels"))
+
+
+def task_budget(subject: Subject) -> Findings:
+    total = subject.get("output_config", "task_budget", "total")
+    if is_integer(total) and total < MIN_TASK_BUDGET:
+        message = f"A task budget is at least {MIN_TASK_BUDGET:,} tokens."
+        yield finding("value_out_of_range", "/output_config/task_budget/total", message)
+
+
+RULES = (mode, budget, effort, task_budget)
