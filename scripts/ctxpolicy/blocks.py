@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text
 
+LAYERS = ("tools", "system", "messages")
+THINKING_TYPES = ("thinking", "redacted_thinking")
+
 
 class Block(NamedTuple):
     """`value` is the request's own object, except that a plain string appears as the text block it stands for."""

@@ -1,7 +1,11 @@
 """Figures and users' text, made fit to show."""
 
 import json
+import textwrap
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+
+_WIDTH = 100
 
 
 def plain(text: object) -> str:
@@ -20,6 +24,25 @@ def money(usd: Decimal | float | str) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def wrapped(text: str, indent: int = 0) -> list[str]:
+    margin = " " * indent
+    return textwrap.wrap(
+        plain(text),
+        _WIDTH,
+        initial_indent=margin,
+        subsequent_indent=margin,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """The first column to the left and the others to the right."""
+    cells = [list(header), *([f"{cell:,}" if isinstance(cell, int) else plain(cell) for cell in row] for row in rows)]
+    first, *others = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]).rstrip() for row in cells]
 
 
 def json_text(document: object) -> str:

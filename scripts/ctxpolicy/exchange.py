@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.usage import Usage
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, dig
+from ctxpolicy.usage import Tokens, Usage
 
 DEFAULT_PROVIDER = "anthropic"
 DEFAULT_API_VERSION = "2023-06-01"
@@ -12,6 +12,7 @@ ASSUMED_FIRST_BYTE_SECONDS = 2.0
 CONTENT_KINDS = ("text", "tool_calls", "tool_results", "web_results", "thinking", "media")
 # The endpoint of usage that a log totals without listing the calls: it has a cost, and no prompt.
 UNLISTED = "unlisted"
+MODEL_CALLS = ("messages", "batch")
 
 
 @dataclass(slots=True)
@@ -55,6 +56,29 @@ class Exchange:
     def day(self, today: date) -> date:
         """The date at which dated facts are judged."""
         return today if self.time is None else datetime.fromtimestamp(self.time, UTC).date()
+
+    @property
+    def params(self) -> JsonObject:
+        """The request, or the settings that its fingerprint kept."""
+        return self.request or as_object(dig(self.fingerprint, "params"))
+
+    @property
+    def has_failed(self) -> bool:
+        """The API served no part of the request."""
+        if self.status is not None and self.status >= 400:
+            return True
+        return self.usage is None and dig(self.response, "error") is not None
+
+    @property
+    def first_call(self) -> Tokens | None:
+        """The usage of the prompt as it was sent. None also where server tools made usage a sum of several passes."""
+        if self.usage is None:
+            return None
+        if len(self.usage.iterations) < 2:
+            blocks = as_list(dig(self.response, "content"))
+            if any(dig(block, "type") in ("server_tool_use", "mcp_tool_use") for block in blocks):
+                return None
+        return self.usage.calls[0].tokens
 
     @property
     def readable_time(self) -> float | None:

@@ -12,7 +12,7 @@ from itertools import count
 from typing import NamedTuple
 
 from ctxpolicy import rules
-from ctxpolicy.cache import Simulator
+from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.facts import load_facts
 from ctxpolicy.jsonvalue import pointer_steps

@@ -10,13 +10,14 @@ from ctxpolicy.audit.books import Account, Books, OpenConversation
 from ctxpolicy.audit.groups import Groups
 from ctxpolicy.audit.pricing import PriceList, Tariff
 from ctxpolicy.audit.remedies import situation_of
-from ctxpolicy.audit.replies import STOPS, DiagnosticStates, has_failed, ran_server_tools, stop_finding
+from ctxpolicy.audit.replies import STOPS, DiagnosticStates, stop_finding
 from ctxpolicy.audit.result import Audit, Loss, Prediction, Spend
 from ctxpolicy.audit.rows import request_row
 from ctxpolicy.audit.summary import Summary
 from ctxpolicy.audit.window import Fullest
-from ctxpolicy.cache import Outcome, Simulator
-from ctxpolicy.exchange import UNLISTED, Exchange
+from ctxpolicy.cache.outcome import Outcome
+from ctxpolicy.cache.simulator import Simulator
+from ctxpolicy.exchange import MODEL_CALLS, UNLISTED, Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.findings import Finding, catalogue, finding
 from ctxpolicy.jsonvalue import JsonObject, as_text, dig
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from ctxpolicy.audit.requests import RequestChecker
 
 CONVERSATIONS_KEPT = 100
-_MODEL_CALLS = ("messages", "batch")
 _USUAL_STOPS = frozenset(("end_turn", "tool_use", None))
 _NO_MISS = ("none", "cold_start")
 _NOTHING_LOST = Decimal()
@@ -77,13 +77,13 @@ class Auditor:
         self._clients.add(exchange.client)
         outcome = self._simulator.observe(exchange)
         usage, lost_usd = exchange.usage, _NOTHING_LOST
-        if exchange.endpoint not in _MODEL_CALLS:
+        if exchange.endpoint not in MODEL_CALLS:
             self._other_calls += 1
             usage = None
         elif usage is not None:
             lost_usd = self._book(exchange, outcome, usage, False)
             self._score(exchange, outcome, usage)
-        elif outcome.predicted and not has_failed(exchange):
+        elif outcome.predicted and not exchange.has_failed:
             usage = _estimated_usage(exchange, outcome.predicted)
             lost_usd = self._book(exchange, outcome, usage, True)
         elif exchange.request is not None or not exchange.client:
@@ -173,7 +173,13 @@ class Auditor:
             conversation.start = time
 
     def _occupy(
-        self, conversation: OpenConversation, account: Account, exchange: Exchange, outcome: Outcome, tokens: Tokens, prompt: int
+        self,
+        conversation: OpenConversation,
+        account: Account,
+        exchange: Exchange,
+        outcome: Outcome,
+        tokens: Tokens,
+        prompt: int,
     ) -> int:
         """Enter the prompt in the window ledger, and return the room that it took."""
         book, occupancy, estimated = account.book, conversation.occupancy, account.estimated
@@ -206,7 +212,9 @@ class Auditor:
             code = f"cache_{cause}"
             miss = finding(code, outcome.path or "", outcome.detail or catalogue()[code].reason)
             miss = miss._replace(usd=usd if tariff.rates else None)
-            self._groups.add(miss, exchange, conversation.id, self._number, situation_of(exchange, outcome), outcome.excerpt)
+            self._groups.add(
+                miss, exchange, conversation.id, self._number, situation_of(exchange, outcome), outcome.excerpt
+            )
         return usd
 
     def _score(self, exchange: Exchange, outcome: Outcome, usage: Usage) -> None:
@@ -242,4 +250,4 @@ def _estimated_usage(exchange: Exchange, predicted: Tokens) -> Usage:
 
 
 def _sums_several_passes(exchange: Exchange) -> bool:
-    return exchange.usage is not None and len(exchange.usage.iterations) < 2 and ran_server_tools(exchange)
+    return exchange.usage is not None and exchange.first_call is None

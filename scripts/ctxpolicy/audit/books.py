@@ -140,7 +140,9 @@ class Books:
         total = Spend.total(by_model.values())
         start, end = conversation.start, conversation.end
         self.start, self.end = min(self.start, start), max(self.end, end)
-        reached = Extremes(total.requests, max(0, end - start), total.usd + total.estimated_usd, conversation.compactions)
+        reached = Extremes(
+            total.requests, max(0, end - start), total.usd + total.estimated_usd, conversation.compactions
+        )
         for book, spend in by_model.items():
             book.spend = book.spend.plus(spend)
             book.extremes = Extremes._make(map(max, book.extremes, reached))

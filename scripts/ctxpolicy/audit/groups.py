@@ -30,7 +30,9 @@ class _Gathered:
         first = self.costliest[0][1]
         remedy, source = remedy_for(first.code, self.situation, self.client)
         examples = tuple(example for _, _, example in self.costliest)
-        return Group(first.code, first.severity, first.path, first.message, remedy, source, self.requests, self.usd, examples)
+        return Group(
+            first.code, first.severity, first.path, first.message, remedy, source, self.requests, self.usd, examples
+        )
 
 
 class Groups:
@@ -69,7 +71,11 @@ class Groups:
 
     def _gathered(self, finding: Finding, situation: str, client: str | None) -> _Gathered:
         kind = (finding.code, finding.severity, situation, client)
-        key: tuple[object, ...] = (*kind, _PLACE_IN_HISTORY.sub("", finding.path), _ID_OR_FIGURE.sub("", finding.message))
+        key: tuple[object, ...] = (
+            *kind,
+            _PLACE_IN_HISTORY.sub("", finding.path),
+            _ID_OR_FIGURE.sub("", finding.message),
+        )
         if key not in self._groups:
             self._variants[finding.code] += 1
             if self._variants[finding.code] > VARIANTS_KEPT:

@@ -48,7 +48,9 @@ class PriceList:
         self._facts = facts
         self._tariffs: dict[tuple[object, ...], Tariff] = {}
 
-    def tariff(self, exchange: Exchange, usage: Usage, prompt: int, model: str | None = None, free: bool = False) -> Tariff:
+    def tariff(
+        self, exchange: Exchange, usage: Usage, prompt: int, model: str | None = None, free: bool = False
+    ) -> Tariff:
         """The prices of one call with a prompt of this length, on the exchange's model unless another is named."""
         time = exchange.time
         day_number = None if time is None else time // _DAY_SECONDS

@@ -1,6 +1,6 @@
 """The remedy that this user can apply. Someone who runs Claude Code has settings and habits, and no request code."""
 
-from ctxpolicy.cache import Outcome
+from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.cache.markers import TTL_1H
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.findings import catalogue

@@ -21,24 +21,10 @@ STOPS = {
 }
 _TOO_LONG = re.compile("(prompt|input) is too long|exceed context limit", re.IGNORECASE)
 _LABEL = re.compile(r"[A-Za-z_]{1,60}")
-_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
-
-
-def has_failed(exchange: Exchange) -> bool:
-    """The API served no part of the request."""
-    if exchange.status is not None and exchange.status >= 400:
-        return True
-    return exchange.usage is None and dig(exchange.response, "error") is not None
-
-
-def ran_server_tools(exchange: Exchange) -> bool:
-    """If so, usage sums several passes over the prompt."""
-    content = dig(exchange.response, "content")
-    return isinstance(content, list) and any(dig(block, "type") in _SERVER_CALLS for block in content)
 
 
 def stop_finding(exchange: Exchange) -> Finding | None:
-    if has_failed(exchange) or dig(exchange.response, "error") is not None:
+    if exchange.has_failed or dig(exchange.response, "error") is not None:
         return _failure(exchange)
     if exchange.stop_reason == "refusal":
         category = _label(dig(exchange.response, "stop_details", "category"))
@@ -46,9 +32,11 @@ def stop_finding(exchange: Exchange) -> Finding | None:
     if exchange.stop_reason == "model_context_window_exceeded":
         return finding("reply_overflowed", "", "The reply stopped because the context window was full.")
     # A request that only warms the cache stops with `max_tokens` by design.
-    warms = dig(exchange.request, "max_tokens") == 0 or (exchange.usage and not exchange.usage.tokens.output)
+    warms = dig(exchange.params, "max_tokens") == 0 or (exchange.usage and not exchange.usage.tokens.output)
     if exchange.stop_reason == "max_tokens" and not warms:
-        return finding("reply_truncated", "/max_tokens" if exchange.request else "", "The reply was cut off at max_tokens.")
+        return finding(
+            "reply_truncated", "/max_tokens" if exchange.request else "", "The reply was cut off at max_tokens."
+        )
     return None
 
 
@@ -95,7 +83,7 @@ class DiagnosticStates:
         )
 
     def _state(self, exchange: Exchange) -> str | None:
-        answer, asked = dig(exchange.response, "diagnostics"), dig(exchange.request, "diagnostics")
+        answer, asked = dig(exchange.response, "diagnostics"), dig(exchange.params, "diagnostics")
         if answer is None:
             if asked is None or exchange.usage is None:
                 return None

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ctxpolicy import rules
-from ctxpolicy.cache import Outcome
+from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.findings import Finding
@@ -28,7 +28,7 @@ class RequestChecker:
 
     def check(self, exchange: Exchange, outcome: Outcome) -> list[Finding]:
         keys = outcome.prompt.keys if outcome.prompt else []
-        headers = (exchange.provider, exchange.api_version, exchange.betas)
+        headers = (exchange.provider, exchange.api_version, exchange.betas, outcome.prompt and outcome.prompt.deferred)
         last = self._judged.pop(outcome.conversation, None)
         continues = last and last.headers == headers and keys[last.blocks - 1 : last.blocks] == [last.key]
         # The last message may have grown, or become wrong by what now follows it.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from ctxpolicy.audit.result import iso_time, tokens_json
-from ctxpolicy.cache import Outcome
+from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.findings import Finding
 from ctxpolicy.jsonvalue import JsonObject

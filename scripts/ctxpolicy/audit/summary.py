@@ -5,7 +5,7 @@ from decimal import Decimal
 from ctxpolicy.audit.books import MAX_OPEN_CONVERSATIONS, Books, ModelBook
 from ctxpolicy.audit.groups import Groups
 from ctxpolicy.audit.result import ModelUse, Spend, Window
-from ctxpolicy.cache import Simulator
+from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.display import counted, money
 from ctxpolicy.findings import Finding, finding
 from ctxpolicy.usage import Tokens
@@ -54,13 +54,17 @@ class Summary:
         if self._estimates:
             notices.append("The log has no usage: tokens and costs are estimates of the input alone.")
         elif totals.estimated_requests:
-            notices.append(f"Not in the total: {without_usage} without usage, about {money(totals.estimated_usd)} of input.")
+            notices.append(
+                f"Not in the total: {without_usage} without usage, about {money(totals.estimated_usd)} of input."
+            )
         if totals.unpriced_requests:
             notices.append(f"Not in the total: {counted(totals.unpriced_requests, 'request')} with no known price.")
         if any(unlisted.tokens):
             notices.append(f"Not in the total: {money(unlisted.usd)} for calls that the stream sums but does not list.")
         if other_calls:
-            notices.append(f"Checked but not priced: {counted(other_calls, 'call')} to token counting or other endpoints.")
+            notices.append(
+                f"Checked but not priced: {counted(other_calls, 'call')} to token counting or other endpoints."
+            )
         if self._books.closed_early:
             notices.append(
                 f"Over {MAX_OPEN_CONVERSATIONS:,} conversations: the longest idle were closed, "
@@ -96,7 +100,9 @@ def _add_model_findings(use: ModelUse, groups: Groups) -> None:
     conversation = use.window.conversation if use.window else use.sample.conversation or ""
     name = use.id or "a request that names no model"
     if use.spend.unpriced_requests:
-        gap = finding("coverage_gap", "/model", f"No price is known for {name} as it was used, so its cost is left out.")
+        gap = finding(
+            "coverage_gap", "/model", f"No price is known for {name} as it was used, so its cost is left out."
+        )
         groups.add(gap, use.sample, conversation, 0, requests=use.spend.unpriced_requests)
     elif use.price_doubt and any(use.spend.tokens):
         gap = finding("coverage_gap", "/model", f"The price of {name} is from {use.price_source} and is not verified.")

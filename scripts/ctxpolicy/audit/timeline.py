@@ -52,7 +52,9 @@ class Timeline:
             first = row * self._stride
             cause, _, lost_usd = self._misses.get(row, _NO_MISS)
             requests, tokens = min(self._stride, self.requests - first), Tokens._make(map(int, counts))
-            points.append(Point(first + 1, requests, None if isnan(time) else time, tokens, int(occupancy), cause, lost_usd))
+            points.append(
+                Point(first + 1, requests, None if isnan(time) else time, tokens, int(occupancy), cause, lost_usd)
+            )
         return tuple(points)
 
     def _note(self, row: int, cause: str, worst_usd: Decimal, lost_usd: Decimal) -> None:

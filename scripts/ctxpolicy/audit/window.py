@@ -50,7 +50,8 @@ class Occupancy:
         self.latest = prompt
         if prompt > self.peak:
             self.peak, self.window = prompt, model.window
-        reserve = output if exchange.request is None else as_count(dig(exchange.request, "max_tokens"))
+        has_params = exchange.request is not None or exchange.fingerprint is not None
+        reserve = as_count(exchange.params.get("max_tokens")) if has_params else output
         if reserve > self.reserve:
             self.reserve = reserve
         added = exchange.added
@@ -80,8 +81,8 @@ class Fullest(NamedTuple):
         """`tokens_by_type` is the estimate from the request's body, if the log has it."""
         size = self.tokens.prompt
         ledger = self.occupancy.ledger_at_peak()._replace(window=self.model.window, occupancy=size)
-        if self.exchange.request is not None:
-            ledger = ledger._replace(reserve=as_count(self.exchange.request.get("max_tokens")))
+        if params := self.exchange.params:
+            ledger = ledger._replace(reserve=as_count(params.get("max_tokens")))
         fills = dict(Counter(self._fills(tokens_by_type)).most_common())
         pressure = next(iter(fills), None)
         remedy = pressure and pressure_remedy(pressure, self.exchange.client)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.blocks import Block, content_blocks, inner_blocks, static_blocks
+from ctxpolicy.blocks import THINKING_TYPES, Block, content_blocks, inner_blocks, static_blocks
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 
 MAX_BREAKPOINTS = 4
 TTL_5M = 300
 TTL_1H = 3600
-THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
 class Marker(NamedTuple):

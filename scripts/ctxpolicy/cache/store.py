@@ -54,15 +54,6 @@ class CacheStore:
         self.entries: dict[Hashable, Entry] = {}
         self._capacity = capacity
 
-    def send(
-        self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], total: int, now: float, readable: float, minimum: int = 0
-    ) -> Tokens:
-        """Serve one request of `total` input tokens, and return what it is billed."""
-        breakpoints = [point for point in breakpoints if point.tokens >= minimum]
-        found = self.lookup(key_at, breakpoints, now)
-        self.commit(key_at, breakpoints, found.position, now, readable)
-        return bill(breakpoints, found.tokens, total)
-
     def lookup(self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], now: float | None) -> Lookup:
         """What a request would read. Changes nothing."""
         find = self.entries.get
@@ -107,6 +98,11 @@ class CacheStore:
         if len(entries) > self._capacity:
             by_expiry = sorted(entries, key=lambda key: entries[key].expires)
             self.entries = {key: entries[key] for key in by_expiry[len(by_expiry) // 2 :]}
+
+    def renew(self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], last_read: float) -> None:
+        """Entries that are read often enough to live until `last_read`."""
+        for entry in filter(None, (self.entries.get(key_at(point.position)) for point in breakpoints)):
+            entry.expires = max(entry.expires, last_read + entry.ttl)
 
 
 def bill(breakpoints: Sequence[Breakpoint], read: int, total: int) -> Tokens:

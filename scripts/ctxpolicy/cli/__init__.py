@@ -1,6 +1,7 @@
 """The `ctxpolicy` command. Only the chosen command's module is imported, so each starts as fast as it can."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -30,6 +31,8 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A log's objects live long and form no cycles, so frequent collections would only walk them again and again.
+    gc.set_threshold(200_000)
     try:
         status = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()

@@ -1,17 +1,14 @@
-"""The options of every command that drafts a policy, and the writing of `--out`."""
+"""The options of every command that drafts a policy."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ctxpolicy.audit.result import Audit
+from typing import TYPE_CHECKING
+
 from ctxpolicy.errors import CannotRun
-from ctxpolicy.facts import Facts
-from ctxpolicy.policy.draft import draft_policy
-from ctxpolicy.policy.recommendation import Recommendation
-from ctxpolicy.policy.structure import field_findings, structure_findings
-from ctxpolicy.policy.validator import read_policy, validate
-from ctxpolicy.policy.wishes import Wishes
-from ctxpolicy.report import Report, Written, write_report
+
+if TYPE_CHECKING:
+    from ctxpolicy.plan.planner import Goals
 
 _COUNTS = {
     "--keep-results": ("retention", "tool_results", "newest tool results that must stay verbatim"),
@@ -38,6 +35,7 @@ def add_policy_options(parser: ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help="write policy.json, report.md and report.html here")
     add("--policy", type=Path, metavar="FILE", help="an existing policy, whose choices the new one keeps")
     add("--policy-for", metavar="ID", help="which of the log's models the policy is for; default the costliest")
+    add("--reduce", action="store_true", help="let the policy clear or compact history where that is cheaper")
     add("--keep-tool", action="append", metavar="NAME", help="a tool whose results must stay verbatim; repeatable")
     add("--zdr", action="store_const", const=True, help="allow only features eligible for zero data retention")
     for option, (_, _, meaning) in _COUNTS.items():
@@ -45,8 +43,13 @@ def add_policy_options(parser: ArgumentParser) -> None:
     add("--max-conversation-usd", metavar="USD", help="spend on one conversation")
 
 
-def wishes_from(args: Namespace) -> Wishes:
+def goals_from(args: Namespace) -> "Goals":
     """Call it before reading the log, so that a bad option costs no waiting."""
+    from ctxpolicy.plan.planner import Goals
+    from ctxpolicy.policy.structure import field_findings, structure_findings
+    from ctxpolicy.policy.validator import read_policy
+    from ctxpolicy.policy.wishes import Wishes
+
     if args.out and args.out.exists() and not args.out.is_dir():
         raise CannotRun(f"--out {args.out}: this is a file; name a folder")
     base = read_policy(args.policy) if args.policy else None
@@ -60,12 +63,4 @@ def wishes_from(args: Namespace) -> Wishes:
             stated[field] = value
     if base and args.keep_tool:
         stated["retention", "tools"] = list(dict.fromkeys(base["retention"]["tools"] + args.keep_tool))
-    return Wishes(base, stated, args.policy_for)
-
-
-def write_out(
-    directory: Path, audit: Audit, facts: Facts, wishes: Wishes, recommendation: Recommendation | None = None
-) -> Written:
-    policy = draft_policy(audit, facts, wishes, recommendation)
-    plan = recommendation.as_json() if recommendation else None
-    return write_report(directory, Report(policy, validate(policy, facts).as_json(), audit.as_json(), plan))
+    return Goals(Wishes(base, stated, args.policy_for), args.reduce)

@@ -91,9 +91,13 @@ class Facts:
         return FactSheet(self.tables[table].statements(name), provider, day or self.today)
 
 
+def utc_today() -> date:
+    return datetime.now(UTC).date()
+
+
 def load_facts(own_facts: Path | None = None, today: date | None = None) -> Facts:
     """The shipped facts, with a user's own file laid over them."""
-    shipped = Facts(today or datetime.now(UTC).date())
+    shipped = Facts(today or utc_today())
     if own_facts is None:
         return shipped
     from ctxpolicy.facts.own import read_own_facts

@@ -19,21 +19,21 @@ _HOLDERS_OF_BLOCKS = ("tool_result", "mcp_tool_result", "search_result")
 
 
 class Slot(Protocol):
-    """A block that can carry a marker. `index` is that of its tool, system block or message."""
+    """A block that can carry a marker. `number` is that of its tool, system block or message."""
 
     @property
     def layer(self) -> str: ...
     @property
-    def index(self) -> int: ...
+    def number(self) -> int: ...
     @property
     def role(self) -> str: ...
 
 
 class _Block:
-    __slots__ = ("index", "layer", "place", "role")
+    __slots__ = ("layer", "number", "place", "role")
 
-    def __init__(self, layer: str, index: int, role: str = "", place: int = 0) -> None:
-        self.layer, self.index, self.role, self.place = layer, index, role, place
+    def __init__(self, layer: str, number: int, role: str = "", place: int = 0) -> None:
+        self.layer, self.number, self.role, self.place = layer, number, role, place
 
 
 class Applied(NamedTuple):
@@ -79,7 +79,7 @@ def locate(slots: Sequence[Slot], at: Place, index: int = 0) -> int | None:
         else:
             layer = "tools" if at == "tools" else "system"
             found = (n for n in range(static) if slots[n].layer == layer)
-            position = max((n for n in found if at != "system_block" or slots[n].index == index), default=-1)
+            position = max((n for n in found if at != "system_block" or slots[n].number == index), default=-1)
     return position if 0 <= position < len(slots) else None
 
 
@@ -122,7 +122,11 @@ def keep_alive_count(
     if keep_alive is None:
         return 0
     for rule in keep_alive["rules"]:
-        if rule["after"] in ("any", stop_reason) and pauses >= rule["min_pauses"] and prompt_tokens >= rule["min_tokens"]:
+        if (
+            rule["after"] in ("any", stop_reason)
+            and pauses >= rule["min_pauses"]
+            and prompt_tokens >= rule["min_tokens"]
+        ):
             affordable = int(Decimal(keep_alive["max_usd"]) / usd_each) if usd_each else rule["max_count"]
             return min(rule["max_count"], affordable)
     return 0
@@ -188,14 +192,14 @@ def _markable_blocks(request: JsonObject) -> list[_Block]:
 
 
 def _siblings(request: JsonObject, block: _Block) -> list[Any]:
-    return _blocks(request["messages"][block.index]) if block.layer == "messages" else _as_blocks(request[block.layer])
+    return _blocks(request["messages"][block.number]) if block.layer == "messages" else _as_blocks(request[block.layer])
 
 
 def _mark(request: JsonObject, block: _Block, control: JsonObject) -> None:
     content = list(_siblings(request, block))
     content[block.place] = content[block.place] | {"cache_control": control}
     if block.layer == "messages":
-        request["messages"][block.index] = request["messages"][block.index] | {"content": content}
+        request["messages"][block.number] = request["messages"][block.number] | {"content": content}
     else:
         request[block.layer] = content
 

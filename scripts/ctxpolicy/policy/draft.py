@@ -55,7 +55,9 @@ def governed_model(audit: Audit, wishes: Wishes) -> ModelUse:
     """A policy is for one model: the one asked for, else the existing policy's, else the costliest."""
     sized = [use for use in audit.models if use.window and use.sample]
     if not sized:
-        raise CannotRun("no policy can be drafted: the log has no successful request with a model and a prompt or usage")
+        raise CannotRun(
+            "no policy can be drafted: the log has no successful request with a model and a prompt or usage"
+        )
     wanted = wishes.model or (wishes.base and wishes.base["target"]["model"])
     named = next((use for use in sized if use.sample and wanted in (use.id, use.sample.model)), None)
     if wishes.model and not named:
@@ -101,7 +103,7 @@ class _Draft:
         self.audit, self.facts, self.wishes = audit, facts, wishes
         self.use = governed_model(audit, wishes)
         self.sample, self.window = cast(Exchange, self.use.sample), cast(Window, self.use.window)
-        self.request = self.sample.request or as_object(dig(self.sample.fingerprint, "params"))
+        self.request = self.sample.params
         self.assumed: dict[str, str] = {}
         self.policy = self._as_logged()
         self._note_defaults()
@@ -198,7 +200,10 @@ class _Draft:
             "/continuity": (True, "Rules for the client to follow; the audit's findings show any that it broke."),
             "/overflow": (True, "A log does not show how a full window is handled."),
             "/compaction": (policy["compaction"], "The client is taken to handle the block, stream and usage so."),
-            "/mid_conversation/content": (policy["mid_conversation"]["content"], "A log does not say whose text it is."),
+            "/mid_conversation/content": (
+                policy["mid_conversation"]["content"],
+                "A log does not say whose text it is.",
+            ),
             "/editing/tool_results/trigger_tokens": (
                 observed.clears_by_count(self.request),
                 "The log's trigger counts tool uses; the API's default in tokens stands in.",

@@ -40,7 +40,9 @@ def settings(request: JsonObject) -> Request:
         "tool_choice": _one_of(dig(request, "tool_choice", "type"), ToolChoice),
         "structured_output": bool(dig(request, "output_config", "format") or request.get("output_format")),
         "thread": bool(request.get("thread")),
-        "typed_tools": [_typed(tool) for tool in tools if as_text(tool.get("type")) not in ("", "custom", "mcp_toolset")],
+        "typed_tools": [
+            _typed(tool) for tool in tools if as_text(tool.get("type")) not in ("", "custom", "mcp_toolset")
+        ],
         "deferred_tools": any(tool.get("defer_loading") is True for tool in tools),
         "media_items": sum(map(_media_items, _media(request))),
     }
@@ -106,13 +108,17 @@ def compaction(request: JsonObject) -> Compaction | None:
     signed = any(block.type == "compaction" and block.value.get("signature") for block in message_blocks(request))
     if not (edit or signed or request.get("compaction")):
         return None
+    return compaction_of(_trigger(edit) or _COMPACTION_TRIGGER, bool(edit), edit.get("pause_after_compaction") is True)
+
+
+def compaction_of(trigger: int, by_threshold: bool = True, pause: bool = False) -> Compaction:
     return {
-        "kind": "threshold" if edit else "on_demand",
-        "trigger_tokens": _trigger(edit) or _COMPACTION_TRIGGER,
-        "pause": edit.get("pause_after_compaction") is True,
-        "block": "appended" if edit else "first",
+        "kind": "threshold" if by_threshold else "on_demand",
+        "trigger_tokens": trigger,
+        "pause": pause,
+        "block": "appended" if by_threshold else "first",
         "handles_stop_reason": True,
-        "stream": "single_delta" if edit else "block_start",
+        "stream": "single_delta" if by_threshold else "block_start",
         "cost_from": "iterations",
         "occupancy_from": "last_message",
     }

@@ -51,7 +51,9 @@ def probes(policy: Policy) -> Iterator[Probe]:
 
     yield probe(request)
     if policy["caching"]["keep_alive"] or policy["caching"]["prewarm"]:
-        yield probe(request | {"max_tokens": 0}, "/caching/" + ("prewarm" if policy["caching"]["prewarm"] else "keep_alive"))
+        yield probe(
+            request | {"max_tokens": 0}, "/caching/" + ("prewarm" if policy["caching"]["prewarm"] else "keep_alive")
+        )
     if policy["compaction"] and policy["compaction"]["kind"] == "on_demand":
         # The application builds this request itself, and can leave out its answer format and forced tool.
         summary = _without(request, "tool_choice", "output_config") | {"compaction": {"type": "summarize"}}

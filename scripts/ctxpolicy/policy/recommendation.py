@@ -14,7 +14,7 @@ class Candidate(NamedTuple):
     input_usd: Decimal
     kind: Literal["recorded", "baseline", "lossless", "reduced", "bound"]
     chosen: bool = False
-    note: str = ""
+    context_kept: float = 1
 
 
 class Action(NamedTuple):
@@ -22,9 +22,10 @@ class Action(NamedTuple):
 
     title: str
     detail: str
-    usd: Decimal | None = None
+    usd: Decimal
     hypothetical: bool = False
     code: str = ""
+    lossy: bool = False
 
 
 class Recommendation(NamedTuple):

@@ -79,7 +79,9 @@ def _check_object(value: JsonObject, fields: JsonObject, path: str) -> Iterator[
     for key in value:
         if key not in fields:
             known = ", ".join(fields)
-            yield finding("policy_unknown_field", path + pointer(str(key)[:_NAME_SHOWN]), f"the fields here are {known}")
+            yield finding(
+                "policy_unknown_field", path + pointer(str(key)[:_NAME_SHOWN]), f"the fields here are {known}"
+            )
     for key, field in fields.items():
         if key in value:
             yield from _check(value[key], field, f"{path}/{key}")

@@ -48,7 +48,9 @@ def shape(subject: Subject) -> Findings:
 def availability(subject: Subject) -> Findings:
     if subject.platform.get("managed_agents") is False:
         yield finding("platform_lacks_feature", "", f"Managed Agents: not offered on {subject.platform.get('name')}.")
-    model = subject.facts.model(as_text(subject.get("model") or "") or as_text(subject.get("model", "id")), day=subject.day)
+    model = subject.facts.model(
+        as_text(subject.get("model") or "") or as_text(subject.get("model", "id")), day=subject.day
+    )
     if model.lifecycle == "retired":
         yield finding("model_retired", "/model", f"{model.id} was retired.")
     if subject.exchange.betas is None:
@@ -59,7 +61,9 @@ def availability(subject: Subject) -> Findings:
         yield finding("agent_request_invalid", "", message, removing_beta(AGENTS_BETA))
     elif AGENTS_BETA not in subject.betas and not (is_memory and MEMORY_BETA in subject.betas):
         beta = MEMORY_BETA if is_memory else AGENTS_BETA
-        yield finding("beta_missing", "", f"This needs the beta {beta}.", adding_beta(beta), subject.unless_unknown_beta)
+        yield finding(
+            "beta_missing", "", f"This needs the beta {beta}.", adding_beta(beta), subject.unless_unknown_beta
+        )
 
 
 def memory_listing(subject: Subject) -> Findings:

@@ -25,9 +25,7 @@ def messages(subject: Subject) -> Findings:
         may_be_empty = (role == "assistant" and index == count - 1) or (role == "system" and "output_config" in message)
         if message.get("content") in ("", []) and not may_be_empty:
             fix = removing(path, False, "remove the empty message") if count > 1 else None
-            # Recorded histories with an empty assistant turn were accepted.
-            severity = "warning" if role == "assistant" else None
-            yield finding("content_empty", f"{path}/content", "Only a final assistant message may be empty.", fix, severity)
+            yield finding("content_empty", f"{path}/content", "Only a final assistant message may be empty.", fix)
 
 
 def texts(subject: Subject) -> Findings:
@@ -55,8 +53,14 @@ def _is_alone(subject: Subject, block: Block) -> bool:
 def roles(subject: Subject) -> Findings:
     for block in subject.new_blocks:
         if block.type in {"user": _ASSISTANT_ONLY, "assistant": _USER_ONLY}.get(block.role, ()):
-            yield finding("block_wrong_role", block.path, f"A `{block.type}` block cannot be in a {block.role} message.")
-        elif block.type == "document" and block.role == "assistant" and subject.version.get("assistant_documents") is False:
+            yield finding(
+                "block_wrong_role", block.path, f"A `{block.type}` block cannot be in a {block.role} message."
+            )
+        elif (
+            block.type == "document"
+            and block.role == "assistant"
+            and subject.version.get("assistant_documents") is False
+        ):
             yield finding("block_wrong_role", block.path, "This API version takes no document from the assistant.")
         elif block.type == "thinking" and block.value.get("signature") == "":
             fix = removing(block.path, False, "remove the unsigned block")

@@ -1,6 +1,7 @@
 """Images and PDFs, judged by their bytes."""
 
 import re
+from datetime import date
 
 from ctxpolicy.blocks import Block
 from ctxpolicy.findings import finding
@@ -15,7 +16,9 @@ MAX_EDGE = 8000
 MANY_IMAGES = 20
 MAX_EDGE_OF_MANY = 3000
 _BASE64 = re.compile(r"[A-Za-z0-9+/\s]+={0,2}\s*")
-_ENDS_CHECKED = 4096
+_HEAD_CHECKED = 4096
+# Recordings up to this day show images accepted under another type than their own.
+_LAST_MISMATCH_ACCEPTED = date(2025, 10, 31)
 
 
 def _data(block: Block) -> str | None:
@@ -35,11 +38,11 @@ def files(subject: Subject) -> Findings:
         elif data.startswith("data:") and ";base64," in data[:100]:
             fix = setting(path, data.partition(";base64,")[2], "strip the data: prefix")
             yield finding("media_invalid", path, "The data must be bare base64, not a data: URL.", fix)
-        elif not _BASE64.fullmatch(data[:_ENDS_CHECKED]):
+        elif not _BASE64.fullmatch(data[:_HEAD_CHECKED]):
             yield finding("media_invalid", path, "The data is empty or not base64.")
         elif block.type == "image":
             yield from _image(subject, block, data)
-        elif b"%PDF" not in media.decode(data[:_ENDS_CHECKED]):
+        elif b"%PDF" not in media.decode(data[:_HEAD_CHECKED]):
             yield finding("media_invalid", path, "The data is not a PDF.")
 
 
@@ -53,7 +56,8 @@ def _image(subject: Subject, block: Block, data: str) -> Findings:
         return
     if isinstance(stated := dig(block.value, "source", "media_type"), str) and stated != image.media_type:
         fix = setting(f"{source}/media_type", image.media_type, f"declare {image.media_type}")
-        yield finding("media_invalid", f"{source}/media_type", f"The bytes are {image.media_type}.", fix)
+        severity = "warning" if subject.day <= _LAST_MISMATCH_ACCEPTED else None
+        yield finding("media_invalid", f"{source}/media_type", f"The bytes are {image.media_type}.", fix, severity)
     size = f"{image.width} by {image.height} pixels"
     if max(image.width, image.height) > MAX_EDGE:
         yield finding("media_too_large", source, f"{size}; no side may pass {MAX_EDGE}.")

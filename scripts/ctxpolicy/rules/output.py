@@ -16,7 +16,9 @@ def sampling(subject: Subject) -> Findings:
     for name, value in sent.items():
         if message := _why_refused(subject, name, sent):
             unsure = value is UNRESOLVED and subject.version.get("sampling") is not False
-            yield finding("sampling_not_allowed", f"/{name}", message, removing(f"/{name}"), "warning" if unsure else None)
+            yield finding(
+                "sampling_not_allowed", f"/{name}", message, removing(f"/{name}"), "warning" if unsure else None
+            )
         elif type(value) in (int, float) and not 0 <= value <= (value if name == "top_k" else 1):
             bounds = "at least 0" if name == "top_k" else "from 0 to 1"
             # -1 is the API's own way to say that the parameter is not set.
@@ -94,10 +96,14 @@ def output_format(subject: Subject) -> Findings:
         fix = None if doubled else Fix("move it to output_config.format", move, safe=True)
         tolerated = subject.exchange.betas is None or subject.has_beta_for("output_format") or subject.unknown_betas
         message = "`output_format` has moved to `output_config.format`, and works only under its old beta."
-        yield finding("output_format_moved", "/output_format", message, fix, "warning" if tolerated and not doubled else None)
+        yield finding(
+            "output_format_moved", "/output_format", message, fix, "warning" if tolerated and not doubled else None
+        )
     for block in subject.new_nested_blocks if subject.output_format[1] else ():
         if dig(block.value, "citations", "enabled") is True:
-            yield finding("citations_conflict", f"{block.path}/citations", "Citations cannot go with structured output.")
+            yield finding(
+                "citations_conflict", f"{block.path}/citations", "Citations cannot go with structured output."
+            )
 
 
 RULES = (sampling, max_tokens, labels, prefill, output_format)

@@ -39,7 +39,7 @@ def _earlier_ids(subject: Subject, kind: str, **fields: str) -> set[str]:
 
 
 def identifiers(subject: Subject) -> Findings:
-    calls = set()
+    calls: dict[str, int] = {}
     for block in subject.new_blocks:
         if block.type not in ("tool_use", "tool_result"):
             continue
@@ -53,9 +53,12 @@ def identifiers(subject: Subject) -> Findings:
             fix = setting(path, clean, "respell the id", safe=False) if clean else None
             yield finding("tool_id_invalid", path, "An id takes only letters, digits, underscores and hyphens.", fix)
         elif block.type == "tool_use" and name in calls:
-            yield finding("tool_id_invalid", path, f"Two calls have the id {quoted(name)}.")
+            # Recorded requests that used an id again in a later turn were accepted.
+            is_same_turn = calls[name] == block.message_index
+            message = f"Two calls have the id {quoted(name)}."
+            yield finding("tool_id_invalid", path, message, severity=None if is_same_turn else "warning")
         if block.type == "tool_use":
-            calls.add(name)
+            calls[name] = block.message_index
 
 
 def client_calls(subject: Subject) -> Findings:
@@ -133,7 +136,9 @@ def server_calls(subject: Subject) -> Findings:
                 known = _earlier_ids(subject, "_tool_use") if known is None else known
                 if _id(block) not in known and not subject.continues_thread:
                     message = f"No server tool call {quoted(_id(block))} comes before this result."
-                    yield finding("server_result_orphaned", block.path, message, removing(block.path, False, "remove it"))
+                    yield finding(
+                        "server_result_orphaned", block.path, message, removing(block.path, False, "remove it")
+                    )
         if role == "user" and waiting and any(block.type != "tool_result" for block in blocks):
             message = "The turn was ended while this server tool call had no result."
             yield from (finding("server_call_unanswered", call.path, message) for call in waiting.values())
@@ -146,7 +151,9 @@ def pending_code(subject: Subject) -> Findings:
         return
     for block in as_list(dig(subject.messages[last_reply], "content")):
         if dig(block, "type") == "tool_use" and as_text(dig(block, "caller", "type")).startswith("code_execution"):
-            yield finding("field_missing", "/container", "Code is waiting for a tool result, so its container is required.")
+            yield finding(
+                "field_missing", "/container", "Code is waiting for a tool result, so its container is required."
+            )
 
 
 RULES = (identifiers, client_calls, server_calls, pending_code)

@@ -19,9 +19,8 @@ _NAMED_CHILDREN = ("properties", "$defs", "definitions")
 _REFUSED = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "maxItems", "uniqueItems"),
     *("contains", "minProperties", "maxProperties", "patternProperties", "propertyNames", "not", "if", "oneOf"),
+    *("minLength", "maxLength"),
 )
-# The docs rule these out, and recorded requests that had them were accepted.
-_DISPUTED = ("minLength", "maxLength")
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
 _HARD_PATTERN = re.compile(r"\(\?<?[=!]|(?<!\\)\\[1-9bB]")
 
@@ -47,7 +46,9 @@ def tool_schemas(subject: Subject) -> Findings:
             fix = None if "type" in schema else Fix("make it an object", (Edit("add", f"{path}/type", "object"),))
             yield finding("tool_schema_invalid", f"{path}/type", 'A tool\'s schema needs `type: "object"`.', fix)
         for key in filter(schema.__contains__, _COMBINERS):
-            yield finding("tool_schema_invalid", f"{path}/{key}", f"`{key}` cannot stand at the top of a tool's schema.")
+            yield finding(
+                "tool_schema_invalid", f"{path}/{key}", f"`{key}` cannot stand at the top of a tool's schema."
+            )
         for name in as_object(schema.get("properties")):
             if not _PROPERTY.fullmatch(name):
                 message = f"{quoted(name)} must be 1 to 64 letters, digits, dots, underscores or hyphens."
@@ -86,7 +87,14 @@ def _examples(path: str, examples: list[object], schema: JsonObject) -> Findings
 
 
 def _fits(value: object, schema: object) -> bool:
-    kinds = {str: "string", bool: "boolean", list: "array", dict: "object", int: "integer number", float: "number integer"}
+    kinds = {
+        str: "string",
+        bool: "boolean",
+        list: "array",
+        dict: "object",
+        int: "integer number",
+        float: "number integer",
+    }
     wanted, choices = as_text(as_object(schema).get("type")), as_list(as_object(schema).get("enum"))
     return wanted in kinds.get(type(value), wanted) and (not choices or value in choices or value is UNRESOLVED)
 
@@ -118,12 +126,12 @@ def _open_object(path: str, node: JsonObject) -> Findings:
 
 
 def _unsupported(path: str, node: JsonObject) -> Findings:
-    def refused(key: str, why: str, disputed: bool = False) -> Finding:
+    def refused(key: str, why: str) -> Finding:
         fix = None if key in ("oneOf", "$ref", "enum", "allOf") else removing(f"{path}/{key}", safe=False)
-        return finding("strict_schema_unsupported", f"{path}/{key}", why, fix, "warning" if disputed else None)
+        return finding("strict_schema_unsupported", f"{path}/{key}", why, fix)
 
-    for key in filter(node.__contains__, (*_REFUSED, *_DISPUTED)):
-        yield refused(key, f"`{key}` is not supported in a strict schema.", key in _DISPUTED)
+    for key in filter(node.__contains__, _REFUSED):
+        yield refused(key, f"`{key}` is not supported in a strict schema.")
     if node.get("minItems", 0) not in (0, 1, UNRESOLVED):
         yield refused("minItems", "`minItems` can only be 0 or 1.")
     if node.get("type") == "string" and node.get("format", "date") not in (*_FORMATS, UNRESOLVED):
@@ -155,7 +163,9 @@ def _is_recursive(schema: object) -> bool:
 def _limits(subject: Subject, tools: int, nodes: list[JsonObject]) -> Findings:
     most_tools = subject.model.get("max_strict_tools")
     if most_tools and tools > most_tools:
-        yield finding("strict_limit_exceeded", "/tools", f"{tools} strict tools; {subject.model.id} takes {most_tools}.")
+        yield finding(
+            "strict_limit_exceeded", "/tools", f"{tools} strict tools; {subject.model.id} takes {most_tools}."
+        )
     optional = unions = 0
     for node in nodes:
         required = set(map(as_text, as_list(node.get("required"))))
@@ -167,7 +177,9 @@ def _limits(subject: Subject, tools: int, nodes: list[JsonObject]) -> Findings:
             # These limits are published together with the limit of 20 tools, and not for models that take more.
             severity = None if most_tools == _USUAL_MAX_STRICT else "warning"
             message = f"{count} {kind} parameters across the strict schemas; the limit is {limit}."
-            yield finding("strict_limit_exceeded", "/tools" if tools else subject.output_format[0], message, None, severity)
+            yield finding(
+                "strict_limit_exceeded", "/tools" if tools else subject.output_format[0], message, None, severity
+            )
 
 
 RULES = (tool_schemas, strict_schemas)

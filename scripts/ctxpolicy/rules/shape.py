@@ -17,8 +17,8 @@ _KINDS = {str: "string", bool: "boolean", int: "integer", float: "number", list:
 _CHOICES_SHOWN = 8
 
 
-def leniency() -> JsonObject:
-    return packet_json("knowledge/requests/leniency.json")
+def _names() -> JsonObject:
+    return packet_json("knowledge/requests/names.json")
 
 
 @cache
@@ -40,13 +40,12 @@ class ShapeCheck:
         shape = self.shapes[name]
         fields = shape["fields"]
         for key in shape["required"]:
-            if key not in value and key not in excused and f"{name}.{key}" not in leniency()["optional"]:
+            if key not in value and key not in excused:
                 self.found.append(finding("field_missing", f"{path}/{key}", f"`{key}` is required here."))
         for key, item in value.items():
             if key in fields:
-                if item is not None or key in shape["required"] or "null" not in fields[key]:
-                    self.value(item, fields[key], f"{path}/{key}", key in shape["required"])
-            elif not shape.get("open") and f"{name}.{key}" not in leniency()["ignored"]:
+                self.value(item, fields[key], f"{path}/{key}", key in shape["required"])
+            elif not shape.get("open"):
                 self._unknown_field(value, key, fields, path)
 
     def value(self, value: Any, wanted: JsonObject, path: str, required: bool = True) -> None:
@@ -87,12 +86,8 @@ class ShapeCheck:
         if (kind == "integer" and "number" in wanted) or (whole and "integer" in wanted):
             return
         message = f"Expected {' or '.join('object' if name == 'map' else name for name in wanted)}, not {kind}."
-        if value is None and not required:
-            tolerated = path.rpartition("/")[2] in leniency()["nullable"]
-            if not tolerated:
-                self.found.append(finding("field_null", path, message, removing(path)))
-        else:
-            self.found.append(finding("field_wrong_type", path, message))
+        fix = removing(path) if value is None and not required else None
+        self.found.append(finding("field_wrong_type", path, message, fix))
 
     def _wrong_choice(self, value: Any, choices: list[Any], path: str, is_tag: bool = False) -> None:
         listed = ", ".join(map(str, choices[:_CHOICES_SHOWN])) + (", ..." if len(choices) > _CHOICES_SHOWN else "")
@@ -100,21 +95,21 @@ class ShapeCheck:
         steps = [step for step in path.split("/") if not step.isdigit()]
         if is_tag:
             # A type that the SDK has never heard of may simply be newer than it.
-            grows = steps[-2] in leniency()["growing_unions"] and isinstance(value, str) and bool(value)
-            is_new = grows and value not in _vocabulary(self.group)[1] and value not in leniency()["foreign_types"]
+            grows = steps[-2] in _names()["growing_unions"] and isinstance(value, str) and bool(value)
+            is_new = grows and value not in _vocabulary(self.group)[1] and value not in _names()["foreign_types"]
         else:
-            is_new = steps[-1] in leniency()["growing_values"] or (steps[-1] == "name" and steps[1] == "messages")
+            is_new = steps[-1] in _names()["growing_values"] or (steps[-1] == "name" and steps[1] == "messages")
         if is_new:
             self.found.append(finding("value_unknown", path, message))
         else:
             self.found.append(finding("value_not_allowed", path, message, severity=self.subject.unless_unknown_beta))
 
     def _unknown_field(self, holder: JsonObject, key: str, fields: JsonObject, path: str) -> None:
-        place, renamed = path + pointer(key[:64]), leniency()["renamed_fields"].get(key)
-        if key not in _vocabulary(self.group)[0] and key not in leniency()["foreign_fields"] and not renamed:
+        place, renamed = path + pointer(key[:64]), _names()["renamed_fields"].get(key)
+        if key not in _vocabulary(self.group)[0] and key not in _names()["foreign_fields"] and not renamed:
             self.found.append(finding("field_unknown", place, f"{quoted(key)} is not a field that the facts know."))
             return
-        fix = removing(place, safe=holder[key] is None or key in leniency()["reply_only_fields"])
+        fix = removing(place, safe=holder[key] is None or key in _names()["reply_only_fields"])
         if renamed in fields and renamed not in holder and type(holder[key]) is not str:
             fix = Fix(f"rename {key} to {renamed}", (Edit("rename", place, renamed),), safe=True)
         message = f"{quoted(key)} is not allowed here."

@@ -40,7 +40,9 @@ def _to_system_prompt(subject: Subject, index: int) -> Fix | None:
     message = subject.messages[index]
     if index or subject.get("system") or set(message) != {"role", "content"}:
         return None
-    return Fix("move it to the system parameter", (Edit("remove", "/messages/0"), Edit("add", "/system", message["content"])))
+    return Fix(
+        "move it to the system parameter", (Edit("remove", "/messages/0"), Edit("add", "/system", message["content"]))
+    )
 
 
 def contents(subject: Subject) -> Findings:

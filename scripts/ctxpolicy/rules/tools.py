@@ -134,7 +134,9 @@ def choice(subject: Subject) -> Findings:
     chosen = next((tool for tool in subject.tools if tool_name(tool) == name), None)
     if subject.model.get("forced_tool_choice") is False:
         message = f"{subject.model.id} takes `tool_choice` auto or none only."
-        yield finding("forced_tool_unsupported", "/tool_choice", message, auto, certainty(subject.model, "forced_tool_choice"))
+        yield finding(
+            "forced_tool_unsupported", "/tool_choice", message, auto, certainty(subject.model, "forced_tool_choice")
+        )
     elif not (subject.get("tools") or subject.get("mcp_servers") or subject.continues_thread):
         yield finding("tool_choice_invalid", "/tool_choice", "A tool is forced, but the request has none.")
     elif chosen is None:

@@ -5,11 +5,12 @@ from functools import partial
 from math import floor
 from typing import NamedTuple
 
+from ctxpolicy.blocks import LAYERS
 from ctxpolicy.blocks import Block, prompt_blocks
 from ctxpolicy.facts import Model
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.tokens.frames import profile_of
-from ctxpolicy.tokens.layout import LAYERS, Layout
+from ctxpolicy.tokens.layout import Layout
 from ctxpolicy.tokens.tally import Tally
 from ctxpolicy.tokens.text import TextMeter, Tier
 

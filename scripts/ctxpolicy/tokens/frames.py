@@ -50,6 +50,12 @@ def stated() -> JsonObject:
     return packet_json("knowledge/tokens.json")
 
 
+def relative_size(model: Model) -> float:
+    """Tokens for the same text, as a multiple of the oldest tokenizer's."""
+    size: float = stated()["tokenizers"][profile_of(model).tokenizer]["relative_size"]
+    return size
+
+
 def profile_of(model: Model) -> Profile:
     family = _families_by_model().get(model.id, "")
     return _shipped_profile(family, model.tokenizer)

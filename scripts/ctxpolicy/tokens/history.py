@@ -2,11 +2,10 @@
 
 from functools import cached_property
 
-from ctxpolicy.blocks import Block
+from ctxpolicy.blocks import THINKING_TYPES, Block
 from ctxpolicy.facts import Model
 from ctxpolicy.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 
-THINKING_TYPES = ("thinking", "redacted_thinking")
 # Claude Code and the Agent SDK open `system` with this line, which the API reads and takes out.
 BILLING_HEADER = "x-anthropic-billing-header"
 
@@ -54,9 +53,14 @@ class History:
     def cites(self) -> bool:
         return self._survey[1]
 
+    @property
+    def first_image(self) -> str:
+        """The place of the first block that is or holds an image, if there is one."""
+        return self._survey[2]
+
     @cached_property
-    def _survey(self) -> tuple[tuple[int, int], bool]:
-        start, cites = (-1, 0), False
+    def _survey(self) -> tuple[tuple[int, int], bool, str]:
+        start, cites, images = (-1, 0), False, []
         for index, message in enumerate(self.messages):
             content = message.get("content") if isinstance(message, dict) else None
             for place, block in enumerate(content if isinstance(content, list) else ()):
@@ -65,9 +69,12 @@ class History:
                     start = (index, place) if block.get("content") else start
                 elif kind == "document" or kind == "search_result":
                     cites = cites or bool(dig(block, "citations", "enabled"))
+                elif kind == "image":
+                    images.append((index, place))
                 elif kind == "tool_result" and isinstance(inner := block.get("content"), list):
                     cites = cites or any(dig(item, "citations", "enabled") for item in inner)
-        return start, cites
+                    images += [(index, place) for item in inner if dig(item, "type") == "image"]
+        return start, cites, "/messages/{}/content/{}".format(*images[0]) if images else ""
 
     @cached_property
     def last_user_message(self) -> int:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection
 from functools import cached_property
 
-from ctxpolicy.blocks import Block
+from ctxpolicy.blocks import THINKING_TYPES, Block
 from ctxpolicy.facts import Model
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.tokens.content import Writer
-from ctxpolicy.tokens.history import BILLING_HEADER, THINKING_TYPES, History, content_index
+from ctxpolicy.tokens.history import BILLING_HEADER, History, content_index
 from ctxpolicy.tokens.tally import Tally
 
-LAYERS = ("tools", "system", "messages")
 _INTERLEAVED_BETA = "interleaved-thinking"
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _MESSAGES_TO_CALLS = 64

@@ -97,7 +97,9 @@ def summarised(case: Case) -> Results:
 
 def zero_data_retention(case: Case) -> Results:
     if case.policy["retention"]["zero_data_retention"] and case.policy["request"]["thread"]:
-        yield finding("policy_retention_violated", "/request/thread", "threads are not eligible for zero data retention")
+        yield finding(
+            "policy_retention_violated", "/request/thread", "threads are not eligible for zero data retention"
+        )
 
 
 CHECKS = (clearing, triggers, thinking, compaction, summarised, zero_data_retention)

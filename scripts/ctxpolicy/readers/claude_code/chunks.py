@@ -17,7 +17,8 @@ from msgspec import msgpack
 import ctxpolicy
 from ctxpolicy.errors import CannotRun
 from ctxpolicy.files import MAX_DOCUMENT_BYTES
-from ctxpolicy.readers.claude_code import Source
+from ctxpolicy.readers.reading import Reading
+from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.claude_code.scan import Chunk, scan
 
 CHUNK_BYTES = 2 * 2**20
@@ -36,16 +37,19 @@ class Span(NamedTuple):
     size: int
 
 
-def scanned_chunks(sources: Iterable[Source]) -> Iterator[tuple[str, bool, Chunk]]:
+def scanned_chunks(sources: Iterable[Source], reading: Reading) -> Iterator[tuple[str, bool, Chunk]]:
     """Each chunk, in order, with its file's name and whether it is that file's first."""
-    for are_paths, run in groupby(sources, key=lambda source: isinstance(source, Path)):
-        if are_paths:
-            yield from _scan_files([source for source in run if isinstance(source, Path)])
-        else:
-            for name, stream in (source for source in run if isinstance(source, tuple)):
+    for are_plain, run in groupby(sources, key=lambda source: source.plain_path is not None):
+        if are_plain:
+            for name, is_first, chunk in _scan_files([Path(source.name) for source in run]):
+                yield name, is_first, chunk
+                reading.advance(chunk.size)
+            continue
+        for source in run:
+            with reading.at(source.name), source.open(reading.advance) as stream:
                 is_first = True
-                while data := _whole_lines(stream, CHUNK_BYTES, name):
-                    yield name, is_first, scan(data)
+                while data := _whole_lines(stream, CHUNK_BYTES, source.name):
+                    yield source.name, is_first, scan(data)
                     is_first = False
 
 
@@ -95,7 +99,7 @@ def _scan_in_workers(spans: list[Span], count: int) -> Iterator[Chunk]:
     """The workers take the spans in turn. A full pipe holds them back, so memory stays flat."""
     search_path = [str(Path(ctxpolicy.__file__).parents[1]), *filter(None, sys.path)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(search_path)}
-    command = [sys.executable, "-S", "-P", "-m", __name__]
+    command = [sys.executable, "-S", "-P", "-c", f"from {__name__} import work; work()"]
     decode = msgpack.Decoder(Chunk).decode
     with ExitStack() as stack:
         pipes = []
@@ -118,12 +122,8 @@ def _scan_in_workers(spans: list[Span], count: int) -> Iterator[Chunk]:
             yield decode(answer) if 0 < length == len(answer) else _scan_span(span)
 
 
-def _work() -> None:
+def work() -> None:
     for span in msgpack.decode(sys.stdin.buffer.read(), type=list[Span]):
         answer = msgpack.encode(_scan_span(span))
         sys.stdout.buffer.write(len(answer).to_bytes(_LENGTH_BYTES) + answer)
         sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    _work()

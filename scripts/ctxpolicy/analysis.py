@@ -1,0 +1,32 @@
+"""One pass over a log that gives its audit and, if wanted, its plan and policy."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ctxpolicy.audit import Audit, Auditor, Options
+from ctxpolicy.exchange import Exchange
+from ctxpolicy.facts import Facts
+from ctxpolicy.plan.planner import Goals, Plan, plan
+from ctxpolicy.plan.steps import StepRecorder
+from ctxpolicy.policy.draft import draft_policy
+from ctxpolicy.policy.validator import validate
+from ctxpolicy.readers import Log
+from ctxpolicy.report import Report
+
+
+class Analysis(NamedTuple):
+    audit: Audit
+    plan: Plan
+
+    def report(self, facts: Facts, goals: Goals) -> Report:
+        policy = draft_policy(self.audit, facts, goals.wishes, self.plan.recommendation)
+        return Report(policy, validate(policy, facts).as_json(), self.audit.as_json(), self.plan.as_json())
+
+
+def analyse(exchanges: Iterable[Exchange], facts: Facts, goals: Goals, options: Options | None = None) -> Analysis:
+    auditor = Auditor(facts, options)
+    recorder = StepRecorder(facts, goals.model, tuple(goals.wishes.retention["tools"]))
+    for exchange in exchanges:
+        recorder.add(exchange, auditor.add(exchange))
+    audit = auditor.finish(exchanges if isinstance(exchanges, Log) else None)
+    return Analysis(audit, plan(recorder, audit, facts, goals))

@@ -1,0 +1,137 @@
+"""Why a request with a known prompt read less than it could have."""
+
+from typing import NamedTuple
+
+from ctxpolicy.cache.changes import Change
+from ctxpolicy.cache.conversations import Conversation
+from ctxpolicy.cache.markers import TTL_5M
+from ctxpolicy.cache.outcome import Outcome, falls_short, pause_text
+from ctxpolicy.cache.prompt import Prompt, lifetime_name
+from ctxpolicy.cache.store import LOOKBACK, Entry
+from ctxpolicy.usage import Tokens
+
+
+class Reason(NamedTuple):
+    """`reachable` is how many tokens would have been read without it."""
+
+    cause: str
+    reachable: int
+    path: str | None = None
+    detail: str | None = None
+    change: Change | None = None
+
+
+class Situation(NamedTuple):
+    """`earlier` is the conversation's last request if `continues`, and otherwise one that began much the same.
+
+    `passed` are the entries in reach that could not be read, with their part, and `billed` is the recorded usage
+    where there is some, else the prediction. `scale` turns estimated sizes into recorded ones.
+    """
+
+    prompt: Prompt
+    earlier: Conversation | None
+    continues: bool
+    changes: list[Change]
+    passed: list[tuple[int, Entry, str]]
+    billed: Tokens
+    minimum: int
+    time: float | None
+    scale: float = 1.0
+
+    def size(self, parts: int) -> int:
+        return round(self.prompt.sizes[parts - 1] * self.scale) if parts else 0
+
+    @property
+    def shared(self) -> int:
+        old = self.earlier and self.earlier.prompt
+        return min([len(old.parts), len(self.prompt.parts), *(change.at for change in self.changes)]) if old else 0
+
+
+def judge(outcome: Outcome, situation: Situation, excerpts: bool) -> None:
+    read = situation.billed.read
+    reasons = [each for each in _reasons(situation) if each.reachable < 0 or falls_short(read, each.reachable)]
+    if not reasons:
+        outcome.cause = "none" if read or not situation.billed.written else "cold_start"
+        return
+    first = reasons[0]
+    outcome.cause, outcome.path, outcome.detail = first.cause, first.path, first.detail
+    outcome.others = tuple(dict.fromkeys(each.cause for each in reasons if each.cause != first.cause))
+    outcome.lost_tokens = max(0, min(first.reachable, situation.billed.prompt) - read)
+    if first.change:
+        outcome.change, outcome.excerpt = first.change.kind, first.change.excerpt if excerpts else None
+
+
+def _reasons(situation: Situation) -> list[Reason]:
+    """In order of precedence. A `reachable` of -1 marks a cause that is reported though it lost nothing."""
+    prompt, billed = situation.prompt, situation.billed
+    changed = list(filter(None, (_by_change(situation, change) for change in situation.changes)))
+    if billed.read or billed.written:
+        return [*changed, *_unreadable(situation), *_out_of_reach(situation)]
+    if not prompt.markers:
+        repeated = situation.size(situation.shared)
+        since = situation.earlier and situation.earlier.time
+        is_recent = not since or (situation.time or 0) - since <= TTL_5M
+        reachable = repeated if repeated >= situation.minimum > 0 and is_recent else -1
+        return [Reason("no_breakpoint", reachable), *changed]
+    last = max(prompt.markers)
+    if (marked := situation.size(last + 1)) < situation.minimum * 1.1:
+        detail = f"About {marked:,} tokens are marked; {prompt.model} caches from {situation.minimum:,}."
+        return [Reason("below_minimum", -1, prompt.path(last), detail), *changed]
+    return [Reason("unexplained", -1, None, "The request has a marker, and usage shows no read and no write.")]
+
+
+def _by_change(situation: Situation, change: Change) -> Reason | None:
+    earlier, prompt = situation.earlier, situation.prompt
+    if earlier is None or earlier.prompt is None or change.at >= earlier.cached_parts or not prompt.markers:
+        return None
+    if change.cause == "compacted":
+        return Reason("compacted", -1, change.path, change.detail, change)
+    cached = earlier.prompt.parts[: earlier.cached_parts]
+    known = {sign for part in cached for sign in (part.loose, part.head, part.tail)}
+    marked = prompt.parts[: max(prompt.markers) + 1]
+    reusable = sum(part.tokens for part in marked if not known.isdisjoint((part.loose, part.head, part.tail)))
+    reachable = min(round((reusable + sum(prompt.leads) * bool(reusable)) * situation.scale), earlier.cached_tokens)
+    if not situation.continues:
+        # A new conversation with little in common, or on another model, starts cold by right.
+        if reachable < max(situation.minimum, 1) or situation.changes[0].cause == "model_changed":
+            return None
+    elif not falls_short(situation.billed.read, reachable):
+        # Nothing that followed the change came back, so it cost nothing; it is still why the read fell.
+        fell = falls_short(situation.billed.read, earlier.cached_tokens)
+        return Reason(change.cause, -1, change.path, change.detail, change) if fell else None
+    return Reason(change.cause, reachable, change.path, change.detail, change)
+
+
+def _unreadable(situation: Situation) -> list[Reason]:
+    reasons = []
+    for at, entry, why in situation.passed:
+        if why == "expired":
+            idle = pause_text((situation.time or 0) - entry.expires + entry.ttl)
+            detail = f"Idle for {idle}, with a lifetime of {lifetime_name(entry.ttl)}."
+            reasons.append(Reason("ttl_expired", entry.tokens, None, detail))
+        elif why == "pending":
+            reasons.append(Reason("concurrent_write", entry.tokens))
+        else:
+            detail = "A later breakpoint asks for 1 hour, so the 5-minute entry here was written again."
+            reasons.append(Reason("params_changed", entry.tokens, situation.prompt.path(at), detail))
+    return sorted(reasons, key=lambda reason: ("params_changed", "ttl_expired", "concurrent_write").index(reason.cause))
+
+
+def _out_of_reach(situation: Situation) -> list[Reason]:
+    """The previous entry is an intact prefix of this prompt, and no breakpoint looks back as far as it."""
+    earlier, prompt = situation.earlier, situation.prompt
+    if not earlier or not prompt.markers or not 0 < earlier.cached_parts <= situation.shared:
+        return []
+    end = earlier.cached_parts - 1
+    later = [at for at in prompt.markers if at >= end]
+    if not later:
+        detail = "No marker stands at or after the end of what the previous request cached."
+        return [Reason("no_breakpoint", earlier.cached_tokens, prompt.path(end), detail)] * situation.continues
+    distance = sum(end < at <= later[0] for at in prompt.positions(prompt.markers))
+    if distance < LOOKBACK:
+        return []
+    detail = f"The last entry lies {distance} positions before the next breakpoint, which tries {LOOKBACK}."
+    reasons = [Reason("lookback_exceeded", earlier.cached_tokens, prompt.path(later[0]), detail)]
+    if situation.time is not None and earlier.time is not None and situation.time - earlier.time > earlier.ttl:
+        reasons.insert(0, Reason("ttl_expired", earlier.cached_tokens))
+    return reasons

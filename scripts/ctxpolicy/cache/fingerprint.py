@@ -1,0 +1,74 @@
+"""A prompt as a trace stores it in place of the request: settings, keyed hashes and sizes, and no text."""
+
+from ctxpolicy.blocks import LAYERS
+from ctxpolicy.cache.builder import scope_of
+from ctxpolicy.cache.markers import TTL_1H, TTL_5M
+from ctxpolicy.cache.parts import Part
+from ctxpolicy.cache.prompt import Prompt
+from ctxpolicy.exchange import Exchange
+from ctxpolicy.facts import Facts
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, dig
+
+VERSION = 1
+_PLAIN_PARAMS = ("max_tokens", "stream", "thinking", "speed", "inference_geo", "cache_control", "diagnostics", "thread")
+_TOOL_FIELDS = ("type", "name", "allowed_callers")
+_ROW_TYPES = [int, *Part.__annotations__.values()]
+_LIFETIMES = (0, TTL_5M, TTL_1H)
+
+
+def fingerprint_of(prompt: Prompt, request: JsonObject) -> JsonObject:
+    """Each row of `parts` is a message's index, then the fields of `Part`."""
+    return {
+        "version": VERSION,
+        "params": _params(request),
+        "parts": [(index, *part) for index, part in zip(prompt.indexes, prompt.parts, strict=True)],
+        "settings": prompt.settings,
+        "leads": prompt.leads,
+        "tail": prompt.tail,
+        "automatic_ttl": prompt.automatic_ttl,
+        "opening": prompt.opening,
+        "deferred": sorted(prompt.deferred),
+    }
+
+
+def prompt_from(exchange: Exchange, facts: Facts) -> Prompt | None:
+    """None if the fingerprint is damaged or of a later version."""
+    stored = exchange.fingerprint or {}
+    try:
+        rows = stored["parts"]
+        prompt = Prompt(
+            scope_of(exchange, facts),
+            facts.model_of(exchange).id,
+            [Part._make(row[1:]) for row in rows],
+            [row[0] for row in rows],
+            {name: (int(digest), str(path)) for name, (digest, path) in stored["settings"].items()},
+            tuple(int(stored["leads"][layer]) for layer in range(len(LAYERS))),
+            int(stored["tail"]),
+            stored["automatic_ttl"],
+            int(stored["opening"]),
+            frozenset(stored["deferred"]),
+        )
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        return None
+    sound = all(list(map(type, row)) == _ROW_TYPES for row in rows) and prompt.automatic_ttl in _LIFETIMES
+    sound = sound and all(part.layer in LAYERS and part.ttl in _LIFETIMES for part in prompt.parts)
+    return prompt if sound and stored.get("version") == VERSION else None
+
+
+def _params(request: JsonObject) -> JsonObject:
+    """The settings that a policy is drafted from. Schemas, instructions and the user's own tools are left out."""
+    tools = [as_object(tool) for tool in as_list(request.get("tools"))]
+    typed = [tool for tool in tools if tool.get("type") not in (None, "custom")]
+    edits = map(as_object, as_list(dig(request, "context_management", "edits")))
+    config = as_object(request.get("output_config"))
+    reduced = {
+        "tools": [{key: tool[key] for key in _TOOL_FIELDS if key in tool} for tool in typed]
+        + [{"defer_loading": deferred} for deferred in sorted({tool.get("defer_loading") is True for tool in tools})],
+        "tool_choice": request.get("tool_choice") and {"type": dig(request, "tool_choice", "type")},
+        "output_config": config and {"effort": config.get("effort"), "format": bool(config.get("format"))},
+        "compaction": bool(request.get("compaction")),
+        "context_management": request.get("context_management")
+        and {"edits": [{key: value for key, value in edit.items() if key != "instructions"} for edit in edits]},
+    }
+    plain = {name: request[name] for name in _PLAIN_PARAMS if name in request}
+    return plain | {name: value for name, value in reduced.items() if value}

@@ -1,0 +1,173 @@
+"""Replays requests against the cache's rules. Recorded usage outranks the prediction, and corrects later ones."""
+
+from dataclasses import replace
+
+from ctxpolicy.cache import continuity
+from ctxpolicy.cache.builder import PromptBuilder
+from ctxpolicy.cache.causes import Situation, judge
+from ctxpolicy.cache.changes import changes
+from ctxpolicy.cache.conversations import CONVERSATIONS_KEPT, Conversation, Conversations
+from ctxpolicy.cache.counts import observe_counts
+from ctxpolicy.cache.fingerprint import prompt_from
+from ctxpolicy.cache.markers import TTL_5M
+from ctxpolicy.cache.outcome import Outcome, falls_short
+from ctxpolicy.cache.parts import Digests
+from ctxpolicy.cache.prompt import Prompt
+from ctxpolicy.cache.store import Breakpoint, CacheStore, bill
+from ctxpolicy.exchange import MODEL_CALLS, Exchange
+from ctxpolicy.facts import Facts
+from ctxpolicy.findings import finding
+from ctxpolicy.jsonvalue import as_text, dig
+from ctxpolicy.tokens import TokenCounter
+from ctxpolicy.usage import Tokens
+
+_DIAGNOSED = ("model_changed", "tools_changed", "system_changed", "messages_changed")
+
+
+class Simulator:
+    """`key` makes the digests secret. It takes no lock."""
+
+    def __init__(
+        self,
+        facts: Facts,
+        counter: TokenCounter | None = None,
+        key: bytes = b"",
+        excerpts: bool = False,
+        capacity: int = CONVERSATIONS_KEPT,
+    ) -> None:
+        self._facts, self._excerpts = facts, excerpts
+        self.digests = Digests(key)
+        self._builder = PromptBuilder(facts, counter or TokenCounter("quick"), self.digests)
+        self._conversations = Conversations(capacity)
+        self._store = CacheStore()
+
+    def prompt(self, exchange: Exchange) -> Prompt | None:
+        """None where the log does not hold the whole prompt."""
+        if exchange.request is None and exchange.fingerprint is None:
+            return None
+        if dig(exchange.params, "thread", "type") == "continue":
+            return None
+        return prompt_from(exchange, self._facts) if exchange.request is None else self._builder.build(exchange)
+
+    def conversation(self, exchange: Exchange, prompt: Prompt | None) -> Conversation:
+        """The conversation that the request belongs to; a new one if it follows nothing known."""
+        known, name = self._conversations, exchange.conversation
+        if name is None:
+            follows = (
+                as_text(dig(exchange.params, field, "previous_message_id")) for field in ("thread", "diagnostics")
+            )
+            found = next(filter(None, map(known.by_reply, follows)), None) or (prompt and known.continued_by(prompt))
+            if not found and prompt and prompt.types[prompt.static : prompt.static + 1] == ["compaction"]:
+                found = known.akin_to(prompt)
+            name = found.name if found else None
+        return known.named(name)
+
+    def preview(self, exchange: Exchange, prompt: Prompt, conversation: Conversation) -> Outcome:
+        """What the request would meet. Changes nothing."""
+        return self._replay(exchange, prompt, conversation, commit=False)
+
+    def observe(
+        self, exchange: Exchange, prompt: Prompt | None = None, conversation: Conversation | None = None
+    ) -> Outcome:
+        if exchange.endpoint not in MODEL_CALLS:
+            return Outcome(exchange.conversation or "")
+        prompt = prompt or self.prompt(exchange)
+        last = conversation or self.conversation(exchange, prompt)
+        if prompt is not None:
+            return self._replay(exchange, prompt, last, commit=not exchange.has_failed)
+        outcome = observe_counts(exchange, exchange.usage, last, self._facts) if exchange.usage else Outcome(last.name)
+        if exchange.response is not None:
+            self._heed_api(outcome, exchange)
+        if exchange.conversation is None and exchange.usage:
+            self._conversations.sign(last, exchange.message_id)
+        if exchange.fingerprint is not None and not dig(exchange.params, "thread"):
+            outcome.findings = (finding("coverage_gap", "", "The fingerprint is damaged or newer than this release."),)
+        return outcome
+
+    def _replay(self, exchange: Exchange, prompt: Prompt, last: Conversation, commit: bool) -> Outcome:
+        model, time = self._facts.model_of(exchange), exchange.time
+        minimum, positions, keys = model.cache_minimum or 0, prompt.positions(prompt.markers), prompt.keys
+        points = prompt.breakpoints(positions, prompt.markers)
+
+        def key_at(position: int) -> int:
+            return keys[positions[position]]
+
+        # An entry that exists was long enough, whatever the estimate says.
+        found = self._store.lookup(key_at, points, time)
+        drift = found.tokens - prompt.sizes[positions[found.position]] if found.position >= 0 else 0
+        points = [point._replace(tokens=point.tokens + drift * (point.position >= found.position)) for point in points]
+        predicted = bill([point for point in points if point.tokens >= minimum], found.tokens, prompt.total + drift)
+        recorded = exchange.first_call
+        earlier = last if last.prompt else self._conversations.akin_to(prompt)
+        situation = Situation(
+            prompt,
+            earlier,
+            earlier is last,
+            changes(replace(earlier.prompt), prompt, self.digests.texts) if earlier and earlier.prompt else [],
+            [(positions[position], entry, why) for position, entry, why in found.passed],
+            recorded or predicted,
+            minimum,
+            time,
+            (recorded or predicted).prompt / max(prompt.total, 1),
+        )
+        outcome = Outcome(last.name, predicted=predicted, prompt=prompt)
+        self._follow(outcome, situation, exchange, last)
+        if not exchange.has_failed:
+            judge(outcome, situation, self._excerpts)
+        if recorded and outcome.cause in ("none", "cold_start") and falls_short(recorded.read, predicted.read):
+            outcome.cause, outcome.lost_tokens = "unexplained", min(predicted.read, recorded.prompt) - recorded.read
+        self._heed_api(outcome, exchange)
+        if commit:
+            written = (
+                _as_recorded(points, recorded, minimum) if recorded else [p for p in points if p.tokens >= minimum]
+            )
+            self._store.commit(key_at, written, found.position, time, exchange.readable_time)
+            self._advance(last, exchange, prompt, positions, written)
+        return outcome
+
+    def _follow(self, outcome: Outcome, situation: Situation, exchange: Exchange, last: Conversation) -> None:
+        if (old := last.prompt) is None:
+            return
+        outcome.shared_tokens = situation.size(situation.shared)
+        outcome.idle = None if exchange.time is None or last.time is None else exchange.time - last.time
+        content = next((change for change in situation.changes if change.kind not in ("model", "setting")), None)
+        model = self._facts.model_of(exchange)
+        outcome.findings = tuple(continuity.breaks(old, last.reply, situation.prompt, content, exchange, model))
+
+    def _advance(
+        self, last: Conversation, exchange: Exchange, prompt: Prompt, positions: list[int], written: list[Breakpoint]
+    ) -> None:
+        end = written[-1] if written else None
+        last.prompt, last.reply = prompt, continuity.reply_of(exchange)
+        last.model, last.time, last.readable = exchange.model, exchange.time, exchange.readable_time
+        last.cached_parts = positions[end.position] + 1 if end else 0
+        last.cached_tokens, last.ttl = (end.tokens, end.ttl) if end else (0, TTL_5M)
+        last.requests += 1
+        self._conversations.sign(last, exchange.message_id)
+        # A copy has none of the running keys, which would otherwise stay in memory with the conversation.
+        last.prompt = replace(prompt)
+
+    @staticmethod
+    def _heed_api(outcome: Outcome, exchange: Exchange) -> None:
+        """Where the log cannot explain a miss, the response may."""
+        if outcome.cause not in ("unexplained", "prefix_changed"):
+            return
+        reason = dig(exchange.response, "diagnostics", "cache_miss_reason", "type")
+        if dig(exchange.response, "context_management", "applied_edits"):
+            outcome.cause, outcome.path = "messages_changed", "/context_management"
+            outcome.detail = "Context editing cleared earlier content."
+        elif reason in _DIAGNOSED:
+            outcome.cause, outcome.path = reason, f"/{reason.removesuffix('_changed')}"
+            outcome.detail = "The API's diagnostics name this cause."
+
+
+def _as_recorded(points: list[Breakpoint], recorded: Tokens, minimum: int) -> list[Breakpoint]:
+    """The last breakpoint ends where usage says that the cache does, and the others are scaled with it."""
+    cached = recorded.read + recorded.written
+    if not points or not cached:
+        return []
+    scaled = [point._replace(tokens=point.tokens * cached // max(points[-1].tokens, 1)) for point in points]
+    nearest = min(scaled, key=lambda point: abs(point.tokens - recorded.read))
+    if recorded.written and not falls_short(*sorted((nearest.tokens, recorded.read))):
+        scaled[scaled.index(nearest)] = nearest._replace(tokens=recorded.read if nearest is not scaled[-1] else cached)
+    return [point for point in scaled if point.tokens >= minimum or point.tokens == cached]

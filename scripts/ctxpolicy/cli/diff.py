@@ -1,0 +1,66 @@
+"""`ctxpolicy diff`: where two requests stop sharing a prefix."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ctxpolicy.cache.changes import Change, changes
+from ctxpolicy.cache.prompt import Prompt
+from ctxpolicy.cache.simulator import Simulator
+from ctxpolicy.cli.log_options import report_problems
+from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines
+from ctxpolicy.display import json_text, wrapped
+from ctxpolicy.errors import CannotRun
+from ctxpolicy.findings import catalogue
+from ctxpolicy.readers import Log
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("earlier", metavar="A", help="the earlier request: a file, or FILE:LINE for one in a log")
+    parser.add_argument("later", metavar="B", help="the later request")
+    add_facts_options(parser)
+
+
+def run(args: Namespace) -> int:
+    simulator = Simulator(facts_from(args))
+    old, new = _prompt(args.earlier, simulator), _prompt(args.later, simulator)
+    found = changes(old, new, simulator.digests.texts)
+    parts = min([len(old.parts), len(new.parts), *(change.at for change in found)])
+    shared = new.sizes[parts - 1] if parts else 0
+    if args.format == "json":
+        listed = [{key: value for key, value in change._asdict().items() if key != "at"} for change in found]
+        print(json_text({"shared_tokens": shared, "tokens": [old.total, new.total], "changes": listed}), end="")
+    else:
+        verdict = "They part" if found else "Nothing differs that the cache sees: one is a prefix of the other"
+        print_lines(
+            [
+                f"{verdict}{f' at {found[0].path}' if found else ''}.",
+                f"Shared: about {shared:,} of {new.total:,} tokens.",
+            ]
+        )
+        print_lines(line for change in found for line in _lines(change))
+    return 0
+
+
+def _prompt(name: str, simulator: Simulator) -> Prompt:
+    file, _, line = name.rpartition(":")
+    wanted = int(line) if file and line.isdecimal() else None
+    log = Log(name if wanted is None else file)
+    matching = (each for each in log if each.params and wanted in (None, each.line))
+    exchange = next(matching, None)
+    is_one_of_many = wanted is None and next(matching, None)
+    report_problems(log)
+    if is_one_of_many:
+        raise CannotRun(f"{name}: holds several requests; name one as {name}:LINE")
+    prompt = exchange and simulator.prompt(replace(exchange, workspace=None))
+    if prompt is None:
+        raise CannotRun(f"{name}: no whole request here to compare")
+    return prompt
+
+
+def _lines(change: Change) -> Iterator[str]:
+    character = "" if change.offset is None else f", character {change.offset:,}"
+    yield from ("", f"{change.cause} at {change.path}{character}", f"  {change.detail}")
+    if change.offset is not None:
+        yield from (f"  - {change.before}", f"  + {change.after}")
+    yield from wrapped(f"Fix: {catalogue()[f'cache_{change.cause}'].remedy}", 2)

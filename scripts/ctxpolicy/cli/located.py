@@ -1,0 +1,72 @@
+"""Findings with a file and a line, as text and as SARIF."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+from urllib.parse import quote
+
+from ctxpolicy import __version__
+from ctxpolicy.display import counted, wrapped
+from ctxpolicy.findings import SEVERITY_ORDER, Finding, catalogue
+from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.packet import source_url
+
+SHOWN_OF_A_CODE = 10
+_LEVELS = {"error": "error", "warning": "warning", "gap": "note"}
+
+
+class Located(NamedTuple):
+    file: str
+    line: int
+    finding: Finding
+
+
+def text_lines(found: Sequence[Located]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for file, line, each in sorted(found, key=lambda located: SEVERITY_ORDER.index(located.finding.severity)):
+        seen[each.code] += 1
+        if seen[each.code] <= SHOWN_OF_A_CODE:
+            yield f"{file}:{line}: {each.severity} {each.code}{each.path and ' at ' + each.path}"
+            yield from wrapped(each.message, 2)
+        if seen[each.code] == 1:
+            yield from wrapped(f"Fix: {catalogue()[each.code].remedy}", 2)
+    for code, number in seen.items():
+        if number > SHOWN_OF_A_CODE:
+            yield f"... and {number - SHOWN_OF_A_CODE:,} more {code}; --format json lists them all"
+
+
+def tally(found: Sequence[Located]) -> str:
+    counts = Counter(located.finding.severity for located in found)
+    return ", ".join(counted(counts[severity], severity) for severity in SEVERITY_ORDER)
+
+
+def sarif(found: Sequence[Located]) -> JsonObject:
+    rules = [
+        {"id": entry.code, "shortDescription": {"text": entry.reason}, "help": {"text": entry.remedy}}
+        | ({"helpUri": url} if (url := source_url(entry.source)) else {})
+        for entry in map(catalogue().__getitem__, sorted({located.finding.code for located in found}))
+    ]
+    results = [
+        {
+            "ruleId": each.code,
+            "level": _LEVELS[each.severity],
+            "message": {"text": f"{each.path}: {each.message}".removeprefix(": ")},
+            "locations": [
+                {
+                    "physicalLocation": {
+                        "artifactLocation": {"uri": quote(PurePath(file).as_posix(), errors="replace")},
+                        "region": {"startLine": max(line, 1)},
+                    }
+                }
+            ],
+        }
+        for file, line, each in found
+    ]
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [
+            {"tool": {"driver": {"name": "ctxpolicy", "version": __version__, "rules": rules}}, "results": results}
+        ],
+    }

@@ -1,0 +1,93 @@
+"""`ctxpolicy models`: the facts on each model."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+
+from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines
+from ctxpolicy.display import json_text, table
+from ctxpolicy.errors import CannotRun
+from ctxpolicy.facts import Facts, Model
+from ctxpolicy.files import write_atomic
+from ctxpolicy.jsonvalue import JsonObject
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help="show every fact on these, with its source")
+    parser.add_argument("--provider", default="anthropic", metavar="NAME", help="the platform; default the Claude API")
+    parser.add_argument("--all", action="store_true", help="list retired models too")
+    parser.add_argument("--live", action="store_true", help="write a facts file from the Models API; needs a key")
+    parser.add_argument("--out", type=Path, default=Path("facts.json"), metavar="FILE", help="for --live")
+    add_facts_options(parser)
+
+
+def run(args: Namespace) -> int:
+    facts = facts_from(args)
+    if args.live:
+        return _write_live(args.out, facts, args.format)
+    if args.provider not in facts.providers:
+        raise CannotRun(f"--provider {args.provider}: the platforms are {', '.join(facts.providers)}")
+    models = [facts.model(name, args.provider) for name in args.ids or facts.model_ids]
+    for model in models:
+        if not model.known:
+            close = get_close_matches(model.id, facts.model_ids, 3, 0.5)
+            raise CannotRun(f"the facts do not know {model.id}{'; the nearest are ' * bool(close)}{', '.join(close)}")
+    models = [model for model in models if args.ids or args.all or model.lifecycle in ("active", "deprecated")]
+    if args.format == "json":
+        listed = [_as_json(model, facts, args.provider) for model in models]
+        print(json_text({"date": facts.today.isoformat(), "models": listed}), end="")
+    else:
+        details = (line for model in models for line in _details(model, facts, args.provider))
+        print_lines(details if args.ids else _overview(models))
+        print_lines(filter(None, [facts.staleness()]))
+    return 0
+
+
+def _write_live(path: Path, facts: Facts, output_format: str) -> int:
+    from ctxpolicy.live import live_facts
+
+    if path.exists():
+        raise CannotRun(f"{path} exists and may hold your own facts; name another file with --out")
+    document = live_facts(facts)
+    write_atomic(path, json_text(document))
+    told = f"Wrote {len(document['models'])} models to {path}. Pass it with --facts."
+    print_lines(json_text({"written": str(path)}).splitlines() if output_format == "json" else [told])
+    return 0
+
+
+def _as_json(model: Model, facts: Facts, provider: str) -> JsonObject:
+    stated = {name: fact._asdict() for name, fact in model.facts.items()}
+    return {
+        "id": model.id,
+        "send_as": facts.spelling(model.id, provider),
+        "lifecycle": model.lifecycle,
+        "facts": stated,
+    }
+
+
+def _overview(models: list[Model]) -> Iterator[str]:
+    rows = []
+    for model in models:
+        price, ends = model.get("price") or {}, model.get("retires_on")
+        prices = (price.get(part, "?") for part in ("input", "read", "write_5m", "write_1h", "output"))
+        limits = (value or "?" for value in (model.window, model.max_output, model.cache_minimum))
+        rows.append((model.id, *limits, *prices, f"ends {ends}" if ends else model.lifecycle or "?"))
+    yield from table(("model", "window", "max out", "cache min", "input", "read", "5m", "1h", "output", "state"), rows)
+    yield "Prices are USD per million tokens. `ctxpolicy models ID` shows every fact and its source."
+
+
+def _details(model: Model, facts: Facts, provider: str) -> Iterator[str]:
+    send_as = facts.spelling(model.id, provider)
+    yield f"{model.id}: {model.lifecycle or 'state unknown'}; on {provider} {f'send {send_as}' if send_as else 'not listed'}"
+    for name, fact in sorted(model.facts.items()):
+        doubt = f"; unverified: {fact.doubt}" if fact.doubt else ""
+        yield f"  {name}: {_value_text(fact.value)}  [{fact.source} {fact.checked}{doubt}]"
+
+
+def _value_text(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {item}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(value) or "none"
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)

@@ -1,0 +1,50 @@
+"""Which findings the user wants: from the command line, or else from the nearest `pyproject.toml`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from fnmatch import filter as matching
+from pathlib import Path
+
+from ctxpolicy.errors import CannotRun
+from ctxpolicy.files import read_text
+from ctxpolicy.findings import Finding, catalogue
+
+
+def add_selection_options(parser: ArgumentParser) -> None:
+    for name, effect in (("select", "report only"), ("ignore", "do not report")):
+        parser.add_argument(f"--{name}", action="append", metavar="CODES", help=f"{effect} these codes or patterns")
+
+
+def selection_from(args: Namespace) -> Callable[[Finding], bool]:
+    configured = _configured()
+    selected = _codes(args.select or configured.get("select") or ["*"])
+    wanted = selected - _codes([*(args.ignore or ()), *configured.get("ignore", ())])
+    return lambda found: found.code in wanted
+
+
+def _codes(lists: list[str]) -> set[str]:
+    codes: set[str] = set()
+    for pattern in (pattern.strip() for listed in lists for pattern in listed.split(",")):
+        if not (found := matching(catalogue(), pattern)):
+            raise CannotRun(f"no finding has the code {pattern}; `ctxpolicy explain` lists them")
+        codes.update(found)
+    return codes
+
+
+def _configured() -> dict[str, list[str]]:
+    folder = Path.cwd()
+    path = next(
+        (each / "pyproject.toml" for each in (folder, *folder.parents) if (each / "pyproject.toml").is_file()), None
+    )
+    if path is None or "tool.ctxpolicy" not in (text := read_text(path)):
+        return {}
+    import tomllib
+
+    try:
+        settings: dict[str, list[str]] = tomllib.loads(text).get("tool", {}).get("ctxpolicy", {})
+    except tomllib.TOMLDecodeError as error:
+        raise CannotRun(f"{path}: {error}") from error
+    for key, value in settings.items():
+        if key not in ("select", "ignore") or not isinstance(value, list) or not all(type(v) is str for v in value):
+            raise CannotRun(f"{path}: [tool.ctxpolicy] takes `select` and `ignore`, each a list of codes; see `{key}`")
+    return settings

@@ -1,0 +1,76 @@
+"""Where the breakpoints go, and for how long: every combination of the places at which something repeats."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from ctxpolicy.cache.markers import MAX_BREAKPOINTS
+from ctxpolicy.plan.replay import replay
+from ctxpolicy.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step
+from ctxpolicy.policy.shape import Breakpoint, Caching
+
+_PLACES_TRIED = 6
+# How many requests the search may replay in all. Past that it ranks on a stretch of the log, then checks the best.
+_REPLAY_BUDGET = 120_000
+_FINALISTS = 3
+# Where two places always coincide, the one that is easier to mark in code stands for both.
+_PREFERRED = (LAST, SYSTEM)
+
+
+def caching_of(spots: Sequence[Spot], long_lived: int = 0) -> Caching:
+    """Markers at these places, the first `long_lived` of them for an hour."""
+    points: list[Breakpoint] = [
+        {"at": at, "index": index, "ttl": "1h" if number < long_lived else "5m"}
+        for number, (at, index) in enumerate(spots)
+    ]
+    return {"mode": "managed" if points else "off", "breakpoints": points, "keep_alive": None, "prewarm": False}
+
+
+def placements(spots: Sequence[Spot]) -> Iterator[Caching]:
+    """The simplest first, so that it wins a tie."""
+    for size in range(min(len(spots), MAX_BREAKPOINTS) + 1):
+        for chosen in combinations(spots, size):
+            yield from (caching_of(chosen, long_lived) for long_lived in range(size + 1))
+
+
+def best_placements(steps: Sequence[Step]) -> list[Caching]:
+    """The cheapest, and then those that keep-alives may make the cheapest."""
+    candidates = list(placements(useful_spots(steps)))
+    stretch = _stretch(steps, max(_REPLAY_BUDGET // len(candidates), 200))
+    ranked = sorted(candidates, key=lambda caching: round(replay(stretch, caching).usd, 9))
+    if len(stretch) < len(steps):
+        ranked[:_FINALISTS] = sorted(ranked[:_FINALISTS], key=lambda caching: replay(steps, caching).usd)
+    by_lifetime = {caching["breakpoints"][-1]["ttl"]: caching for caching in reversed(ranked) if caching["breakpoints"]}
+    return [ranked[0], *(caching for caching in by_lifetime.values() if caching is not ranked[0])]
+
+
+def useful_spots(steps: Sequence[Step]) -> list[Spot]:
+    """The places whose prefix comes back most, one for each that is distinct."""
+    uses = Counter(key for step in steps for key in step.keys.values())
+    worth: Counter[Spot] = Counter()
+    signature = dict.fromkeys(SPOTS, 0)
+    for number, step in enumerate(steps):
+        for spot, position in step.spots.items():
+            if step.sizes[position] >= step.prices.minimum and uses[step.keys[position]] > 1:
+                worth[spot] += step.sizes[position]
+                signature[spot] += hash((number, position))
+    distinct = {signature[spot]: spot for spot in (*reversed(SPOTS), *reversed(_PREFERRED)) if worth[spot]}
+    # A changing suffix is served by the nearest place before it, and what conversations share by the fixed ones.
+    fixed = sorted(
+        (s for s in distinct.values() if SPOTS.index(s) < SPOTS.index(("previous_turn", 0))), key=worth.__getitem__
+    )
+    moving = sorted(set(distinct.values()) - set(fixed), key=lambda spot: (spot[0] != "last_block", worth[spot]))
+    chosen = moving[-3:]
+    return sorted(chosen + fixed[len(chosen) - _PLACES_TRIED :], key=SPOTS.index)
+
+
+def _stretch(steps: Sequence[Step], most: int) -> Sequence[Step]:
+    """Whole conversations, in order of their start, so that both long pauses and shared prefixes are in it."""
+    if len(steps) <= most:
+        return steps
+    taken, room = set(), most
+    for name, length in Counter(step.conversation for step in steps).items():
+        if room > 0:
+            taken.add(name)
+            room -= length
+    return [step for step in steps if step.conversation in taken][: 2 * most]

@@ -1,0 +1,206 @@
+"""Chooses a policy on some conversations, and prices it on the others and on the whole log."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from math import sqrt
+from statistics import stdev
+from typing import NamedTuple
+
+from ctxpolicy.audit.result import Audit
+from ctxpolicy.cache.markers import why_not_warmable
+from ctxpolicy.display import counted
+from ctxpolicy.facts import Facts, Model
+from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.plan import advice, reduction
+from ctxpolicy.plan.keep_alive import INTERVALS, fit_keep_alive, in_hindsight
+from ctxpolicy.plan.placement import best_placements, caching_of
+from ctxpolicy.plan.replay import Cost, replay
+from ctxpolicy.plan.steps import LAST, SYSTEM, UNTIMED_SECONDS, Step, StepRecorder, link
+from ctxpolicy.policy.draft import governed_model
+from ctxpolicy.policy.recommendation import Candidate, Recommendation
+from ctxpolicy.policy.shape import Caching
+from ctxpolicy.policy.wishes import Wishes
+
+BASELINE = caching_of([LAST])
+ALL_1H = caching_of([LAST], 1)
+LEAST_CONVERSATIONS = 10
+# The share of the window from which a log's fullest prompt calls for reduction.
+CROWDED = 0.9
+
+
+class Goals(NamedTuple):
+    """`reduce` lets a policy lose information where the window does not demand it. `model` is for repricing."""
+
+    wishes: Wishes = Wishes()
+    reduce: bool = False
+    model: str | None = None
+
+
+class Holdout(NamedTuple):
+    """The share of the baseline saved on conversations that the choice never saw, with a 95% interval."""
+
+    conversations: int
+    saving: float
+    low: float
+    high: float
+
+
+class Priced(NamedTuple):
+    option: reduction.Option
+    usd: float
+    context_kept: float
+    peak: int
+
+
+class Plan(NamedTuple):
+    recommendation: Recommendation
+    figures: JsonObject
+
+    def as_json(self) -> JsonObject:
+        return self.figures | self.recommendation.as_json()
+
+
+def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Plan:
+    steps, notes = link(recorder.steps), _notes(recorder)
+    if not steps:
+        nothing = {name: {"input_usd": Decimal()} for name in ("recorded", "baseline", "lossless", "reduced")}
+        return Plan(Recommendation(notes=(*notes, "No request could be priced, so there is no plan.")), nothing)
+    sample = governed_model(audit, goals.wishes).sample
+    assert sample
+    model = facts.model(goals.model or sample.model or "", sample.provider)
+    caching, cost, baseline, holdout = _lossless(steps, not why_not_warmable(sample.params))
+    candidates = _yardsticks(steps, recorder, caching, cost, baseline)
+    options = reduction.options(recorder, model, facts, sample.provider, goals.wishes.retention)
+    priced = [_priced(steps, option, caching) for option in options]
+    cheapest = min(priced, key=lambda each: each.usd, default=None)
+    cheapest = cheapest if cheapest and cheapest.usd < cost.usd else None
+    adopted = _adopted(priced, cost.usd, goals.reduce, model, max(step.total for step in steps))
+    candidates += [
+        Candidate(
+            each.option.name, _usd(each.usd), "reduced", each is adopted, context_kept=round(each.context_kept, 3)
+        )
+        for each in priced
+    ]
+    if priced:
+        notes.append(advice.REDUCTION_NOTE)
+    if not facts.platform(sample.provider).get("automatic_caching"):
+        caching = _explicit(caching)
+    recommendation = Recommendation(
+        caching,
+        adopted and adopted.option.editing,
+        adopted and adopted.option.compaction,
+        goals.model and model.id,
+        tuple(candidates),
+        advice.actions(audit, caching, candidates),
+        (advice.holdout_note(*holdout) if holdout else advice.TOO_SHORT, *notes),
+    )
+    figures = {
+        "recorded": {"input_usd": _usd(recorder.recorded_usd)},
+        "baseline": _figures(baseline),
+        "lossless": _figures(cost) | {"keep_alives": cost.keep_alives},
+        "reduced": {
+            "input_usd": _usd(cheapest.usd if cheapest else cost.usd),
+            "by": cheapest and cheapest.option.name,
+            "context_kept": round(cheapest.context_kept, 3) if cheapest else 1,
+            "summary_tokens": reduction.SUMMARY_TOKENS,
+        },
+        "holdout": holdout and holdout._asdict(),
+    }
+    return Plan(recommendation, figures)
+
+
+def _lossless(steps: list[Step], warmable: bool) -> tuple[Caching, Cost, Cost, Holdout | None]:
+    names = list(dict.fromkeys(step.conversation for step in steps))
+    unseen = set(names[1::2]) if len(names) >= LEAST_CONVERSATIONS else set()
+    seen = [step for step in steps if step.conversation not in unseen]
+    caching = choose_caching(seen, warmable)
+    cost, baseline = replay(steps, caching), replay(steps, BASELINE)
+    if cost.usd > baseline.usd:
+        caching, cost = BASELINE, baseline
+    return caching, cost, baseline, _holdout(sorted(unseen), cost, baseline) if unseen else None
+
+
+def choose_caching(steps: Sequence[Step], warmable: bool = True) -> Caching:
+    placements = best_placements(steps)
+    candidates = placements[:1]
+    for caching in placements if warmable else ():
+        if keep_alive := fit_keep_alive(steps, caching):
+            candidates.append(caching | {"keep_alive": keep_alive})
+    if warmable and any(step.readable > step.time for step in steps):
+        shared = next((each for each in placements if each["breakpoints"]), caching_of([SYSTEM]))
+        candidates += [each | {"prewarm": True} for each in (*candidates, shared) if each["breakpoints"]]
+    return (
+        min(candidates, key=lambda caching: round(replay(steps, caching).usd, 9)) if candidates[1:] else candidates[0]
+    )
+
+
+def _holdout(names: list[str], cost: Cost, baseline: Cost) -> Holdout:
+    before, after = ([side.by_conversation[name] for name in names] for side in (baseline, cost))
+    total = sum(before) or 1.0
+    ratio = sum(after) / total if any(before) else 1.0
+    reach = 1.96 * stdev(a - ratio * b for a, b in zip(after, before, strict=True)) * sqrt(len(names)) / total
+    return Holdout(len(names), *(round(1 - ratio + side, 4) for side in (0, -reach, reach)))
+
+
+def _yardsticks(
+    steps: list[Step], recorder: StepRecorder, caching: Caching, cost: Cost, baseline: Cost
+) -> list[Candidate]:
+    placed = caching if caching["breakpoints"] else BASELINE
+    interval = INTERVALS[placed["breakpoints"][-1]["ttl"]]
+    unruled: Caching = placed | {"keep_alive": {"interval_seconds": interval, "max_usd": "0", "rules": []}}
+    hindsight = min(cost.usd, replay(steps, unruled, in_hindsight(placed)).usd)
+    return [
+        Candidate("as recorded", _usd(recorder.recorded_usd), "recorded"),
+        Candidate(advice.AUTOMATIC_5M, _usd(baseline.usd), "baseline"),
+        Candidate(advice.AUTOMATIC_1H, _usd(replay(steps, ALL_1H).usd), "lossless"),
+        Candidate(advice.THE_PLAN, _usd(cost.usd), "lossless", chosen=True),
+        Candidate("hindsight: every pause known ahead", _usd(hindsight), "bound"),
+    ]
+
+
+def _priced(steps: list[Step], option: reduction.Option, caching: Caching) -> Priced:
+    """A reduced log has sizes and no prompts, so it is priced against the same log unreduced and known as little."""
+    reduced = reduction.reduce(steps, option.reducer)
+    points = caching["breakpoints"]
+    spots = [SYSTEM, LAST][2 - min(len(points), 2) :]
+    long_lived = sum(point["ttl"] == "1h" for point in points[:1] + points[1:][-1:])
+    by_sizes = caching_of(spots, long_lived) | {"keep_alive": caching["keep_alive"]}
+    usd = replay(reduced.steps, by_sizes).usd + reduced.summary_usd
+    if any(step.readable > step.time or len(step.spots) > 2 for step in steps):
+        unreduced = reduction.reduce(steps, lambda step, history: [step])
+        usd += replay(steps, caching).usd - replay(unreduced.steps, by_sizes).usd
+    return Priced(option, max(usd, 0.0), reduced.context_kept, reduced.peak)
+
+
+def _adopted(priced: list[Priced], lossless_usd: float, asked: bool, model: Model, peak: int) -> Priced | None:
+    """On request the cheapest. Where only the window demands one, that which keeps the most."""
+    room = CROWDED * (model.window or float("inf"))
+    fitting = [each for each in priced if each.peak < room and (each.option.editing or each.option.compaction)]
+    if asked and (cheaper := [each for each in fitting if each.usd < lossless_usd]):
+        return min(cheaper, key=lambda each: each.usd)
+    return max(fitting, key=lambda each: each.context_kept, default=None) if peak >= room else None
+
+
+def _explicit(caching: Caching) -> Caching:
+    points = [point | {"at": "last_block"} if point["at"] == "automatic" else point for point in caching["breakpoints"]]
+    return caching | {"breakpoints": points}
+
+
+def _notes(recorder: StepRecorder) -> list[str]:
+    notes = {
+        f"Left out for want of a price: {counted(recorder.unpriced, 'request')}.": recorder.unpriced,
+        f"No time is recorded for {counted(recorder.untimed, 'request')}; each is taken to follow "
+        f"the last by {UNTIMED_SECONDS:.0f} seconds.": recorder.untimed,
+        "The log has no prompts, so only lifetimes and keep-alives are searched, and conversations share nothing.": (
+            recorder.steps and not recorder.has_prompts
+        ),
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _figures(cost: Cost) -> JsonObject:
+    return {"input_usd": _usd(cost.usd), "peak_input_tokens_per_minute": cost.peak_per_minute}
+
+
+def _usd(amount: float) -> Decimal:
+    return Decimal(f"{amount:.6f}")

@@ -1,0 +1,160 @@
+"""A log as it would have been with its history cleared or summarised. Only sizes are modelled, never answers."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from ctxpolicy.facts import Facts, Model
+from ctxpolicy.plan.steps import Step, StepRecorder, chain_by_counts, link
+from ctxpolicy.policy.checks.reduction import results_to_keep
+from ctxpolicy.policy.observed import compaction_of
+from ctxpolicy.policy.shape import Compaction, Editing, Retention
+
+SUMMARY_TOKENS = 4000
+_TRIGGERS = (50_000, 100_000, 150_000, 300_000, 600_000)
+_TRIGGERS_TRIED = 3
+_KEPT_RESULTS = 3
+_PLACEHOLDER_TOKENS = 20
+_TOOL_SEARCH_TOKENS = 500
+_LEAST_DEFERRED_TOKENS = 5000
+
+
+@dataclass(slots=True)
+class History:
+    """One conversation. `removed` tokens are gone from the recorded prompt, all from before `cut`.
+
+    `clearable` lists the blocks that may yet go, each with where it starts in the reduced prompt and its size.
+    """
+
+    last: Step | None = None
+    removed: int = 0
+    cut: int = 0
+    clearable: list[tuple[int, int]] = field(default_factory=list)
+    summary_usd: float = 0.0
+
+
+# Given a step with earlier removals applied: the requests that the API would run for it.
+Reducer = Callable[[Step, History], list[Step]]
+
+
+class Option(NamedTuple):
+    """One without a policy section needs a change in the application, and is only ever advised."""
+
+    name: str
+    reducer: Reducer
+    editing: Editing | None = None
+    compaction: Compaction | None = None
+
+
+class Reduced(NamedTuple):
+    steps: list[Step]
+    summary_usd: float
+    context_kept: float
+    peak: int
+
+
+def reduce(steps: Sequence[Step], reducer: Reducer) -> Reduced:
+    histories: defaultdict[str, History] = defaultdict(History)
+    reduced, seen, peak = [], 0, 0
+    for step in steps:
+        history = histories[step.conversation]
+        if step.total < history.cut:
+            # The client replaced the history itself.
+            history.removed, history.cut, history.clearable = 0, 0, []
+        shared = step.shared - history.removed if step.shared >= history.cut else min(step.shared, step.static)
+        for each in reducer(_resized(step, step.total - history.removed, shared), history):
+            history.last = chain_by_counts(each, history.last)
+            reduced.append(each)
+        if step.total - reduced[-1].total != history.removed:
+            history.removed, history.cut = step.total - reduced[-1].total, step.total
+        seen, peak = seen + reduced[-1].total, max(peak, reduced[-1].total)
+    summaries = sum(history.summary_usd for history in histories.values())
+    return Reduced(link(reduced), summaries, seen / max(1, sum(step.total for step in steps)), peak)
+
+
+def options(
+    recorder: StepRecorder, model: Model, facts: Facts, provider: str, retention: Retention
+) -> Iterator[Option]:
+    """Those that the model and platform offer, that the log can price, and that spare what must be kept."""
+    steps, platform = recorder.steps, facts.platform(provider)
+    peak, static = max(step.total for step in steps), max(step.static for step in steps)
+    # A trigger just under a price tier keeps most requests in the cheaper one.
+    tier = [model.tier_threshold * 9 // 10] if model.tier_threshold else []
+    triggers = sorted(t for t in {*_TRIGGERS, *tier} if static + 4 * SUMMARY_TOKENS < t < peak)[:_TRIGGERS_TRIED]
+    must_stay = any(retention.get(name) for name in ("tools", "tool_results", "thinking_turns", "recent_messages"))
+    if model.get("threshold_compaction") and platform.get("threshold_compaction") and not must_stay:
+        for trigger in triggers:
+            yield Option(f"compaction at {trigger:,}", partial(_compact, trigger), None, compaction_of(trigger))
+    if model.get("context_editing") and platform.get("context_editing"):
+        yield from _clearings(steps, triggers, model, retention)
+    unused = sum(tokens for name, tokens in recorder.tool_tokens.items() if name not in recorder.tools_called)
+    if recorder.tools_called and unused >= _LEAST_DEFERRED_TOKENS and model.get("tool_search"):
+        yield Option("deferring the tools never called", partial(_defer, unused - _TOOL_SEARCH_TOKENS))
+
+
+def _clearings(steps: list[Step], triggers: list[int], model: Model, retention: Retention) -> Iterator[Option]:
+    keep = max(_KEPT_RESULTS, results_to_keep(retention))
+    for trigger in triggers if any(step.results for step in steps) else ():
+        editing: Editing = {
+            "tool_results": {
+                "trigger_tokens": trigger,
+                "keep": keep,
+                "clear_at_least": trigger // 4,
+                "exclude_tools": list(retention["tools"]),
+                "clear_inputs": False,
+                "saved_to_memory": False,
+            },
+            "thinking_turns_kept": None,
+        }
+        yield Option(f"clearing tool results at {trigger:,}", partial(_clear_results, trigger, keep), editing)
+    if model.get("keeps_old_thinking") and any(step.thinking for step in steps):
+        turns = max(1, retention["thinking_turns"])
+        thinking: Editing = {"tool_results": None, "thinking_turns_kept": turns}
+        yield Option(f"keeping {turns} turn{'s' * (turns > 1)} of thinking", partial(_clear_thinking, turns), thinking)
+
+
+def _resized(step: Step, total: int, shared: int) -> Step:
+    static = min(step.static, total)
+    sized = (total, max(0, min(shared, total)), static, step.stop_reason, step.prices, step.warmable)
+    return Step(step.conversation, step.time, step.time, *sized, {}, {}, {}, step.results, step.thinking)
+
+
+def _compact(trigger: int, step: Step, history: History) -> list[Step]:
+    """The summary is one more call over the whole prompt. The answer then reads the summary alone."""
+    if step.total < trigger:
+        return [step]
+    history.summary_usd += SUMMARY_TOKENS * step.prices.at(step.total)[4]
+    return [step, _resized(step, step.static + SUMMARY_TOKENS, 0)]
+
+
+def _clear_results(trigger: int, keep: int, step: Step, history: History) -> list[Step]:
+    if step.results > _PLACEHOLDER_TOKENS:
+        history.clearable.append((max(step.shared, step.static), step.results - _PLACEHOLDER_TOKENS))
+    return _cleared(step, history, keep, trigger // 4) if step.total + history.removed >= trigger else [step]
+
+
+def _clear_thinking(turns: int, step: Step, history: History) -> list[Step]:
+    opens_turn = history.last is None or history.last.stop_reason != "tool_use"
+    if step.thinking:
+        start, size = history.clearable.pop() if history.clearable and not opens_turn else (step.shared, 0)
+        history.clearable.append((start, size + step.thinking))
+    return _cleared(step, history, turns, 1) if opens_turn else [step]
+
+
+def _cleared(step: Step, history: History, keep: int, at_least: int) -> list[Step]:
+    """The cache is lost from the first block cleared, and no earlier entry is within the lookback."""
+    going = history.clearable[:-keep]
+    tokens = min(sum(size for _, size in going), step.total - step.static)
+    if tokens < at_least:
+        return [step]
+    history.clearable = [(start - tokens, size) for start, size in history.clearable[-keep:]]
+    return [_resized(step, step.total - tokens, going[0][0] if len(going) == 1 else 0)]
+
+
+def _defer(tokens: int, step: Step, history: History) -> list[Step]:
+    saved = min(tokens, step.static)
+    smaller = step if history.removed else _resized(step, step.total - saved, step.shared - saved)
+    smaller.static = max(0, step.static - saved)
+    return [smaller]
