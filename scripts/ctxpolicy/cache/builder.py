@@ -27,14 +27,16 @@ def scope_of(exchange: Exchange, facts: Facts) -> Hashable:
 
 
 class PromptBuilder:
-    def __init__(self, facts: Facts, counter: TokenCounter, digests: Digests) -> None:
-        self._facts, self._counter, self._digests = facts, counter, digests
+    def __init__(self, facts: Facts, counter: TokenCounter | None, digests: Digests) -> None:
+        """With no counter, sizes are quick where usage will correct them, and exact elsewhere."""
+        self._facts, self._digests = facts, digests
+        self._counters = (counter or TokenCounter("quick"), counter or TokenCounter("auto"))
         self._recent: dict[int, tuple[Part, ...]] = {}
         self._older: dict[int, tuple[Part, ...]] = {}
 
     def build(self, exchange: Exchange) -> Prompt:
         request, model = exchange.request or {}, self._facts.model_of(exchange)
-        layout = self._counter.layout(request, model, exchange.betas)
+        layout = self._counters[exchange.usage is None].layout(request, model, exchange.betas)
         static = self._static(layout, exchange.key_order_kept)
         by_message = self._messages(layout, exchange.key_order_kept)
         history = list(chain.from_iterable(by_message))

@@ -37,7 +37,7 @@ class Simulator:
     ) -> None:
         self._facts, self._excerpts = facts, excerpts
         self.digests = Digests(key)
-        self._builder = PromptBuilder(facts, counter or TokenCounter("quick"), self.digests)
+        self._builder = PromptBuilder(facts, counter, self.digests)
         self._conversations = Conversations(capacity)
         self._store = CacheStore()
 

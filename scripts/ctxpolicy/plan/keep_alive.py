@@ -1,17 +1,19 @@
 """How many keep-alives to send in a pause, by what a live client knows: the stop reason and the pauses so far."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from decimal import Decimal
 from itertools import accumulate
 from math import ceil, inf
 
 from ctxpolicy.plan.replay import KeepAlives, keep_alives_due
 from ctxpolicy.plan.steps import Step
-from ctxpolicy.policy.apply import SECONDS
+from ctxpolicy.policy.apply import SECONDS, keep_alive_count
 from ctxpolicy.policy.shape import Caching, KeepAlive, KeepAliveRule
 
-INTERVALS = {"5m": 285, "1h": 3540}
+INTERVALS = {"5m": 290, "1h": 3540}
 _MOST = 100
+_FOLDS = 4
 _PAUSE_CLASSES = (8, 4, 2, 1, 0)
 # A rule of its own needs this many pauses behind it; otherwise the more general one applies.
 _LEAST_EVIDENCE = 25
@@ -23,12 +25,9 @@ def fit_keep_alive(steps: Sequence[Step], caching: Caching) -> KeepAlive | None:
         return None
     interval = INTERVALS[caching["breakpoints"][-1]["ttl"]]
     pauses = [step for step in steps if step.gap > interval and step.warmable and step.total >= step.prices.minimum]
-    by_stop: defaultdict[str, list[Step]] = defaultdict(list)
-    for step in pauses:
-        by_stop[step.stop_reason].append(step)
-    general = _best_count(pauses, caching)
-    rules = [rule for stop in sorted(by_stop) if stop for rule in _rules_after(stop, by_stop[stop], caching, general)]
-    rules.append(_rule("any", 0, general))
+    # Finer rules always fit the log better. They are taken only if they also do better on conversations held back.
+    fit = max((_general_rule, _rules_by_stop), key=lambda fit: round(_held_back_gain(fit, pauses, caching), 9))
+    rules = fit(pauses, caching)
     most = max(rule["max_count"] for rule in rules)
     if not most:
         return None
@@ -44,6 +43,34 @@ def in_hindsight(caching: Caching) -> KeepAlives:
         return int(needed) if needed * usd_each < saved else 0
 
     return count
+
+
+def _general_rule(pauses: list[Step], caching: Caching) -> list[KeepAliveRule]:
+    return [_rule("any", 0, _best_count(pauses, caching))]
+
+
+def _rules_by_stop(pauses: list[Step], caching: Caching) -> list[KeepAliveRule]:
+    by_stop: defaultdict[str, list[Step]] = defaultdict(list)
+    for step in pauses:
+        by_stop[step.stop_reason].append(step)
+    general = _best_count(pauses, caching)
+    rules = [rule for stop in sorted(by_stop) if stop for rule in _rules_after(stop, by_stop[stop], caching, general)]
+    return [*rules, _rule("any", 0, general)]
+
+
+def _held_back_gain(fit: Callable[[list[Step], Caching], list[KeepAliveRule]], pauses: list[Step], caching: Caching) -> float:
+    names = list(dict.fromkeys(step.conversation for step in pauses))
+    interval, gain = INTERVALS[caching["breakpoints"][-1]["ttl"]], 0.0
+    for fold in range(_FOLDS):
+        held = set(names[fold::_FOLDS])
+        rules = fit([step for step in pauses if step.conversation not in held], caching)
+        renewal: KeepAlive = {"interval_seconds": interval, "max_usd": "0", "rules": rules}
+        for step in (step for step in pauses if step.conversation in held):
+            most = keep_alive_count(renewal, step.stop_reason, step.pauses, step.total, Decimal())
+            needed, saved = _bridge(step, caching)
+            spent = min(most, keep_alives_due(step.gap, interval)) * step.total * step.prices.at(step.total)[1]
+            gain += saved * (0 < needed <= most) - spent
+    return gain
 
 
 def _rules_after(stop: str, pauses: list[Step], caching: Caching, general: int) -> list[KeepAliveRule]:

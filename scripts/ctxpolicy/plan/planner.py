@@ -1,4 +1,4 @@
-"""Chooses a policy on some conversations, and prices it on the others and on the whole log."""
+"""Chooses the cheapest policy, prices it beside others, and tests the choice on conversations held back."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -110,14 +110,17 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
 
 
 def _lossless(steps: list[Step], warmable: bool) -> tuple[Caching, Cost, Cost, Holdout | None]:
-    names = list(dict.fromkeys(step.conversation for step in steps))
-    unseen = set(names[1::2]) if len(names) >= LEAST_CONVERSATIONS else set()
-    seen = [step for step in steps if step.conversation not in unseen]
-    caching = choose_caching(seen, warmable)
+    """The policy is chosen on the whole log. The same choice, made on half of it, is tested on the other half."""
+    caching = choose_caching(steps, warmable)
     cost, baseline = replay(steps, caching), replay(steps, BASELINE)
     if cost.usd > baseline.usd:
         caching, cost = BASELINE, baseline
-    return caching, cost, baseline, _holdout(sorted(unseen), cost, baseline) if unseen else None
+    names = list(baseline.by_conversation)
+    if len(names) < LEAST_CONVERSATIONS:
+        return caching, cost, baseline, None
+    seen = set(names[::2])
+    tried = choose_caching([step for step in steps if step.conversation in seen], warmable)
+    return caching, cost, baseline, _holdout(names[1::2], cost if tried == caching else replay(steps, tried), baseline)
 
 
 def choose_caching(steps: Sequence[Step], warmable: bool = True) -> Caching:

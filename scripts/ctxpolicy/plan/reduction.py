@@ -23,15 +23,11 @@ _LEAST_DEFERRED_TOKENS = 5000
 
 @dataclass(slots=True)
 class History:
-    """One conversation. `removed` tokens are gone from the recorded prompt, all from before `cut`.
-
-    `clearable` lists the blocks that may yet go, each with where it starts in the reduced prompt and its size.
-    """
+    """One conversation. `removed` tokens are gone from the recorded prompt, and `clearable` are the sizes that may yet go."""
 
     last: Step | None = None
     removed: int = 0
-    cut: int = 0
-    clearable: list[tuple[int, int]] = field(default_factory=list)
+    clearable: list[int] = field(default_factory=list)
     summary_usd: float = 0.0
 
 
@@ -60,15 +56,14 @@ def reduce(steps: Sequence[Step], reducer: Reducer) -> Reduced:
     reduced, seen, peak = [], 0, 0
     for step in steps:
         history = histories[step.conversation]
-        if step.total < history.cut:
+        if step.total < history.removed + step.static:
             # The client replaced the history itself.
-            history.removed, history.cut, history.clearable = 0, 0, []
-        shared = step.shared - history.removed if step.shared >= history.cut else min(step.shared, step.static)
+            history.removed, history.clearable = 0, []
+        shared = max(step.shared - history.removed, min(step.shared, step.static))
         for each in reducer(_resized(step, step.total - history.removed, shared), history):
             history.last = chain_by_counts(each, history.last)
             reduced.append(each)
-        if step.total - reduced[-1].total != history.removed:
-            history.removed, history.cut = step.total - reduced[-1].total, step.total
+        history.removed = step.total - reduced[-1].total
         seen, peak = seen + reduced[-1].total, max(peak, reduced[-1].total)
     summaries = sum(history.summary_usd for history in histories.values())
     return Reduced(link(reduced), summaries, seen / max(1, sum(step.total for step in steps)), peak)
@@ -121,40 +116,44 @@ def _resized(step: Step, total: int, shared: int) -> Step:
     return Step(step.conversation, step.time, step.time, *sized, {}, {}, {}, step.results, step.thinking)
 
 
+def _rewritten(step: Step, total: int) -> Step:
+    shorter = _resized(step, total, min(step.shared, step.static))
+    shorter.rewritten = True
+    return shorter
+
+
 def _compact(trigger: int, step: Step, history: History) -> list[Step]:
     """The summary is one more call over the whole prompt. The answer then reads the summary alone."""
     if step.total < trigger:
         return [step]
     history.summary_usd += SUMMARY_TOKENS * step.prices.at(step.total)[4]
-    return [step, _resized(step, step.static + SUMMARY_TOKENS, 0)]
+    return [step, _rewritten(step, step.static + SUMMARY_TOKENS)]
 
 
 def _clear_results(trigger: int, keep: int, step: Step, history: History) -> list[Step]:
     if step.results > _PLACEHOLDER_TOKENS:
-        history.clearable.append((max(step.shared, step.static), step.results - _PLACEHOLDER_TOKENS))
+        history.clearable.append(step.results - _PLACEHOLDER_TOKENS)
     return _cleared(step, history, keep, trigger // 4) if step.total + history.removed >= trigger else [step]
 
 
 def _clear_thinking(turns: int, step: Step, history: History) -> list[Step]:
     opens_turn = history.last is None or history.last.stop_reason != "tool_use"
     if step.thinking:
-        start, size = history.clearable.pop() if history.clearable and not opens_turn else (step.shared, 0)
-        history.clearable.append((start, size + step.thinking))
+        history.clearable.append(step.thinking + (history.clearable.pop() if history.clearable and not opens_turn else 0))
     return _cleared(step, history, turns, 1) if opens_turn else [step]
 
 
 def _cleared(step: Step, history: History, keep: int, at_least: int) -> list[Step]:
-    """The cache is lost from the first block cleared, and no earlier entry is within the lookback."""
-    going = history.clearable[:-keep]
-    tokens = min(sum(size for _, size in going), step.total - step.static)
+    """All cached messages count as lost, since an entry before the first cleared block is seldom in reach."""
+    tokens = min(sum(history.clearable[:-keep]), step.total - step.static)
     if tokens < at_least:
         return [step]
-    history.clearable = [(start - tokens, size) for start, size in history.clearable[-keep:]]
-    return [_resized(step, step.total - tokens, going[0][0] if len(going) == 1 else 0)]
+    del history.clearable[:-keep]
+    return [_rewritten(step, step.total - tokens)]
 
 
 def _defer(tokens: int, step: Step, history: History) -> list[Step]:
     saved = min(tokens, step.static)
-    smaller = step if history.removed else _resized(step, step.total - saved, step.shared - saved)
-    smaller.static = max(0, step.static - saved)
+    smaller = _resized(step, step.total + history.removed - saved, step.shared - saved * (not history.removed))
+    smaller.static = step.static - saved
     return [smaller]

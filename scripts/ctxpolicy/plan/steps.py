@@ -76,6 +76,8 @@ class Step:
     gap: float = inf
     next_shared: int = 0
     pauses: int = 0
+    # Its history was rewritten, so that only a marker on the tools and system prompt finds anything.
+    rewritten: bool = False
 
 
 class _Slot(NamedTuple):
@@ -90,7 +92,7 @@ def chain_by_counts(step: Step, last: Step | None) -> Step:
     step.keys = {0: last.keys[0] if last and keeps_static else next(_fresh_keys), 2: next(_fresh_keys)}
     step.sizes = {0: step.static, 1: step.shared, 2: step.total}
     step.spots = _STATIC_AND_LAST if step.static else _LAST_ALONE
-    if last and step.shared:
+    if last and step.shared and not step.rewritten:
         step.keys[1] = last.keys.get(last.spots.get(LAST, -1))
     return step
 

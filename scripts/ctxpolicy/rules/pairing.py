@@ -52,6 +52,8 @@ def identifiers(subject: Subject) -> Findings:
             clean = _NOT_IN_ID.sub(lambda found: f"_{ord(found[0]):x}", name)
             fix = setting(path, clean, "respell the id", safe=False) if clean else None
             yield finding("tool_id_invalid", path, "An id takes only letters, digits, underscores and hyphens.", fix)
+        elif block.type == "tool_use" and name.startswith("srvtoolu_"):
+            yield finding("tool_id_invalid", path, "This is a server tool's call, so its type is `server_tool_use`.")
         elif block.type == "tool_use" and name in calls:
             # Recorded requests that used an id again in a later turn were accepted.
             is_same_turn = calls[name] == block.message_index
