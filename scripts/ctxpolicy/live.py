@@ -21,6 +21,7 @@ CLIENTS = {
     "bedrock": "AnthropicBedrock",
     "bedrock-mantle": "AnthropicBedrockMantle",
     "vertex": "AnthropicVertex",
+    "google-anthropic": "AnthropicGoogleCloud",
     "foundry": "AnthropicFoundry",
 }
 _NOT_IN_BODY = ("betas", "anthropic_beta", "anthropic_version", "model", "messages")

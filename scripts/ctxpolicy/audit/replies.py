@@ -40,6 +40,10 @@ def stop_finding(exchange: Exchange) -> Finding | None:
     return None
 
 
+def is_too_long(error: object) -> bool:
+    return bool(_TOO_LONG.search(as_text(dig(error, "message"))))
+
+
 def _failure(exchange: Exchange) -> Finding:
     """The API's message may quote the prompt, so only its labels are passed on."""
     error = dig(exchange.response, "error") or exchange.response
@@ -48,7 +52,7 @@ def _failure(exchange: Exchange) -> Finding:
         return finding("spend_limit_reached", "", "The API answered 429: a spend limit is reached.")
     if exchange.status == 429 or kind == "rate_limit_error":
         return finding("request_rate_limited", "", "The API answered 429: a rate limit is reached.")
-    if _TOO_LONG.search(as_text(dig(error, "message"))):
+    if is_too_long(error):
         return finding("request_too_long", "", "The API rejected the prompt as too long for the window.")
     status = f"status-{exchange.status}" if (exchange.status or 0) >= 400 else ""
     labels = ", ".join(filter(None, (status, kind, code)))

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from ctxpolicy import rules
+from ctxpolicy.cache.conversations import CONVERSATIONS_KEPT
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.findings import Finding
 from ctxpolicy.jsonvalue import as_list, dig
-
-_CONVERSATIONS_KEPT = 50_000
 
 
 class _Judged(NamedTuple):
@@ -22,8 +21,8 @@ class _Judged(NamedTuple):
 
 
 class RequestChecker:
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, facts: Facts, capacity: int = CONVERSATIONS_KEPT) -> None:
+        self._facts, self._capacity = facts, capacity
         self._judged: dict[str, _Judged] = {}
 
     def check(self, exchange: Exchange, outcome: Outcome) -> list[Finding]:
@@ -36,8 +35,8 @@ class RequestChecker:
         if exchange.usage is not None:
             found = [_overruled(finding) if finding.severity == "error" else finding for finding in found]
         if keys and not any(finding.severity == "error" for finding in found):
-            if len(self._judged) >= _CONVERSATIONS_KEPT:
-                self._judged.clear()
+            if len(self._judged) >= self._capacity:
+                del self._judged[next(iter(self._judged))]
             messages = len(as_list(dig(exchange.request, "messages")))
             self._judged[outcome.conversation] = _Judged(len(keys), keys[-1], messages, headers)
         return found

@@ -70,7 +70,9 @@ class Conversations:
             if at > start and (found := self._by_sign.get(_ending(prompt, at, 0))) and _is_distinctive(prompt, at):
                 return found
         found = self._by_sign.get((prompt.scope, "opening", prompt.opening))
-        return found if found and len(digests) > start + 1 and _is_alike(found, prompt, start) else None
+        if not found or len(digests) <= start + 1 or _has_other_reply(found, prompt):
+            return None
+        return found if _is_alike(found, prompt, start) else None
 
     def akin_to(self, prompt: Prompt) -> Conversation | None:
         """For a new conversation: the latest one that began much as it does."""
@@ -102,6 +104,14 @@ def _ending(prompt: Prompt, at: int, opening: int) -> Hashable:
 def _is_distinctive(prompt: Prompt, at: int) -> bool:
     pair = prompt.parts[at - 1 : at + 1]
     return any(part.tokens >= _DISTINCTIVE_TOKENS or part.type.startswith("tool_") for part in pair)
+
+
+def _has_other_reply(conversation: Conversation, prompt: Prompt) -> bool:
+    """Two conversations that opened alike go their own ways at the first reply that differs."""
+    old = conversation.prompt.parts[conversation.prompt.static :] if conversation.prompt else []
+    pairs = zip(old, prompt.parts[prompt.static :], strict=False)
+    was, now = next(((was, now) for was, now in pairs if was.digest != now.digest), (None, None))
+    return bool(was and now and was.role == now.role == "assistant" and was.type == now.type and not was.resembles(now))
 
 
 def _is_alike(conversation: Conversation, prompt: Prompt, at: int) -> bool:

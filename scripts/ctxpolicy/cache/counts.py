@@ -53,4 +53,4 @@ def _explain(outcome: Outcome, exchange: Exchange, last: Conversation, same_mode
     elif exchange.time is not None and last.readable is not None and exchange.time < last.readable:
         outcome.cause = "concurrent_write"
     else:
-        outcome.cause = "prefix_changed" if exchange.shared_prefix_tokens is None else "unexplained"
+        outcome.cause = "prefix_changed" if exchange.shared_prefix_tokens is None or exchange.client else "unexplained"

@@ -16,8 +16,10 @@ _ROW_TYPES = [int, *Part.__annotations__.values()]
 _LIFETIMES = (0, TTL_5M, TTL_1H)
 
 
-def fingerprint_of(prompt: Prompt, request: JsonObject) -> JsonObject:
-    """Each row of `parts` is a message's index, then the fields of `Part`."""
+def fingerprint_of(prompt: Prompt | None, request: JsonObject) -> JsonObject:
+    """Each row of `parts` is a message's index, then the fields of `Part`. A thread's later turns have no prompt."""
+    if prompt is None:
+        return {"version": VERSION, "params": _params(request)}
     return {
         "version": VERSION,
         "params": _params(request),

@@ -138,7 +138,9 @@ class Simulator:
         self, last: Conversation, exchange: Exchange, prompt: Prompt, positions: list[int], written: list[Breakpoint]
     ) -> None:
         end = written[-1] if written else None
-        last.prompt, last.reply = prompt, continuity.reply_of(exchange)
+        last.prompt = prompt
+        if exchange.params.get("max_tokens") != 0:
+            last.reply = continuity.reply_of(exchange)
         last.model, last.time, last.readable = exchange.model, exchange.time, exchange.readable_time
         last.cached_parts = positions[end.position] + 1 if end else 0
         last.cached_tokens, last.ttl = (end.tokens, end.ttl) if end else (0, TTL_5M)

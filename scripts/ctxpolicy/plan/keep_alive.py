@@ -58,7 +58,9 @@ def _rules_by_stop(pauses: list[Step], caching: Caching) -> list[KeepAliveRule]:
     return [*rules, _rule("any", 0, general)]
 
 
-def _held_back_gain(fit: Callable[[list[Step], Caching], list[KeepAliveRule]], pauses: list[Step], caching: Caching) -> float:
+def _held_back_gain(
+    fit: Callable[[list[Step], Caching], list[KeepAliveRule]], pauses: list[Step], caching: Caching
+) -> float:
     names = list(dict.fromkeys(step.conversation for step in pauses))
     interval, gain = INTERVALS[caching["breakpoints"][-1]["ttl"]], 0.0
     for fold in range(_FOLDS):

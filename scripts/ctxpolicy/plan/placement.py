@@ -34,14 +34,17 @@ def placements(spots: Sequence[Spot]) -> Iterator[Caching]:
 
 
 def best_placements(steps: Sequence[Step]) -> list[Caching]:
-    """The cheapest, and then those that keep-alives may make the cheapest."""
+    """The cheapest, then the best of each mix of lifetimes, which keep-alives may make cheaper still."""
     candidates = list(placements(useful_spots(steps)))
     stretch = _stretch(steps, max(_REPLAY_BUDGET // len(candidates), 200))
     ranked = sorted(candidates, key=lambda caching: round(replay(stretch, caching).usd, 9))
     if len(stretch) < len(steps):
         ranked[:_FINALISTS] = sorted(ranked[:_FINALISTS], key=lambda caching: replay(steps, caching).usd)
-    by_lifetime = {caching["breakpoints"][-1]["ttl"]: caching for caching in reversed(ranked) if caching["breakpoints"]}
-    return [ranked[0], *(caching for caching in by_lifetime.values() if caching is not ranked[0])]
+    by_lifetimes = {frozenset(point["ttl"] for point in each["breakpoints"]): each for each in reversed(ranked)}
+    return [
+        ranked[0],
+        *(caching for caching in by_lifetimes.values() if caching is not ranked[0] and caching["breakpoints"]),
+    ]
 
 
 def useful_spots(steps: Sequence[Step]) -> list[Spot]:

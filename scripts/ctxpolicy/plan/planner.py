@@ -1,6 +1,6 @@
 """Chooses the cheapest policy, prices it beside others, and tests the choice on conversations held back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from math import sqrt
 from statistics import stdev
@@ -50,6 +50,7 @@ class Priced(NamedTuple):
     usd: float
     context_kept: float
     peak: int
+    caching: Caching
 
 
 class Plan(NamedTuple):
@@ -71,7 +72,7 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
     caching, cost, baseline, holdout = _lossless(steps, not why_not_warmable(sample.params))
     candidates = _yardsticks(steps, recorder, caching, cost, baseline)
     options = reduction.options(recorder, model, facts, sample.provider, goals.wishes.retention)
-    priced = [_priced(steps, option, caching) for option in options]
+    priced = list(_reductions(recorder, list(options), caching, cost.usd))
     cheapest = min(priced, key=lambda each: each.usd, default=None)
     cheapest = cheapest if cheapest and cheapest.usd < cost.usd else None
     adopted = _adopted(priced, cost.usd, goals.reduce, model, max(step.total for step in steps))
@@ -83,6 +84,7 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
     ]
     if priced:
         notes.append(advice.REDUCTION_NOTE)
+    caching = adopted.caching if adopted else caching
     if not facts.platform(sample.provider).get("automatic_caching"):
         caching = _explicit(caching)
     recommendation = Recommendation(
@@ -126,9 +128,8 @@ def _lossless(steps: list[Step], warmable: bool) -> tuple[Caching, Cost, Cost, H
 def choose_caching(steps: Sequence[Step], warmable: bool = True) -> Caching:
     placements = best_placements(steps)
     candidates = placements[:1]
-    for caching in placements if warmable else ():
-        if keep_alive := fit_keep_alive(steps, caching):
-            candidates.append(caching | {"keep_alive": keep_alive})
+    if warmable:
+        candidates += [each for caching in placements if (each := _with_keep_alive(steps, caching))["keep_alive"]]
     if warmable and any(step.readable > step.time for step in steps):
         shared = next((each for each in placements if each["breakpoints"]), caching_of([SYSTEM]))
         candidates += [each | {"prewarm": True} for each in (*candidates, shared) if each["breakpoints"]]
@@ -161,18 +162,25 @@ def _yardsticks(
     ]
 
 
-def _priced(steps: list[Step], option: reduction.Option, caching: Caching) -> Priced:
-    """A reduced log has sizes and no prompts, so it is priced against the same log unreduced and known as little."""
-    reduced = reduction.reduce(steps, option.reducer)
-    points = caching["breakpoints"]
-    spots = [SYSTEM, LAST][2 - min(len(points), 2) :]
-    long_lived = sum(point["ttl"] == "1h" for point in points[:1] + points[1:][-1:])
-    by_sizes = caching_of(spots, long_lived) | {"keep_alive": caching["keep_alive"]}
-    usd = replay(reduced.steps, by_sizes).usd + reduced.summary_usd
-    if any(step.readable > step.time or len(step.spots) > 2 for step in steps):
-        unreduced = reduction.reduce(steps, lambda step, history: [step])
-        usd += replay(steps, caching).usd - replay(unreduced.steps, by_sizes).usd
-    return Priced(option, max(usd, 0.0), reduced.context_kept, reduced.peak)
+def _reductions(
+    recorder: StepRecorder, options: list[reduction.Option], caching: Caching, usd: float
+) -> Iterator[Priced]:
+    """A reduced log has sizes and no prompts. What the real prompts add to the cost is carried over unchanged."""
+    steps, beyond_sizes = recorder.steps, 0.0
+    by_sizes = [caching_of([SYSTEM, LAST], long_lived) for long_lived in (0, 1)]
+    if recorder.has_prompts and options:
+        by_sizes = [caching | {"breakpoints": by_sizes[0]["breakpoints"], "prewarm": False}]
+        beyond_sizes = usd - replay(reduction.reduce(steps, lambda step, history: [step]).steps, by_sizes[0]).usd
+    for option in options:
+        reduced = reduction.reduce(steps, option.reducer)
+        tried = by_sizes if recorder.has_prompts else [_with_keep_alive(reduced.steps, each) for each in by_sizes]
+        cost, best = min(((replay(reduced.steps, each).usd, each) for each in tried), key=lambda pair: pair[0])
+        total = max(0.0, cost + reduced.summary_usd + beyond_sizes)
+        yield Priced(option, total, reduced.context_kept, reduced.peak, caching if recorder.has_prompts else best)
+
+
+def _with_keep_alive(steps: Sequence[Step], caching: Caching) -> Caching:
+    return caching | {"keep_alive": fit_keep_alive(steps, caching)}
 
 
 def _adopted(priced: list[Priced], lossless_usd: float, asked: bool, model: Model, peak: int) -> Priced | None:

@@ -139,7 +139,9 @@ def _clear_results(trigger: int, keep: int, step: Step, history: History) -> lis
 def _clear_thinking(turns: int, step: Step, history: History) -> list[Step]:
     opens_turn = history.last is None or history.last.stop_reason != "tool_use"
     if step.thinking:
-        history.clearable.append(step.thinking + (history.clearable.pop() if history.clearable and not opens_turn else 0))
+        history.clearable.append(
+            step.thinking + (history.clearable.pop() if history.clearable and not opens_turn else 0)
+        )
     return _cleared(step, history, turns, 1) if opens_turn else [step]
 
 

@@ -1,0 +1,84 @@
+"""Appends exchanges to a trace, from any number of threads and processes."""
+
+import os
+import stat
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ctxpolicy.audit.replies import is_too_long
+from ctxpolicy.cache.fingerprint import fingerprint_of
+from ctxpolicy.cache.prompt import Prompt
+from ctxpolicy.exchange import Exchange
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, dig
+from ctxpolicy.readers import trace_line
+
+_KEY_BYTES = 32
+_PRIVATE = 0o600
+_REPLY_FIELDS = ("id", "model", "stop_reason", "usage", "diagnostics", "context_management")
+
+
+def default_key_file() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "ctxpolicy", "hash.key")
+
+
+def shared_key(path: Path) -> bytes:
+    """The key in the file. Of several processes that find none, the first to link its draft into place wins."""
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(os.urandom(_KEY_BYTES).hex().encode())
+            draft.flush()
+            os.link(draft.name, path)
+    key = path.read_bytes().strip()[: 2 * _KEY_BYTES]
+    if len(key) < _KEY_BYTES // 2:
+        raise ValueError(f"{path} is too short to be a hash key")
+    return key
+
+
+def append(path: Path, exchange: Exchange, prompt: Prompt | None, bodies: bool) -> None:
+    request = exchange.request or {}
+    if bodies:
+        kept = replace(exchange, request=_without_tokens(request))
+    else:
+        reply = exchange.response and _without_text(exchange.response)
+        kept = replace(exchange, request=None, fingerprint=fingerprint_of(prompt, request), response=reply)
+    line = trace_line(kept).encode()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Opened for each line, so that the file can be rotated. One write in append mode is never interleaved.
+    with open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, _PRIVATE)) as file:
+        state = os.fstat(file.fileno())
+        if stat.S_ISREG(state.st_mode) and state.st_mode & 0o077:
+            path.chmod(_PRIVATE)
+        if state.st_size:
+            file.seek(-1, os.SEEK_END)
+            # A killed process may have left half a line.
+            line = line if file.read(1) == b"\n" else b"\n" + line
+        if file.write(line) != len(line):
+            raise OSError(f"{path}: only part of a line was written")
+
+
+def _without_tokens(request: JsonObject) -> JsonObject:
+    servers = [as_object(server) for server in as_list(request.get("mcp_servers"))]
+    bare = [{key: value for key, value in server.items() if key != "authorization_token"} for server in servers]
+    return request | {"mcp_servers": bare} if servers else request
+
+
+def _without_text(response: JsonObject) -> JsonObject:
+    kept = {name: response[name] for name in _REPLY_FIELDS if response.get(name) is not None}
+    kept["content"] = [
+        {"type": dig(block, "type")}
+        | ({"content": bool(dig(block, "content"))} if dig(block, "type") == "compaction" else {})
+        for block in as_list(response.get("content"))
+    ]
+    if category := dig(response, "stop_details", "category"):
+        kept["stop_details"] = {"category": category}
+    if error := response.get("error"):
+        # The API's message may quote the prompt.
+        kept["error"] = {
+            "type": dig(error, "type"),
+            "details": {"error_code": dig(error, "details", "error_code")},
+            "message": "prompt is too long" if is_too_long(error) else "",
+        }
+    return kept

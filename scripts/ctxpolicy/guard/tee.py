@@ -1,0 +1,45 @@
+"""Shows the guard a response's bytes as the caller reads them."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
+
+import httpx2
+
+
+class Tee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    """`done` runs once the body is read, fails or is closed, and may run more than once."""
+
+    def __init__(self, stream: Any, feed: Callable[[bytes], None], done: Callable[[], None]) -> None:
+        self._stream, self._feed, self._done = stream, feed, done
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            for chunk in self._stream:
+                self._feed(chunk)
+                yield chunk
+        except Exception:
+            self._done()
+            raise
+        self._done()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._stream:
+                self._feed(chunk)
+                yield chunk
+        except Exception:
+            self._done()
+            raise
+        self._done()
+
+    def close(self) -> None:
+        try:
+            self._stream.close()
+        finally:
+            self._done()
+
+    async def aclose(self) -> None:
+        try:
+            await self._stream.aclose()
+        finally:
+            self._done()
