@@ -46,6 +46,12 @@ class Finding(NamedTuple):
         return document
 
 
+class Located(NamedTuple):
+    file: str
+    line: int
+    finding: Finding
+
+
 class Explanation(NamedTuple):
     """`severity` is the usual one; a rule lowers it where the facts leave doubt."""
 

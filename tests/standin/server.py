@@ -201,7 +201,7 @@ class StandIn:
         return Answer(200, self._headers(kind), chunks, cut and not reply.stream_error), message_from(events)
 
     def _list_models(self, wanted):
-        models = [self._model_info(name) for name in self.facts.models] if self.models is None else self.models
+        models = [self._model_info(name) for name in self.facts.model_ids] if self.models is None else self.models
         if wanted is None:
             first, last = (models[0]["id"], models[-1]["id"]) if models else (None, None)
             return self._json(200, {"data": models, "has_more": False, "first_id": first, "last_id": last})

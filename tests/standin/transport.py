@@ -73,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.wfile.write(b"0\r\n\r\n")
 
-    do_GET = do_HEAD = do_POST
+    do_GET = do_HEAD = do_POST  # noqa: N815
 
     def _body(self, headers):
         if headers.get("transfer-encoding") != "chunked":

@@ -32,7 +32,7 @@ class Tariff:
         return by_class | {"web_search": web_searches * Decimal(self.model.get("web_search_usd") or 0)}
 
     def lost_usd(self, lost: int, paid: Tokens) -> Decimal:
-        """What `lost` tokens cost above a cache read. They are the first ones after those read, whatever their class."""
+        """What `lost` tokens cost above a cache read. They are the first after those read, of any class."""
         if self.rates is None:
             return Decimal()
         write_1h = min(lost, paid.write_1h)

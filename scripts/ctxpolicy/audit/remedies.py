@@ -1,7 +1,7 @@
 """The remedy that this user can apply. Someone who runs Claude Code has settings and habits, and no request code."""
 
-from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.cache.markers import TTL_1H
+from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.findings import catalogue
 from ctxpolicy.jsonvalue import JsonObject

@@ -30,7 +30,8 @@ class Summary:
         self.conversations = tuple(each._replace(spend=self._shown(each.spend)) for each in conversations)
         days = sorted(books.days)[0 if every_total else -DAYS_KEPT :]
         self.days = {day: self._shown(books.days[day]) for day in days}
-        self.start, self.end = (books.start, books.end) if books.start <= books.end else (None, None)
+        self.start = books.start if books.start <= books.end else None
+        self.end = books.end if books.start <= books.end else None
 
         ranked = sorted(books.models.values(), key=lambda book: book.spend.weight, reverse=True)
         self.models = tuple(map(self._model_use, ranked[: None if every_total else MODELS_KEPT]))

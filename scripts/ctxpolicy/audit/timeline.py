@@ -1,6 +1,7 @@
 """A conversation's requests in a fixed amount of memory: when the rows run out, neighbours merge."""
 
 from array import array
+from collections.abc import Callable
 from decimal import Decimal
 from math import isnan, nan
 from operator import add
@@ -11,6 +12,7 @@ from ctxpolicy.usage import Tokens
 MAX_POINTS = 120
 # A row is its first time, the five token counts and its largest prompt.
 _WIDTH = 7
+_JOINS: tuple[Callable[[float, float], float], ...] = (lambda first, _: first, add, add, add, add, add, max)
 _NO_MISS = ("none", Decimal(), Decimal())
 
 
@@ -66,7 +68,7 @@ class Timeline:
     def _halve(self) -> None:
         rows, pair = self._rows, 2 * _WIDTH
         merged = rows[: len(rows) // 2]
-        for column, join in enumerate((lambda first, _: first, add, add, add, add, add, max)):
+        for column, join in enumerate(_JOINS):
             merged[column::_WIDTH] = array("d", map(join, rows[column::pair], rows[column + _WIDTH :: pair]))
         rows[:] = merged
         self._stride *= 2

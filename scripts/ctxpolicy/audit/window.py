@@ -9,7 +9,7 @@ from ctxpolicy.audit.remedies import pressure_remedy
 from ctxpolicy.audit.result import Window
 from ctxpolicy.exchange import CONTENT_KINDS, Exchange
 from ctxpolicy.facts import Model
-from ctxpolicy.jsonvalue import as_count, dig
+from ctxpolicy.jsonvalue import as_count
 from ctxpolicy.ledger import Ledger
 from ctxpolicy.usage import Tokens
 

@@ -5,8 +5,7 @@ import marshal
 from collections.abc import Hashable, Iterable
 from itertools import chain, compress, count, repeat
 
-from ctxpolicy.blocks import LAYERS
-from ctxpolicy.blocks import THINKING_TYPES, Block, content_blocks, message_blocks, static_blocks
+from ctxpolicy.blocks import LAYERS, THINKING_TYPES, Block, content_blocks, message_blocks, static_blocks
 from ctxpolicy.cache.markers import marker_ttl
 from ctxpolicy.cache.parts import Digests, Part
 from ctxpolicy.cache.prompt import Prompt, type_of

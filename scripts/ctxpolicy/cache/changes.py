@@ -12,7 +12,8 @@ from ctxpolicy.cache.prompt import SYSTEM_SETTINGS, Prompt
 
 _CONTEXT = 40
 _TIME = re.compile(
-    r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?|\d\d?:\d\d(?::[\d.]+)?|\d\d?/\d\d?/\d{4}|\b1[5-9]\d{8}[\d.]*|[A-Z][a-z]{2,8} \d\d?, \d{4}"
+    r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?|\d\d?:\d\d(?::[\d.]+)?|\d\d?/\d\d?/\d{4}"
+    r"|\b1[5-9]\d{8}[\d.]*|[A-Z][a-z]{2,8} \d\d?, \d{4}"
 )
 _ID = re.compile(
     r"[0-9a-fA-F]{8}-[0-9a-fA-F-]{27}|\b[A-Za-z]+[_-](?=[A-Za-z]*\d)[A-Za-z0-9]{4,}|\b(?=[a-f]*\d)[0-9a-f]{8,}\b"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.cache.changes import Change
 from ctxpolicy.blocks import THINKING_TYPES
+from ctxpolicy.cache.changes import Change
 from ctxpolicy.cache.parts import Part
 from ctxpolicy.cache.prompt import Prompt
 from ctxpolicy.exchange import Exchange

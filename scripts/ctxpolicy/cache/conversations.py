@@ -62,9 +62,8 @@ class Conversations:
         digests, start = prompt.digests, prompt.static
         ends = range(len(digests) - 1, max(start, len(digests) - _TAILS_TRIED) - 1, -1)
         for at in ends:
-            if found := self._by_sign.get(_ending(prompt, at, prompt.opening)):
-                if _is_alike(found, prompt, at):
-                    return found
+            if (found := self._by_sign.get(_ending(prompt, at, prompt.opening))) and _is_alike(found, prompt, at):
+                return found
         # A trimmed history opens differently.
         for at in ends:
             if at > start and (found := self._by_sign.get(_ending(prompt, at, 0))) and _is_distinctive(prompt, at):

@@ -58,7 +58,8 @@ def _standing(audit: Audit) -> Iterator[str]:
         states = (f"{each.state} {each.requests:,} ({each.with_reads:,} read the cache)" for each in audit.diagnostics)
         yield f"Diagnostics: {', '.join(states)}."
     if compared := audit.prediction.compared:
-        yield f"The simulator called hit or miss right on {audit.prediction.hit_or_miss_right:,} of {compared:,} requests."
+        right = audit.prediction.hit_or_miss_right
+        yield f"The simulator called hit or miss right on {right:,} of {counted(compared, 'request')}."
     if sources := sorted({f"{use.price_source} ({use.price_checked})" for use in audit.models if use.price_source}):
         yield f"Prices: {', '.join(sources)}."
     yield from audit.notices

@@ -52,7 +52,7 @@ def _prompt(name: str, simulator: Simulator) -> Prompt:
     report_problems(log)
     if is_one_of_many:
         raise CannotRun(f"{name}: holds several requests; name one as {name}:LINE")
-    prompt = exchange and simulator.prompt(replace(exchange, workspace=None))
+    prompt = simulator.prompt(replace(exchange, workspace=None)) if exchange else None
     if prompt is None:
         raise CannotRun(f"{name}: no whole request here to compare")
     return prompt

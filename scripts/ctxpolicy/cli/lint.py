@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from ctxpolicy import rules
-from ctxpolicy.cli.located import Located, sarif, tally, text_lines
+from ctxpolicy.cli.located import sarif, tally, text_lines
 from ctxpolicy.cli.log_options import add_log_options, log_from, report_problems
 from ctxpolicy.cli.options import add_facts_options, add_fix_options, facts_from, print_lines
 from ctxpolicy.cli.progress import progress_bar
@@ -12,6 +12,7 @@ from ctxpolicy.cli.selection import add_selection_options, selection_from
 from ctxpolicy.display import counted, json_text
 from ctxpolicy.errors import CannotRun
 from ctxpolicy.exchange import Exchange
+from ctxpolicy.findings import Located
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.readers import Log
 from ctxpolicy.rewriting import exchange_diff, is_rewritable, rewrites

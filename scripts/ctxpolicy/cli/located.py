@@ -3,23 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
-from typing import NamedTuple
 from urllib.parse import quote
 
 from ctxpolicy import __version__
 from ctxpolicy.display import counted, wrapped
-from ctxpolicy.findings import SEVERITY_ORDER, Finding, catalogue
+from ctxpolicy.findings import SEVERITY_ORDER, Located, catalogue
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.packet import source_url
 
 SHOWN_OF_A_CODE = 10
 _LEVELS = {"error": "error", "warning": "warning", "gap": "note"}
-
-
-class Located(NamedTuple):
-    file: str
-    line: int
-    finding: Finding
 
 
 def text_lines(found: Sequence[Located]) -> Iterator[str]:

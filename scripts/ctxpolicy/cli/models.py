@@ -79,7 +79,8 @@ def _overview(models: list[Model]) -> Iterator[str]:
 
 def _details(model: Model, facts: Facts, provider: str) -> Iterator[str]:
     send_as = facts.spelling(model.id, provider)
-    yield f"{model.id}: {model.lifecycle or 'state unknown'}; on {provider} {f'send {send_as}' if send_as else 'not listed'}"
+    there = f"send {send_as}" if send_as else "not listed"
+    yield f"{model.id}: {model.lifecycle or 'state unknown'}; on {provider} {there}"
     for name, fact in sorted(model.facts.items()):
         doubt = f"; unverified: {fact.doubt}" if fact.doubt else ""
         yield f"  {name}: {_value_text(fact.value)}  [{fact.source} {fact.checked}{doubt}]"

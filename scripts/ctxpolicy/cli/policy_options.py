@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-
 from typing import TYPE_CHECKING
 
 from ctxpolicy.errors import CannotRun

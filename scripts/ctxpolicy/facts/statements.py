@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.packet import packet_json
@@ -101,7 +101,7 @@ def as_statements(stated: object) -> list[JsonObject]:
     return [item if _is_statement(item) else {"value": item} for item in items]
 
 
-def _is_statement(item: object) -> bool:
+def _is_statement(item: object) -> TypeGuard[JsonObject]:
     return isinstance(item, dict) and "value" in item
 
 

@@ -30,7 +30,7 @@ def passed_bounds(
 ) -> Iterator[Finding]:
     """`usd` is the least that this request will cost."""
     bounds = policy["bounds"]
-    reached = {
+    reached: dict[str, tuple[float | Decimal, str]] = {
         "turns": (account.turns + 1, f"turn {account.turns + 1:,}"),
         "concurrency": (in_flight + 1, f"{in_flight + 1:,} requests in flight"),
         "seconds": (now - account.started, f"{now - account.started:,.0f} seconds into the conversation"),
@@ -45,5 +45,5 @@ def passed_bounds(
 def overflow(ledger: Ledger, compacts: bool) -> Iterator[Finding]:
     """A request that is about to be summarised need only fit by itself."""
     if ledger.prompt_too_long or (ledger.fits is False and not compacts):
-        parts = f"About {ledger.occupancy:,} tokens, {ledger.reserve:,} for the reply and a margin of {ledger.safety_margin:,}"
+        parts = f"About {ledger.occupancy:,} tokens and {ledger.reserve:,} for the reply, with the margin,"
         yield finding("projected_overflow", "/messages", f"{parts} exceed the window of {ledger.window:,}.")

@@ -6,7 +6,7 @@ from copy import copy
 import httpx2
 from anthropic import APIRequest
 
-from ctxpolicy.exchange import DEFAULT_API_VERSION, Exchange
+from ctxpolicy.exchange import Exchange
 from ctxpolicy.jsonvalue import JsonObject, as_text
 from ctxpolicy.live import CLIENTS
 from ctxpolicy.readers.bodies import complete
@@ -17,6 +17,8 @@ from ctxpolicy.readers.records import parse_object
 from ctxpolicy.readers.source import Unreadable
 from ctxpolicy.readers.stream import StreamAccumulator
 
+# The Bedrock and Vertex clients put this in the body after the middleware has run.
+_SDK_API_VERSION = "2026-10-21"
 _PROVIDERS = {client: provider for provider, client in CLIENTS.items()}
 
 
@@ -26,8 +28,7 @@ def exchange_for(request: APIRequest) -> Exchange | None:
         return None
     headers = {name.lower(): value for name, value in request.headers.items() if isinstance(value, str)}
     provider = _PROVIDERS.get(headers.get("user-agent", "").partition("/")[0].removeprefix("Async"))
-    # Where the client adds the version later, the most lenient one is assumed, so that nothing valid is blocked.
-    return exchange_of(Call(request.url, headers, request.json), Defaults(provider, (), DEFAULT_API_VERSION))
+    return exchange_of(Call(request.url, headers, request.json), Defaults(provider, (), _SDK_API_VERSION))
 
 
 def request_for(original: APIRequest, body: JsonObject, betas: tuple[str, ...] | None) -> APIRequest:

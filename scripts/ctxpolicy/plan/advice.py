@@ -36,8 +36,8 @@ _REPAIRS = {
 
 def holdout_note(conversations: int, saving: float, low: float, high: float) -> str:
     return (
-        f"Chosen on half of the log and replayed on the other {conversations:,} conversations, the plan saves {saving:.1%} "
-        f"against automatic 5-minute caching (95% interval {low:.1%} to {high:.1%})."
+        f"Chosen on half of the log and replayed on the other {conversations:,} conversations, the plan saves "
+        f"{saving:.1%} against automatic 5-minute caching (95% interval {low:.1%} to {high:.1%})."
     )
 
 

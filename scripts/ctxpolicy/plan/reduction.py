@@ -23,7 +23,7 @@ _LEAST_DEFERRED_TOKENS = 5000
 
 @dataclass(slots=True)
 class History:
-    """One conversation. `removed` tokens are gone from the recorded prompt, and `clearable` are the sizes that may yet go."""
+    """One conversation. `removed` tokens are gone from its prompt, and `clearable` are sizes that may yet go."""
 
     last: Step | None = None
     removed: int = 0

@@ -198,7 +198,7 @@ class StepRecorder:
             elif part.type.endswith("tool_use"):
                 names[as_text(dig(block, "id"))] = as_text(dig(block, "name"))
             elif part.type == "tool_result":
-                name = names.get(as_text(dig(block, "tool_use_id")))
+                name = names.get(as_text(dig(block, "tool_use_id")), "")
                 step.results += part.tokens * (not self._kept_tools or bool(name and name not in self._kept_tools))
             elif part.type.endswith("thinking"):
                 step.thinking += part.tokens

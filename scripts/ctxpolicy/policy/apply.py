@@ -84,7 +84,7 @@ def locate(slots: Sequence[Slot], at: Place, index: int = 0) -> int | None:
 
 
 def marker_lifetimes(markers: Iterable[tuple[int | None, str]]) -> dict[int, int]:
-    """Seconds by position, in prompt order. Whatever comes before a one-hour marker gets an hour, as the API demands."""
+    """Seconds by position, in prompt order. Whatever comes before a one-hour marker gets an hour too."""
     placed = [(position, SECONDS[ttl]) for position, ttl in markers if position is not None]
     last_long = max((position for position, seconds in placed if seconds == TTL_1H), default=-1)
     return {position: TTL_1H if position <= last_long else TTL_5M for position, _ in sorted(placed)}

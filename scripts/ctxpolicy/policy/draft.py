@@ -9,7 +9,7 @@ from ctxpolicy.cache.markers import resolve_markers
 from ctxpolicy.errors import CannotRun
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.facts import Facts
-from ctxpolicy.jsonvalue import JsonObject, as_object, dig
+from ctxpolicy.jsonvalue import JsonObject, dig
 from ctxpolicy.ledger import Ledger
 from ctxpolicy.policy import observed
 from ctxpolicy.policy.checks.reduction import results_to_keep

@@ -34,7 +34,7 @@ def complete(exchange: Exchange, reading: Reading) -> Exchange:
     version = _BODY_VERSION.fullmatch(stated_version) if stated_version else None
     model = as_text(request.get("model")) or exchange.model
     exchange.provider = (
-        exchange.provider or (version and version[1]) or defaults.provider or _evident_provider(model, exchange)
+        exchange.provider or (version and version[1]) or defaults.provider or evident_provider(model, exchange)
     )
     if version:
         exchange.api_version = DEFAULT_API_VERSION if version[0] in _PLATFORM_NAMES_OF_FIRST_VERSION else version[2]
@@ -93,7 +93,7 @@ def _lift_response(exchange: Exchange, response: JsonObject, reading: Reading) -
         reading.problem(exchange.file, exchange.line, "usage must be an object; ignored")
 
 
-def _evident_provider(model: str | None, exchange: Exchange) -> str:
+def evident_provider(model: str | None, exchange: Exchange) -> str:
     syntax = _PROVIDER_BY_ID.match(model or "")
     if not syntax or not syntax.lastgroup:
         return _PROVIDER_BY_MESSAGE_ID.get((exchange.message_id or "")[:9], DEFAULT_PROVIDER)

@@ -139,7 +139,8 @@ class _Scanner:
         line = self._line
         self._move_to(end)
         if too_deep(value):
-            return self._reading.problem(self._file, line, TOO_DEEP)
+            self._reading.problem(self._file, line, TOO_DEEP)
+            return None
         record: JsonObject = value
         return record
 
@@ -155,7 +156,7 @@ class _Scanner:
         self._text = "".join(lines)
         return len(lines) > 1
 
-    def _give_up(self, cause: str, lines_to_fault: int = 0) -> None:
+    def _give_up(self, cause: str, lines_to_fault: int = 0) -> JsonObject | None:
         """Report the record and move to the next line that can start one."""
         start, fault = self._line, self._line + lines_to_fault
         first, *rest = re.findall(r".*\n|.+", self._text[self._text.rfind("\n", 0, self._position) + 1 :])
@@ -167,6 +168,7 @@ class _Scanner:
             # The parser ran on into the next record, or off the end of the file.
             fault, cause = self._line - 1, _CUT_OFF
         self._reading.problem(self._file, fault, self._holes.pop(fault, cause))
+        return None
 
     def _pass_lines_within(self, indent: int) -> None:
         while line := self._next_line():

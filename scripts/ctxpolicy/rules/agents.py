@@ -3,7 +3,7 @@
 import re
 
 from ctxpolicy.exchange import Exchange
-from ctxpolicy.findings import finding
+from ctxpolicy.findings import Severity, finding
 from ctxpolicy.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.rules.fixes import adding_beta, removing_beta, setting
 from ctxpolicy.rules.shape import ShapeCheck
@@ -70,7 +70,7 @@ def memory_listing(subject: Subject) -> Findings:
     if operation_of(subject.exchange) != "memory_list":
         return
     # The older beta took these as they are.
-    severity = "warning" if MEMORY_BETA not in subject.betas else None
+    severity: Severity | None = "warning" if MEMORY_BETA not in subject.betas else None
     depth, prefix = subject.get("depth"), as_text(subject.get("path_prefix"))
     if is_integer(depth) and depth not in (0, 1):
         yield finding("agent_request_invalid", "/depth", "`depth` is 0, 1 or left out.", severity=severity)

@@ -4,7 +4,7 @@ import re
 from datetime import date
 
 from ctxpolicy.blocks import Block
-from ctxpolicy.findings import finding
+from ctxpolicy.findings import Severity, finding
 from ctxpolicy.jsonvalue import as_text, dig
 from ctxpolicy.rules.fixes import setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty
@@ -56,7 +56,7 @@ def _image(subject: Subject, block: Block, data: str) -> Findings:
         return
     if isinstance(stated := dig(block.value, "source", "media_type"), str) and stated != image.media_type:
         fix = setting(f"{source}/media_type", image.media_type, f"declare {image.media_type}")
-        severity = "warning" if subject.day <= _LAST_MISMATCH_ACCEPTED else None
+        severity: Severity | None = "warning" if subject.day <= _LAST_MISMATCH_ACCEPTED else None
         yield finding("media_invalid", f"{source}/media_type", f"The bytes are {image.media_type}.", fix, severity)
     size = f"{image.width} by {image.height} pixels"
     if max(image.width, image.height) > MAX_EDGE:

@@ -95,9 +95,9 @@ def _answers(subject: Subject, calls: dict[str, Block], results: list[Block], ru
         elif calls[name].value.get("toolset_name") != result.value.get("toolset_name"):
             yield finding("tool_result_invalid", result.path, "A result must repeat its call's `toolset_name`.")
         answered.add(name)
-    if any(result.value.get("status") == "running" for result in results) and not subject.continues_thread:
-        if not any(tool.type.startswith("wait_") for tool in subject.tools):
-            yield finding("tool_missing", results[0].path, "A result that is still running needs the wait tool.")
+    is_running = any(result.value.get("status") == "running" for result in results)
+    if is_running and not (subject.continues_thread or any(tool.type.startswith("wait_") for tool in subject.tools)):
+        yield finding("tool_missing", results[0].path, "A result that is still running needs the wait tool.")
 
 
 def _unanswered(subject: Subject, calls: dict[str, Block], results: list[Block], calls_end: int) -> Findings:

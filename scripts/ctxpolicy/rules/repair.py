@@ -67,7 +67,7 @@ def with_edits(exchange: Exchange, edits: Iterable[Edit]) -> Exchange:
 
 def _independent(findings: Iterable[Finding]) -> list[Finding]:
     """Fixes that can go in one round: last place first, so that no edit moves another's, and none inside another."""
-    chosen, taken, above = [], set(), set()
+    chosen, taken, above = [], set[tuple[str, ...]](), set[tuple[str, ...]]()
     for found in sorted(findings, key=_place, reverse=True):
         paths = [tuple(pointer_steps(edit.path)) for edit in _body_edits(found)]
         prefixes = {path[:end] for path in paths for end in range(1, len(path) + 1)}

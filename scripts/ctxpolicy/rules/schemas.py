@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from ctxpolicy.findings import Edit, Finding, Fix, finding
+from ctxpolicy.findings import Edit, Finding, Fix, Severity, finding
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, pointer
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, quoted
@@ -175,7 +175,7 @@ def _limits(subject: Subject, tools: int, nodes: list[JsonObject]) -> Findings:
     for count, limit, kind in ((optional, MAX_OPTIONAL, "optional"), (unions, MAX_UNIONS, "union-typed")):
         if count > limit:
             # These limits are published together with the limit of 20 tools, and not for models that take more.
-            severity = None if most_tools == _USUAL_MAX_STRICT else "warning"
+            severity: Severity | None = None if most_tools == _USUAL_MAX_STRICT else "warning"
             message = f"{count} {kind} parameters across the strict schemas; the limit is {limit}."
             yield finding(
                 "strict_limit_exceeded", "/tools" if tools else subject.output_format[0], message, None, severity

@@ -5,8 +5,7 @@ from functools import partial
 from math import floor
 from typing import NamedTuple
 
-from ctxpolicy.blocks import LAYERS
-from ctxpolicy.blocks import Block, prompt_blocks
+from ctxpolicy.blocks import LAYERS, Block, prompt_blocks
 from ctxpolicy.facts import Model
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.tokens.frames import profile_of

@@ -74,7 +74,9 @@ def _shipped_profile(family: str, tokenizer: str | None) -> Profile:
 def build_profile(family: str, stated_tokenizer: str | None, fitted: JsonObject) -> Profile:
     """`family` is empty for a model in none, and `fitted` has the shape of `tokens-fitted.json`."""
     tokenizers = stated()["tokenizers"]
-    tokenizer = stated_tokenizer if stated_tokenizer in tokenizers else stated()["newest_tokenizer"]
+    tokenizer: str = (
+        stated_tokenizer if stated_tokenizer and stated_tokenizer in tokenizers else stated()["newest_tokenizer"]
+    )
     if tokenizer != stated_tokenizer:
         doubt, note = (0.6, 1.25), "The model's tokenizer is not known, so the newest one is assumed."
     elif family not in fitted["families"]:

@@ -17,9 +17,9 @@ from msgspec import msgpack
 import ctxpolicy
 from ctxpolicy.errors import CannotRun
 from ctxpolicy.files import MAX_DOCUMENT_BYTES
+from ctxpolicy.readers.claude_code.scan import Chunk, scan
 from ctxpolicy.readers.reading import Reading
 from ctxpolicy.readers.source import Source
-from ctxpolicy.readers.claude_code.scan import Chunk, scan
 
 CHUNK_BYTES = 2 * 2**20
 # Below this, starting the workers takes longer than they save.

@@ -214,7 +214,7 @@ class _Scanner:
     def _weigh_result(self, block: Block, sizes: list[int]) -> None:
         kind = WEB_RESULTS if block.tool_use_id in self.web_calls else TOOL_RESULTS
         size = len(block.content)
-        if size > _MEDIA_BYTES and memoryview(block.content)[:1] == b"[":
+        if size > _MEDIA_BYTES and memoryview(block.content)[0] == ord("["):
             try:
                 self._weigh(_decode_blocks(block.content), sizes, kind)
             except _UNREADABLE:

@@ -1,0 +1,1 @@
+"""Moving requests, logs and source code to another model, API version or platform."""

@@ -1,0 +1,158 @@
+"""SDK calls in source code, judged and repaired by the same rules as requests."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tree_sitter import Node
+
+from ctxpolicy import rules
+from ctxpolicy.exchange import Exchange
+from ctxpolicy.facts import Facts
+from ctxpolicy.findings import Finding, Located, finding
+from ctxpolicy.jsonvalue import JsonObject, as_text, dig
+from ctxpolicy.library import CLIENT_ARGUMENTS
+from ctxpolicy.live import CLIENTS
+from ctxpolicy.migrate.splices import NotMechanical, Splice, Splicer
+from ctxpolicy.migrate.syntax import CALLS, Binding, SourceFile, children_of, descendants, text_of
+from ctxpolicy.migrate.target import Target
+from ctxpolicy.migrate.values import Evaluation, Written
+from ctxpolicy.readers.bodies import beta_names, evident_provider
+from ctxpolicy.rules.repair import repair, with_edits
+from ctxpolicy.rules.subject import UNRESOLVED
+
+METHOD = re.compile(
+    r"(?<!threads\.)\bmessages\s*\??\.\s*(?:with_\w+_response\s*\.\s*)?"
+    r"(create|stream|parse|count_tokens|countTokens|tool_runner|toolRunner)\b"
+)
+_HELPER_ARGUMENTS = (*CLIENT_ARGUMENTS, "max_iterations", "compaction_control")
+_OTHER_APIS = frozenset(("to", "from", "from_", "body", "thread_id", "role"))
+# The arguments on which a change of model can turn.
+_DECISIVE = ("model", "max_tokens", "messages", "thinking", "tools", "tool_choice", "output_config", "betas")
+# These rest on something being absent, which a value that is not resolved may hold.
+_BY_ABSENCE = (
+    *("tool_result_orphaned", "tool_call_unanswered", "server_result_orphaned", "server_call_unanswered"),
+    *("tool_choice_invalid", "tool_missing", "all_tools_deferred", "tool_reference_unresolved", "mcp_server_mismatch"),
+    *("system_message_misplaced", "content_empty", "citations_conflict", "thread_conflict"),
+)
+_BY_MISSING_MEMBER = ("field_missing", "strict_schema_open", "tool_schema_invalid")
+
+
+class CallReport(NamedTuple):
+    """`model` is the one the call names now, if that is known, and `open` what the splices leave unrepaired."""
+
+    model: str
+    line: int
+    findings: list[Located]
+    open: list[Located]
+    splices: list[Splice]
+
+
+class CallChecker:
+    def __init__(
+        self,
+        target: Target,
+        facts: Facts,
+        unsafe: bool,
+        wanted: Callable[[Finding], bool],
+        constants: Mapping[str, tuple[SourceFile, Binding] | None],
+    ) -> None:
+        self._target, self._facts, self._unsafe, self._wanted, self._constants = (
+            target,
+            facts,
+            unsafe,
+            wanted,
+            constants,
+        )
+
+    def reports(self, file: SourceFile) -> Iterator[CallReport]:
+        for node in descendants(file.root):
+            function = text_of(node.child_by_field_name("function")) if node.type in CALLS else ""
+            method = next((match for match in METHOD.finditer(function) if match.end() == len(function)), None)
+            if method and (report := self._report(file, node, method[1])):
+                yield report
+
+    def _report(self, file: SourceFile, call: Node, method: str) -> CallReport | None:
+        arguments, evaluation = children_of(call)[-1], Evaluation(self._constants)
+        given = [arguments] if file.is_python else children_of(arguments)
+        value = evaluation.value(file, given[0], "") if given else {}
+        if not isinstance(value, dict):
+            value, evaluation.open[""] = {}, Written(file, call)
+        if not _OTHER_APIS.isdisjoint(value) or not (value.keys() & set(_DECISIVE) or evaluation.open):
+            return None
+        model = as_text(value.get("model"))
+        if model and not self._target.takes(model, self._facts):
+            return None
+        before = _exchange(value, method, file)
+        moved = self._target.moved(before, self._facts)
+        # A model that is chosen elsewhere is judged as the target, and left to the user.
+        moved.request = before.params | ({"model": moved.model} if model else {})
+        evaluation.places[""] = evaluation.places.get("") or Written(file, call)
+        return self._repaired(before, moved, evaluation, model, call.start_point.row + 1)
+
+    def _repaired(self, before: Exchange, moved: Exchange, evaluation: Evaluation, model: str, line: int) -> CallReport:
+        def is_sound(found: Finding) -> bool:
+            if found.code in _BY_ABSENCE and (evaluation.open or _has_unresolved(before.params)):
+                return False
+            is_open = found.path in evaluation.open or found.path.rpartition("/")[0] in evaluation.open
+            return self._wanted(found) and not (found.code in _BY_MISSING_MEMBER and is_open)
+
+        def splices_to(after: Exchange) -> list[Splice] | None:
+            try:
+                return list(Splicer(evaluation.places, before.params).splices(before.params, after.params))
+            except NotMechanical:
+                return None
+
+        found = list(filter(is_sound, rules.check(moved, self._facts)))
+        by_hand = {each[:3] for each in found if each.fix and splices_to(with_edits(moved, each.fix.edits)) is None}
+        mended = repair(moved, self._facts, self._unsafe, lambda each: is_sound(each) and each[:3] not in by_hand)
+        splices = splices_to(mended.exchange)
+        # A beta that the call does not list has no place to be written.
+        unwritten = [each for each in found if each.code.startswith("beta_") and "betas" not in before.params]
+        remaining = (
+            found if splices is None else [*mended.remaining, *(f for f in found if f[:3] in by_hand), *unwritten]
+        )
+        gaps = [gap for gap in _gaps(before.params, evaluation) if self._wanted(gap.finding)]
+        findings, left = ([_located(each, evaluation) for each in side] + gaps for side in (found, remaining))
+        return CallReport(model, line, findings, left, splices or [])
+
+
+def _exchange(arguments: JsonObject, method: str, file: SourceFile) -> Exchange:
+    request = {key: value for key, value in arguments.items() if key not in _HELPER_ARGUMENTS}
+    if method not in ("create", "count_tokens") and not isinstance(request.get("output_format"), dict):
+        # The helpers take a class there, and send it as `output_config.format`.
+        request.pop("output_format", None)
+    listed, header = request.get("betas"), dig(arguments, "extra_headers", "anthropic-beta")
+    named = [*(listed if isinstance(listed, list) else [listed]), header]
+    is_known = UNRESOLVED not in named and any(named)
+    exchange = Exchange(
+        request=request, model=as_text(request.get("model")), betas=beta_names(named) if is_known else None
+    )
+    exchange.endpoint = "count_tokens" if method.startswith("count") else "messages"
+    clients = [name for name, client in CLIENTS.items() if re.search(rf"{client}\(", file.text)]
+    exchange.provider = clients[0] if len(clients) == 1 else evident_provider(exchange.model, exchange)
+    return exchange
+
+
+def _has_unresolved(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_has_unresolved(item) for key, item in value.items() if key not in ("text", "system", "model"))
+    return value is UNRESOLVED or (isinstance(value, list) and any(map(_has_unresolved, value)))
+
+
+def _located(found: Finding, evaluation: Evaluation) -> Located:
+    path = found.path or "/betas" * found.code.startswith("beta_")
+    while path not in evaluation.places:
+        path = path.rpartition("/")[0]
+    place = evaluation.places[path]
+    return Located(str(place.file.path), place.line, found)
+
+
+def _gaps(request: JsonObject, evaluation: Evaluation) -> Iterator[Located]:
+    for name in _DECISIVE:
+        value = request.get(name)
+        if value is UNRESOLVED or (isinstance(value, list) and UNRESOLVED in value):
+            yield _located(finding("value_unresolved", f"/{name}", f"`{name}` is only known at run time."), evaluation)
+    if spread := evaluation.open.get(""):
+        gap = finding("value_unresolved", "", "Some arguments are only known at run time.")
+        yield Located(str(spread.file.path), spread.line, gap)

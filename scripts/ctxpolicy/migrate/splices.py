@@ -1,0 +1,120 @@
+"""The difference between a call's arguments and their repair, as replacements in the source."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tree_sitter import Node
+
+from ctxpolicy.jsonvalue import pointer
+from ctxpolicy.migrate.syntax import SourceFile, children_of, text_of
+from ctxpolicy.migrate.values import Written
+from ctxpolicy.rules.subject import UNRESOLVED
+
+
+class NotMechanical(Exception):
+    """The change needs a person: the value is computed, or set in a statement of its own."""
+
+
+class Splice(NamedTuple):
+    file: SourceFile
+    start: int
+    end: int
+    text: str
+
+
+class Splicer:
+    def __init__(self, places: dict[str, Written], original: dict[str, Any]) -> None:
+        self._places = places
+        # A value that only moves keeps its source text, comments and all.
+        self._movable = {id(value): pointer(key) for key, value in original.items() if isinstance(value, dict | list)}
+
+    def splices(self, old: Any, new: Any, path: str = "") -> Iterator[Splice]:
+        if old is new or old == new:
+            return
+        place = self._places[path]
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key, value in old.items():
+                at = path + pointer(key)
+                yield from self.splices(value, new[key], at) if key in new else [self._removal(at)]
+            yield from (self._addition(place, key, value) for key, value in new.items() if key not in old)
+        elif isinstance(old, list) and isinstance(new, list):
+            yield from self._list_splices(old, new, path)
+        elif old is UNRESOLVED:
+            raise NotMechanical
+        else:
+            yield Splice(place.file, place.node.start_byte, place.node.end_byte, self._source(new, place))
+
+    def _list_splices(self, old: list[Any], new: list[Any], path: str) -> Iterator[Splice]:
+        if len(old) == len(new):
+            for index, pair in enumerate(zip(old, new, strict=True)):
+                yield from self.splices(*pair, f"{path}/{index}")
+            return
+        kept = [item for item in old if item in new]
+        if kept != new[: len(kept)] or (new[len(kept) :] and UNRESOLVED in old):
+            raise NotMechanical
+        yield from (self._removal(f"{path}/{index}") for index, item in enumerate(old) if item not in new)
+        yield from (self._addition(self._places[path], None, item) for item in new[len(kept) :])
+
+    def _removal(self, path: str) -> Splice:
+        if (member := self._places[path].member) is None:
+            raise NotMechanical
+        file, node = member
+        start, end, following = node.start_byte, node.end_byte, node.next_sibling
+        has_comma = following is not None and following.type == ","
+        end = following.end_byte if following and has_comma else end
+        line_start, line_end = file.data.rfind(b"\n", 0, start) + 1, file.data.find(b"\n", end) + 1
+        before, after = file.data[line_start:start], file.data[end:line_end]
+        if not before.strip() and line_end and not after.strip():
+            return Splice(file, line_start, line_end, "")
+        if has_comma and after.strip():
+            return Splice(file, start, end + len(after) - len(after.lstrip()), "")
+        if not has_comma and (comma := node.prev_sibling) and comma.type == "," and comma.start_byte >= line_start:
+            return Splice(file, comma.start_byte, end, "")
+        return Splice(file, start - (len(before) - len(before.rstrip())) * bool(before.strip()), end, "")
+
+    def _addition(self, holder: Written, key: str | None, value: Any) -> Splice:
+        """Before the last member, so that neither a trailing comma nor a removal disturbs it."""
+        file, node = holder.file, holder.node
+        label = ""
+        if key is not None:
+            label = f"{key}=" if node.type == "argument_list" else f"{self._key(key, holder)}: "
+        text, members = label + self._source(value, holder), children_of(node)
+        if not members:
+            return Splice(file, node.start_byte + 1, node.start_byte + 1, text)
+        anchor = members[-1]
+        return Splice(file, anchor.start_byte, anchor.start_byte, f"{text},{_spacing_before(file, anchor)}")
+
+    def _key(self, key: str, place: Written) -> str:
+        return key if key.isidentifier() and not place.file.is_python else self._source(key, place)
+
+    def _source(self, value: Any, place: Written) -> str:
+        if id(value) in self._movable and (moved := self._places[self._movable[id(value)]].member):
+            return text_of(moved[1].child_by_field_name("value") or moved[1])
+        if isinstance(value, dict):
+            body = ", ".join(f"{self._key(key, place)}: {self._source(item, place)}" for key, item in value.items())
+            return f"{{{body}}}" if place.file.is_python else f"{{ {body} }}"
+        if isinstance(value, list):
+            return f"[{', '.join(self._source(item, place) for item in value)}]"
+        if value is UNRESOLVED:
+            raise NotMechanical
+        if isinstance(value, str):
+            written, around = json.dumps(value, ensure_ascii=False), text_of(place.node)
+            likes_single = around.count("'") > around.count('"') and "'" not in value and '"' not in value
+            return f"'{written[1:-1]}'" if likes_single else written
+        return repr(value) if place.file.is_python else json.dumps(value)
+
+
+def _spacing_before(file: SourceFile, node: Node) -> str:
+    line_start = file.data.rfind(b"\n", 0, node.start_byte) + 1
+    indent = file.data[line_start : node.start_byte].decode()
+    return " " if indent.strip() else ("\r\n" if "\r\n" in file.text else "\n") + indent
+
+
+def spliced(data: bytes, splices: set[tuple[int, int, str]]) -> str:
+    """Removals may overlap, as when two neighbours share a comma."""
+    pieces, at = [], 0
+    for start, end, text in sorted(splices):
+        pieces += [data[at:start], text.encode()]
+        at = max(at, end)
+    return b"".join([*pieces, data[at:]]).decode()

@@ -1,0 +1,86 @@
+"""Requests and logs: what breaks, the repaired request, and the new size and cost."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from decimal import Decimal
+from typing import NamedTuple
+
+from ctxpolicy import rules
+from ctxpolicy.audit.pricing import PriceList
+from ctxpolicy.cache.simulator import Simulator
+from ctxpolicy.exchange import MODEL_CALLS, Exchange
+from ctxpolicy.facts import Facts
+from ctxpolicy.findings import Finding
+from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.migrate.target import Target
+from ctxpolicy.rules.repair import Repair, repair
+from ctxpolicy.tokens import TokenCounter
+from ctxpolicy.tokens.frames import relative_size
+from ctxpolicy.usage import Tokens, Usage
+
+
+class Moved(NamedTuple):
+    """`findings` are what a bare change of target would draw."""
+
+    before: Exchange
+    findings: list[Finding]
+    repair: Repair
+    tokens: tuple[int, int]
+
+
+class Traffic:
+    """Costs keep each request's recorded split between reads, writes and output, scaled to the new size."""
+
+    def __init__(self, target: Target, facts: Facts, unsafe: bool, wanted: Callable[[Finding], bool]) -> None:
+        self._target, self._facts, self._unsafe, self._wanted = target, facts, unsafe, wanted
+        self._counter, self._prices = TokenCounter(), PriceList(facts)
+        self._simulator = Simulator(facts, self._counter)
+        self.models: set[str] = set()
+        self._requests = self._unpriced = 0
+        self._tokens, self._usd = [0, 0], [Decimal(), Decimal()]
+        self._rewrites: dict[str, Decimal] = {}
+
+    def move(self, exchanges: Iterator[Exchange]) -> Iterator[Moved]:
+        for before in exchanges:
+            if not self._target.takes(before.model or "", self._facts):
+                continue
+            after = self._target.moved(before, self._facts)
+            old, new = self._facts.model_of(before), self._facts.model_of(after)
+            self.models.add(old.id)
+            text_growth = growth = relative_size(new) / relative_size(old)
+            if before.request is not None:
+                mended = repair(after, self._facts, self._unsafe, self._wanted)
+                sides = ((before, old), (mended.exchange, new))
+                was, now = (self._counter.count(side.params, model, side.betas).tokens for side, model in sides)
+                growth = now / max(was, 1)
+                yield Moved(before, list(filter(self._wanted, rules.check(after, self._facts))), mended, (was, now))
+            if before.endpoint in MODEL_CALLS:
+                self._price(before, after, growth, text_growth)
+
+    def totals(self) -> JsonObject:
+        return {
+            "requests": self._requests,
+            "unpriced_requests": self._unpriced,
+            "input_tokens": dict(zip(("before", "after"), self._tokens, strict=True)),
+            "usd": dict(zip(("before", "after"), self._usd, strict=True)),
+            "cache_rewrite_usd": sum(self._rewrites.values(), Decimal()),
+        }
+
+    def _price(self, before: Exchange, after: Exchange, growth: float, text_growth: float) -> None:
+        outcome = self._simulator.observe(before)
+        usage = before.usage or Usage(outcome.predicted or Tokens())
+        was = Tokens(*map(sum, zip(*(call.tokens for call in usage.calls), strict=True)))
+        now = Tokens(*(round(count * growth) for count in was[:4]), round(was.output * text_growth))
+        if now.read + now.written < (self._facts.model_of(after).cache_minimum or 0):
+            now = Tokens(now.prompt, output=now.output)
+        self._requests += 1
+        self._tokens = [self._tokens[0] + was.prompt, self._tokens[1] + now.prompt]
+        old_usd, new_usd = self._prices.usd(replace(before, time=None), usage), self._prices.usd(after, Usage(now))
+        rates = self._facts.model_of(after).rates(now.prompt)
+        if old_usd is None or new_usd is None or rates is None:
+            self._unpriced += 1
+            return
+        self._usd = [self._usd[0] + old_usd, self._usd[1] + new_usd]
+        if (before.model, before.provider) != (after.model, after.provider):
+            cached = now.read + now.written
+            self._rewrites[outcome.conversation] = rates.usd(Tokens(read=-cached, write_5m=cached))
