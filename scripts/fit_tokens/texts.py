@@ -7,7 +7,7 @@ import random
 import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ def excerpts(text: str, most: int, lengths: tuple[int, int], chance: random.Rand
 def generated(count: int) -> Iterable[Sample]:
     """What tools return and files seldom hold: ids, hashes, figures, rules and symbols."""
     chance = random.Random(0)
-    makers = (
+    makers: tuple[Callable[[], str], ...] = (
         lambda: base64.b64encode(chance.randbytes(24)).decode(),
         lambda: chance.randbytes(20).hex(),
         lambda: str(uuid.UUID(int=chance.getrandbits(128))),

@@ -19,7 +19,8 @@ class Reply:
 
     `usage` and `fields` are laid over the simulated usage and over the message. `cut_after` drops the connection after
     that many events of a stream, or halfway through a plain body. `stream_error` ends a stream with an error event of
-    that type, after `cut_after` events or else where the final usage would come.
+    that type, after `cut_after` events or else where the final usage would come. With `closes_cleanly` a cut
+    stream still ends as valid HTTP, as it does behind a proxy.
     """
 
     content: str | list[dict] = "OK"
@@ -30,6 +31,7 @@ class Reply:
     status: int = 200
     cut_after: int | None = None
     stream_error: str | None = None
+    closes_cleanly: bool = False
 
     @classmethod
     def error(cls, status, message="Scripted failure", *, retry_after=None, **details):

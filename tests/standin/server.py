@@ -198,7 +198,9 @@ class StandIn:
             events = [*(events if cut else events[:-2]), error]
         kind = "application/vnd.amazon.eventstream" if on_bedrock else "text/event-stream; charset=utf-8"
         chunks = list(map(wire.bedrock_chunk if on_bedrock else wire.server_sent, events))
-        return Answer(200, self._headers(kind), chunks, cut and not reply.stream_error), message_from(events)
+        return Answer(
+            200, self._headers(kind), chunks, cut and not (reply.stream_error or reply.closes_cleanly)
+        ), message_from(events)
 
     def _list_models(self, wanted):
         models = [self._model_info(name) for name in self.facts.model_ids] if self.models is None else self.models

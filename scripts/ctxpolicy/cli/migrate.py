@@ -151,6 +151,6 @@ def _summary(result: JsonObject, to: str | None) -> Iterator[str]:
     if totals["unpriced_requests"]:
         yield f"Not in that cost: {counted(totals['unpriced_requests'], 'request')} with no known price."
     if totals["cache_rewrite_usd"]:
-        yield f"Conversations that go on after the move write their cache again, once: {money(totals['cache_rewrite_usd'])}."
+        yield f"Conversations that go on must write their cache again, once: {money(totals['cache_rewrite_usd'])}."
     if totals["files"]:
         yield f"{counted(totals['calls'], 'SDK call')} in {counted(totals['files'], 'file')}."

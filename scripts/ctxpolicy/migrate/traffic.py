@@ -70,7 +70,7 @@ class Traffic:
         outcome = self._simulator.observe(before)
         usage = before.usage or Usage(outcome.predicted or Tokens())
         was = Tokens(*map(sum, zip(*(call.tokens for call in usage.calls), strict=True)))
-        now = Tokens(*(round(count * growth) for count in was[:4]), round(was.output * text_growth))
+        now = Tokens._make(round(count * growth) for count in was)._replace(output=round(was.output * text_growth))
         if now.read + now.written < (self._facts.model_of(after).cache_minimum or 0):
             now = Tokens(now.prompt, output=now.output)
         self._requests += 1

@@ -81,8 +81,9 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
             each.option.name, _usd(each.usd), "reduced", each is adopted, context_kept=round(each.context_kept, 3)
         )
         for each in priced
+        if each.usd < cost.usd or each is adopted
     ]
-    if priced:
+    if any(each.usd < cost.usd for each in priced) or adopted:
         notes.append(advice.REDUCTION_NOTE)
     caching = adopted.caching if adopted else caching
     if not facts.platform(sample.provider).get("automatic_caching"):

@@ -113,7 +113,18 @@ def _clearings(steps: list[Step], triggers: list[int], model: Model, retention: 
 def _resized(step: Step, total: int, shared: int) -> Step:
     static = min(step.static, total)
     sized = (total, max(0, min(shared, total)), static, step.stop_reason, step.prices, step.warmable)
-    return Step(step.conversation, step.time, step.time, *sized, {}, {}, {}, step.results, step.thinking)
+    return Step(
+        step.conversation,
+        step.time,
+        step.time,
+        *sized,
+        {},
+        {},
+        {},
+        step.results,
+        step.thinking,
+        warm=min(step.warm, total),
+    )
 
 
 def _rewritten(step: Step, total: int) -> Step:

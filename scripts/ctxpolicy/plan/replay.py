@@ -46,7 +46,8 @@ def replay(steps: Sequence[Step], caching: Caching, keep_alives: KeepAlives | No
         sizes, key_at, time, total = step.sizes, step.keys.get, step.time, step.total
         points = [Breakpoint(at, ttl, sizes[at]) for at, ttl in lifetimes.items() if sizes[at] >= step.prices.minimum]
         hit = store.lookup(key_at, points, time).position
-        uncached, read, write_5m, write_1h, _ = bill(points, sizes[hit] if hit >= 0 else 0, total)
+        found = sizes[hit] if hit >= 0 else min(step.warm, points[-1].tokens) if points else 0
+        uncached, read, write_5m, write_1h, _ = bill(points, found, total)
         rates = step.prices.at(total)
         cost = uncached * rates[0] + read * rates[1] + write_5m * rates[2] + write_1h * rates[3]
         repeat = uncached * rates[0] + (total - uncached) * rates[1]

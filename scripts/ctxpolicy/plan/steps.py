@@ -78,6 +78,8 @@ class Step:
     pauses: int = 0
     # Its history was rewritten, so that only a marker on the tools and system prompt finds anything.
     rewritten: bool = False
+    # Tokens that it read from an entry written outside the log, which any policy with a marker would read too.
+    warm: int = 0
 
 
 class _Slot(NamedTuple):
@@ -156,6 +158,8 @@ class StepRecorder:
         step = Step(
             outcome.conversation, time, time, total, shared, 0, exchange.stop_reason or "", prices, warmable, {}, {}, {}
         )
+        if last is None and outcome.cause == "none" and not (outcome.predicted and outcome.predicted.read):
+            step.warm = min(total, round(tokens.read * growth))
         if prompt and prompt.parts:
             step.readable = exchange.readable_time or time
             self._place(step, prompt, exchange)

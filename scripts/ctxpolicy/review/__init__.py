@@ -1,0 +1,1 @@
+"""A producer agent drafts, code checks, and a verifier agent tries to refute."""

@@ -1,0 +1,119 @@
+"""Recording a review's calls with vcrpy, and replaying them with no key and no network."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import vcr
+import yaml
+from vcr.errors import CannotOverwriteExistingCassetteException
+from vcr.persisters.filesystem import CassetteNotFoundError
+from vcr.serialize import deserialize, serialize
+
+from ctxpolicy.cache.changes import first_difference
+from ctxpolicy.errors import CannotRun
+from ctxpolicy.files import read_text, write_atomic
+from ctxpolicy.readers.routes import route
+
+# What a platform's client needs before it will build a request. None of it leaves the process.
+REPLAY_OPTIONS: dict[str, dict[str, Any]] = {
+    "bedrock": {"api_key": "replay", "aws_region": "us-east-1"},
+    "vertex": {"access_token": "replay", "region": "global", "project_id": "replay"},
+}
+REPLAY_URL = "http://127.0.0.1:9"
+_KEPT_HEADERS = ("content-type", "anthropic-version", "anthropic-beta", "retry-after", "retry-after-ms")
+_QUOTED = 60
+
+
+class _Recorded:
+    """Starts empty, and replaces the file in one step."""
+
+    @staticmethod
+    def load_cassette(path: str, serializer: Any) -> Any:
+        raise CassetteNotFoundError
+
+    @staticmethod
+    def save_cassette(path: str, cassette: Any, serializer: Any) -> None:
+        write_atomic(Path(path), serialize(cassette, serializer))
+
+
+class _Replayed(_Recorded):
+    @staticmethod
+    def load_cassette(path: str, serializer: Any) -> Any:
+        try:
+            return deserialize(read_text(Path(path)), serializer)
+        except (yaml.YAMLError, LookupError, TypeError, ValueError) as error:
+            raise CannotRun(f"{path}: not a cassette, or a damaged one") from error
+
+
+@contextmanager
+def recording(path: Path) -> Iterator[None]:
+    with _recorder(_Recorded).use_cassette(str(path), record_mode="all"):
+        yield
+
+
+@contextmanager
+def replaying(path: Path) -> Iterator[None]:
+    with _recorder(_Replayed).use_cassette(str(path), record_mode="none"):
+        yield
+
+
+def refuse_misses(request: Any, call_next: Any) -> Any:
+    """SDK middleware. The SDK would report a request that the cassette lacks as a failed connection."""
+    try:
+        return call_next(request)
+    except Exception as error:
+        if isinstance(miss := error.__cause__, CannotOverwriteExistingCassetteException):
+            raise CannotRun(f"{_what_differs(miss)} Record it again with --record in place of --replay.") from None
+        raise
+
+
+def _what_differs(miss: Any) -> str:
+    cassette = miss.cassette
+    unplayed = [request for number, request in enumerate(cassette.requests) if not cassette.play_counts[number]]
+    if not unplayed:
+        return "the cassette has no more calls."
+    was, now = _body(unplayed[0]), _body(miss.failed_request)
+    at = max(0, first_difference(was, now) - _QUOTED // 3)
+    call = len(cassette.requests) - len(unplayed) + 1
+    return f"call {call} differs from the cassette: {was[at : at + _QUOTED]!r} is now {now[at : at + _QUOTED]!r}."
+
+
+def _recorder(persister: type[_Recorded]) -> Any:
+    recorder = vcr.VCR(
+        match_on=["json_body"],
+        decode_compressed_response=True,
+        before_record_request=_scrubbed_request,
+        before_record_response=_scrubbed_response,
+    )
+    recorder.register_matcher("json_body", lambda first, second: _body(first) == _body(second))
+    recorder.register_persister(persister)
+    return recorder
+
+
+def _body(request: Any) -> str:
+    return json.dumps(json.loads(request.body or "null"), sort_keys=True)
+
+
+def _scrubbed_request(request: Any) -> Any:
+    """A URL can name an account, so it is replaced. Other calls, such as for a token, are dropped."""
+    if route(request.uri) is None:
+        return None
+    request.uri = f"{REPLAY_URL}/v1/messages"
+    request.headers = _kept(request.headers)
+    return request
+
+
+def _scrubbed_response(response: dict[str, Any]) -> dict[str, Any]:
+    scrubbed = response | {"headers": _kept(response["headers"])}
+    if response["status"]["code"] >= 400:
+        # An error's message may name the organisation.
+        error = {"type": "error", "error": {"type": "api_error", "message": "not recorded"}}
+        scrubbed["body"] = {"string": json.dumps(error).encode()}
+    return scrubbed
+
+
+def _kept(headers: Any) -> dict[str, Any]:
+    return {name.lower(): value for name, value in headers.items() if name.lower() in _KEPT_HEADERS}

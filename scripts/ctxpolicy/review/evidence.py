@@ -1,0 +1,122 @@
+"""All that a review starts from. It is saved with the run, so that a replay needs neither the log nor the audit."""
+
+import json
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ctxpolicy.display import json_text
+from ctxpolicy.errors import CannotRun
+from ctxpolicy.files import read_json
+from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.policy.shape import Policy
+from ctxpolicy.policy.structure import structure_findings
+from ctxpolicy.report import Report
+
+FORMAT = 1
+_FINDINGS_KEPT = 10
+_TEXT_KEPT = 400
+_HEAD_BYTES = 200
+_CROWDED_SHARE = 0.5
+
+
+class Evidence(NamedTuple):
+    """Only `requirements`, `items` and `policy` reach a model. `audit` and `plan` are for the report."""
+
+    date: str
+    requirements: list[str]
+    items: JsonObject
+    stages: list[int]
+    policy: Policy
+    audit: JsonObject
+    plan: JsonObject
+
+    def as_text(self) -> str:
+        return json_text({"evidence_format": FORMAT, **self._asdict()})
+
+
+def evidence_of(report: Report, requirements: list[str], day: date) -> Evidence:
+    audit, plan = json.loads(json_text([report.audit, report.plan]))
+    items = _clipped(_items(audit, plan))
+    return Evidence(day.isoformat(), requirements, items, _stages(audit, report.policy), report.policy, audit, plan)
+
+
+def is_evidence(name: str) -> bool:
+    if not Path(name).is_file():
+        return False
+    with Path(name).open("rb") as file:
+        return b'"evidence_format"' in file.read(_HEAD_BYTES)
+
+
+def read_evidence(path: Path) -> Evidence:
+    stored = read_json(path)
+    if not isinstance(stored, dict) or stored.get("evidence_format") != FORMAT:
+        raise CannotRun(f"{path}: this release reads evidence_format {FORMAT} only")
+    kinds = {
+        "date": str,
+        "requirements": list,
+        "items": dict,
+        "stages": list,
+        "policy": dict,
+        "audit": dict,
+        "plan": dict,
+    }
+    for name in (name for name, kind in kinds.items() if not isinstance(stored.get(name), kind)):
+        raise CannotRun(f"{path}: `{name}` is missing or damaged")
+    for fault in structure_findings(stored["policy"]):
+        raise CannotRun(f"{path}: /policy{fault.path}: {fault.message}")
+    try:
+        date.fromisoformat(stored["date"])
+    except ValueError as error:
+        raise CannotRun(f"{path}: `date` is not a day") from error
+    return Evidence(*(stored[name] for name in Evidence._fields))
+
+
+def _items(audit: JsonObject, plan: JsonObject) -> JsonObject:
+    totals = ("requests", "conversations", "usd", "lost_usd", "input_tokens", "cache_read_tokens", "cache_write_tokens")
+    costliest = next(iter(audit["models"].values()))
+    items = {
+        "totals": _picked(audit["totals"], *totals),
+        "window": _picked(audit["window"], "model", "window", "occupancy", "growth", "turns_to_overflow", "fills"),
+        "most_in_one_conversation": costliest["most_in_one_conversation"],
+        "stops": {name: number for name, number in audit["stops"].items() if number},
+        "diagnostics": {
+            each["state"]: _picked(each, "requests", "with_reads") for each in audit["diagnostics"]["states"]
+        },
+        "input_usd": {each["name"]: each["input_usd"] for each in plan["candidates"]},
+        "context_kept": {
+            each["name"]: each["context_kept"] for each in plan["candidates"] if each["kind"] == "reduced"
+        },
+        "notes": audit["notices"] + plan["notes"],
+    }
+    for number, found in enumerate(audit["findings"][:_FINDINGS_KEPT], 1):
+        shown = _picked(found, "code", "severity", "path", "message", "count", "usd", "remedy")
+        items[f"finding{number}"] = shown | _picked(found["examples"][0], "excerpt")
+    return {name: item for name, item in items.items() if item}
+
+
+def _picked(source: JsonObject, *names: str) -> JsonObject:
+    return {name: source[name] for name in names if source.get(name) is not None}
+
+
+def _clipped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _clipped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_clipped, value))
+    return value[:_TEXT_KEPT] if isinstance(value, str) else value
+
+
+def _stages(audit: JsonObject, policy: Policy) -> list[int]:
+    """Those that the evidence calls for. The producer adds any that a requirement does."""
+    ledger, causes = policy["ledger"], audit["causes"]
+    is_crowded = bool(ledger["window"] and ledger["projected"] > _CROWDED_SHARE * ledger["window"])
+    called_for = {
+        1: True,
+        2: is_crowded or audit["stops"]["overflow_stops"] or audit["stops"]["too_long"],
+        3: float(audit["totals"]["lost_usd"]) > 0,
+        4: "unexplained" in causes or "prefix_changed" in causes or audit["diagnostics"]["states"],
+        5: is_crowded or policy["compaction"] or any(policy["editing"].values()),
+        6: policy["mid_conversation"]["placements"],
+    }
+    return [stage for stage, needed in called_for.items() if needed]
