@@ -1,5 +1,6 @@
 """The remedy that this user can apply. Someone who runs Claude Code has settings and habits, and no request code."""
 
+from ctxpolicy.cache.causes import UNMARKED_START
 from ctxpolicy.cache.markers import TTL_1H
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.exchange import Exchange
@@ -28,6 +29,8 @@ def remedy_for(code: str, situation: str, client: str | None) -> tuple[str, str]
 
 def situation_of(exchange: Exchange, outcome: Outcome) -> str:
     """What tells misses of one cause apart, where they need different remedies."""
+    if outcome.detail == UNMARKED_START:
+        return "unmarked_start"
     if outcome.cause != "ttl_expired":
         return ""
     if outcome.idle is not None and outcome.idle > TTL_1H:

@@ -10,6 +10,8 @@ from ctxpolicy.cache.prompt import Prompt, lifetime_name
 from ctxpolicy.cache.store import LOOKBACK, Entry
 from ctxpolicy.usage import Tokens
 
+UNMARKED_START = "Separate conversations share their start, and no marker stands where it ends."
+
 
 class Reason(NamedTuple):
     """`reachable` is how many tokens would have been read without it."""
@@ -95,6 +97,8 @@ def _by_change(situation: Situation, change: Change) -> Reason | None:
         # A new conversation with little in common, or on another model, starts cold by right.
         if reachable < max(situation.minimum, 1) or situation.changes[0].cause == "model_changed":
             return None
+        if change.cause == "messages_changed":
+            return Reason(change.cause, min(reachable, situation.size(change.at)), change.path, UNMARKED_START, change)
     elif not falls_short(situation.billed.read, reachable):
         # Nothing that followed the change came back, so it cost nothing; it is still why the read fell.
         fell = falls_short(situation.billed.read, earlier.cached_tokens)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from ctxpolicy.audit.result import Audit
+from ctxpolicy.cache.causes import UNMARKED_START
 from ctxpolicy.plan.reduction import SUMMARY_TOKENS
 from ctxpolicy.policy.recommendation import Action, Candidate
 from ctxpolicy.policy.shape import Breakpoint, Caching
@@ -14,6 +15,7 @@ REDUCTION_NOTE = (
     f"Reduction loses information, and its effect on answers is not measured. A summary is taken as {SUMMARY_TOKENS:,} "
     "tokens. It enters the policy only with --reduce, or where the window demands it."
 )
+_LEAST_UNTESTED_SAVING = 0.05
 _PLACES = {
     "tools": "the last tool",
     "system_block": "system block {index}",
@@ -56,16 +58,26 @@ def caching_text(caching: Caching) -> str:
     return " ".join(sentences)
 
 
-def actions(audit: Audit, caching: Caching, candidates: Sequence[Candidate]) -> tuple[Action, ...]:
+def why_keep_markers(audit: Audit, caching: Caching, recorded: float, planned: float, is_tested: bool) -> str | None:
+    """Why the policy should leave the markers as they are sent, though this log was cheaper under `caching`."""
+    if caching["mode"] == "off" and sum(action.usd for action in _repairs(audit)) > recorded - planned:
+        return "Caching costs more than it saves until the misses are repaired. Repair them, keep the markers, and plan again."
+    if not is_tested and planned > (1 - _LEAST_UNTESTED_SAVING) * recorded:
+        return "On a log this short the saving is too small to trust, so the policy leaves the markers as they are sent."
+    return None
+
+
+def actions(audit: Audit, caching: Caching | None, candidates: Sequence[Candidate]) -> tuple[Action, ...]:
     """Those that the user can take first, then by saving. Savings overlap, so they do not add up."""
     usd = {candidate.name: candidate.input_usd for candidate in candidates}
     found = list(_repairs(audit))
     saving = candidates[0].input_usd - usd[THE_PLAN]
     if audit.client:
         found += _client_lifetime(audit, usd)
+    if caching and audit.client:
         detail = "Claude Code places its own markers and sends no keep-alives. In your own agent: "
         found.append(Action("Cache as planned", detail + caching_text(caching), saving, hypothetical=True))
-    else:
+    elif caching:
         code = 'Anthropic(middleware=[ctxpolicy.Guard("policy.json")])'
         found.append(Action("Cache as planned", caching_text(caching), saving, code=code))
     if reduced := min((each for each in candidates if each.kind == "reduced"), key=lambda c: c.input_usd, default=None):
@@ -87,7 +99,7 @@ def _marker_text(point: Breakpoint) -> str:
 def _repairs(audit: Audit) -> Iterator[Action]:
     for group in audit.findings:
         is_habit = audit.client and group.code == "cache_ttl_expired" and "promptcachettl" not in group.remedy.lower()
-        if group.usd and (title := "Compact before a long break" if is_habit else _REPAIRS.get(group.code)):
+        if group.usd and group.message != UNMARKED_START and (title := "Compact before a long break" if is_habit else _REPAIRS.get(group.code)):
             place = f" At {group.path}." if group.path else ""
             yield Action(title, f"{group.message}{place} {group.remedy}", group.usd)
 

@@ -85,22 +85,24 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
     ]
     if any(each.usd < cost.usd for each in priced) or adopted:
         notes.append(advice.REDUCTION_NOTE)
-    caching = adopted.caching if adopted else caching
+    lossless, caching = caching, adopted.caching if adopted else caching
     if not facts.platform(sample.provider).get("automatic_caching"):
-        caching = _explicit(caching)
+        lossless, caching = _explicit(lossless), _explicit(caching)
+    kept = None if adopted else advice.why_keep_markers(audit, caching, recorder.recorded_usd, cost.usd, bool(holdout))
+    notes += [kept] if kept else []
     recommendation = Recommendation(
-        caching,
+        None if kept else caching,
         adopted and adopted.option.editing,
         adopted and adopted.option.compaction,
         goals.model and model.id,
         tuple(candidates),
-        advice.actions(audit, caching, candidates),
+        advice.actions(audit, None if kept else caching, candidates),
         (advice.holdout_note(*holdout) if holdout else advice.TOO_SHORT, *notes),
     )
     figures = {
         "recorded": {"input_usd": _usd(recorder.recorded_usd)},
         "baseline": _figures(baseline),
-        "lossless": _figures(cost) | {"keep_alives": cost.keep_alives},
+        "lossless": _figures(cost) | {"keep_alives": cost.keep_alives, "caching": lossless},
         "reduced": {
             "input_usd": _usd(cheapest.usd if cheapest else cost.usd),
             "by": cheapest and cheapest.option.name,

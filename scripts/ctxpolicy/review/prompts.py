@@ -20,7 +20,7 @@ REFERENCES = {
     7: "context-policy-contract.md",
 }
 # The sections that a draft may hold as null, so that it does not show their fields.
-_NEW_SECTIONS = {
+_NEW_SECTIONS: dict[int, dict[str, object]] = {
     5: {"/editing/tool_results": ToolResultClearing, "/compaction": Compaction},
     6: {"/mid_conversation/orchestration": Orchestration},
 }
