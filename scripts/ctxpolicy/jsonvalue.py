@@ -1,5 +1,6 @@
 """Reading JSON that may have any shape, and JSON Pointers into it."""
 
+import marshal
 from typing import Any, TypeGuard
 
 JsonObject = dict[str, Any]
@@ -32,6 +33,12 @@ def dig(value: object, *keys: str) -> Any:
             return None
         value = value.get(key)
     return value
+
+
+def quick_hash(value: Any) -> int:
+    """Equal within one process for values that are written alike, key order included."""
+    # Later versions of this format depend on how objects happen to be shared.
+    return hash(marshal.dumps(value, 2))
 
 
 def pointer(*steps: str | int) -> str:

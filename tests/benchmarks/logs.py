@@ -45,13 +45,26 @@ def _session(chance, session):
         reply |= {"stop_reason": "tool_use", "usage": _usage(read, cached + added - read)}
         output, cached = _passage(chance, 2200), cached + added
         lines = (
-            {"type": "user", "message": user(result(f"toolu_{name}", content=output)), "toolUseResult": {"stdout": output}},
+            {
+                "type": "user",
+                "message": user(result(f"toolu_{name}", content=output)),
+                "toolUseResult": {"stdout": output},
+            },
             {"type": "assistant", "message": reply | {"content": [text(_passage(chance, 300))]}},
-            {"type": "assistant", "message": reply | {"content": [call(name, input={"command": _passage(chance, 300)})]}},
+            {
+                "type": "assistant",
+                "message": reply | {"content": [call(name, input={"command": _passage(chance, 300)})]},
+            },
         )
         for line in lines:
             own = str(uuid.UUID(int=chance.getrandbits(128)))
-            links = {"parentUuid": parent, "isSidechain": False, "sessionId": session, "version": "2.1.358", "cwd": "/demo"}
+            links = {
+                "parentUuid": parent,
+                "isSidechain": False,
+                "sessionId": session,
+                "version": "2.1.358",
+                "cwd": "/demo",
+            }
             stamp = {"uuid": own, "requestId": f"req_{name}", "timestamp": _stamp(second)}
             yield json.dumps(links | line | stamp, separators=(",", ":")) + "\n"
             parent = own
@@ -68,7 +81,11 @@ def bodies(path, size, interleaved=4, turns=60):
             for turn, messages in ((turn, each) for turn in range(turns) for each in histories):
                 second += 4 / interleaved
                 reply = {"stop_reason": "tool_use", "usage": _usage(2000 + 600 * turn, 600)}
-                line = {"time": _stamp(second), "request": body(messages, tools=tools, system=system), "response": reply}
+                line = {
+                    "time": _stamp(second),
+                    "request": body(messages, tools=tools, system=system),
+                    "response": reply,
+                }
                 size -= file.write(json.dumps(line) + "\n")
                 if size <= 0:
                     break

@@ -46,7 +46,11 @@ def read_logs(folder, megabytes):
     ours = timed([*CTXPOLICY, "audit", home], runs)
     show(f"{megabytes} MB of transcripts: audit", ours)
     if shutil.which("claude-cache-audit"):
-        show("  claude-cache-audit (target: x2 or more)", timed(["claude-cache-audit", home / "projects"], runs), ours)
+        show(
+            "  claude-cache-audit (target: x2 or more)",
+            timed(["claude-cache-audit", "--all", "--config-dir", home], runs),
+            ours,
+        )
     if shutil.which("ccusage"):
         peer = timed(["ccusage", "daily", "--offline", "--json"], runs, CLAUDE_CONFIG_DIR=str(home), HOME=str(folder))
         show("  ccusage (target at 2 GB: x1 or more)", peer, ours)
@@ -65,7 +69,12 @@ def one_request(folder):
     sdk = timed([sys.executable, "-c", "import anthropic"], 5)
     show("import anthropic", sdk)
     show("  lint (target: under x0.2)", timed([*CTXPOLICY, "lint", path], 5), sdk)
-    for command in (["count", path], ["diff", path, path], ["audit", path], ["migrate", path, "--to", "claude-opus-5-6"]):
+    for command in (
+        ["count", path],
+        ["diff", path, path],
+        ["audit", path],
+        ["migrate", path, "--to", "claude-opus-5-6"],
+    ):
         show(f"  {command[0]}", timed([*CTXPOLICY, *command]), sdk)
 
 
@@ -77,16 +86,29 @@ def guard(folder):
     from ctxpolicy.packet import packet_json
 
     usage = {"input_tokens": 5, "output_tokens": 1}
-    reply = {"id": "msg_1", "type": "message", "role": "assistant", "content": [], "stop_reason": "end_turn", "usage": usage}
+    reply = {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "content": [],
+        "stop_reason": "end_turn",
+        "usage": usage,
+    }
     policy = json.loads(json.dumps(packet_json("tests/policy/policy-v1.json")))
     policy["caching"]["keep_alive"], policy["bounds"]["compactions"] = None, 99
 
     def milliseconds(middleware, history):
         transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply))
-        options = {"api_key": "none", "base_url": "http://127.0.0.1:9", "http_client": httpx2.Client(transport=transport)}
+        options = {
+            "api_key": "none",
+            "base_url": "http://127.0.0.1:9",
+            "http_client": httpx2.Client(transport=transport),
+        }
         client, messages, times = anthropic.Anthropic(middleware=middleware, **options), list(history), []
         for turn in range(60):
-            messages = [*messages, assistant(prose(3, turn)), user(prose(3, -turn))] if history[1:] else [user(prose(3, turn))]
+            messages = (
+                [*messages, assistant(prose(3, turn)), user(prose(3, -turn))] if history[1:] else [user(prose(3, turn))]
+            )
             start = time.perf_counter()
             client.messages.create(model="claude-sonnet-5-5", max_tokens=100, messages=messages)
             times.append(time.perf_counter() - start)
@@ -96,7 +118,9 @@ def guard(folder):
     for label, history in (("small request", large[:1]), ("growing 1 MB conversation", large)):
         sdk, files = milliseconds([], history), {"record": folder / "trace.jsonl", "key_file": folder / "key"}
         added = (milliseconds([ctxpolicy.Guard(each, **files)], history) - sdk for each in (None, policy))
-        print("guard, {}: the SDK takes {:.2f} ms; recording adds {:.2f}, with a policy {:.2f}".format(label, sdk, *added))
+        print(
+            "guard, {}: the SDK takes {:.2f} ms; recording adds {:.2f}, with a policy {:.2f}".format(label, sdk, *added)
+        )
     start = time.perf_counter()
     for _ in range(200):
         ctxpolicy.lint(body(large[:5], system="Be brief."), day=DAY)

@@ -1,22 +1,25 @@
 """Turns requests into prompts. A conversation repeats its history, so each distinct message is worked out once."""
 
 import json
-import marshal
 from collections.abc import Hashable, Iterable
 from itertools import chain, compress, count, repeat
+from typing import cast
 
-from ctxpolicy.blocks import LAYERS, THINKING_TYPES, Block, content_blocks, message_blocks, static_blocks
+from ctxpolicy.blocks import LAYERS, THINKING_TYPES, Block, content_blocks, inner_blocks, message_blocks, static_blocks
 from ctxpolicy.cache.markers import marker_ttl
 from ctxpolicy.cache.parts import Digests, Part
 from ctxpolicy.cache.prompt import Prompt, type_of
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.facts import Facts, Model
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig, quick_hash
 from ctxpolicy.tokens import Layout, TokenCounter
 
 _MESSAGES_KEPT = 100_000
-# This version of the format gives equal values equal bytes; later ones depend on how objects are shared.
-_PLAIN_MARSHAL = 2
+_SURVEYED_TYPES = frozenset(("image", "document", "search_result", "compaction"))
+
+
+class _Surveyed(tuple[Part, ...]):
+    """The parts of a message that bears on the whole prompt, by its media, citations or summary."""
 
 
 def scope_of(exchange: Exchange, facts: Facts) -> Hashable:
@@ -38,6 +41,7 @@ class PromptBuilder:
         layout = self._counters[exchange.usage is None].layout(request, model, exchange.betas)
         static = self._static(layout, exchange.key_order_kept)
         by_message = self._messages(layout, exchange.key_order_kept)
+        layout.history.surveyed = [index for index, parts in enumerate(by_message) if type(parts) is _Surveyed]
         history = list(chain.from_iterable(by_message))
         indexes = list(chain.from_iterable(map(repeat, count(), map(len, by_message))))
         opening = history[0].digest if history else 0
@@ -60,15 +64,13 @@ class PromptBuilder:
 
     def _static(self, layout: Layout, ordered: bool) -> tuple[Part, ...]:
         request = layout.request
-        key = hash(
-            (marshal.dumps((request.get("tools"), request.get("system")), _PLAIN_MARSHAL), layout.model.id, ordered)
-        )
+        key = hash((quick_hash((request.get("tools"), request.get("system"))), layout.model.id, ordered))
         known = self._recent.get(key)
         return known or self._remember(key, layout, filter(layout.shows, static_blocks(request)), None, ordered)
 
     def _messages(self, layout: Layout, ordered: bool) -> list[tuple[Part, ...]]:
         messages = layout.history.messages
-        own = list(map(hash, map(marshal.dumps, messages, repeat(_PLAIN_MARSHAL))))
+        own = list(map(quick_hash, messages))
         # A message's frame depends on the one before it.
         keys = list(map(hash, zip(own, [0, *own], repeat((layout.model.id, ordered)), strict=False)))
         found = list(map(self._recent.get, keys))
@@ -77,14 +79,17 @@ class PromptBuilder:
             path, role = f"/messages/{index}/content", as_text(message.get("role"))
             blocks = content_blocks(message.get("content"), "messages", path, role, index)
             found[index] = self._remember(keys[index], layout, blocks, message, ordered)
-        return [parts or () for parts in found]
+        return cast(list[tuple[Part, ...]], found)
 
     def _remember(
         self, key: int, layout: Layout, blocks: Iterable[Block], message: JsonObject | None, ordered: bool
     ) -> tuple[Part, ...]:
         parts = self._older.get(key)
         if parts is None:
-            parts = tuple(self._digests.part(block, message, layout.size(block), ordered) for block in blocks)
+            listed = list(blocks)
+            types = {each.type for block in listed for each in (block, *inner_blocks(block))}
+            kind = tuple if types.isdisjoint(_SURVEYED_TYPES) else _Surveyed
+            parts = kind(self._digests.part(block, message, layout.size(block), ordered) for block in listed)
         if len(self._recent) >= _MESSAGES_KEPT:
             self._older, self._recent = self._recent, {}
         self._recent[key] = parts

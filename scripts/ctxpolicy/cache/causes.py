@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from ctxpolicy.cache.changes import Change
 from ctxpolicy.cache.conversations import Conversation
-from ctxpolicy.cache.markers import TTL_5M
 from ctxpolicy.cache.outcome import Outcome, falls_short, pause_text
 from ctxpolicy.cache.prompt import Prompt, lifetime_name
 from ctxpolicy.cache.store import LOOKBACK, Entry
@@ -44,6 +43,14 @@ class Situation(NamedTuple):
         return round(self.prompt.sizes[parts - 1] * self.scale) if parts else 0
 
     @property
+    def is_late(self) -> bool:
+        """The earlier request's entry would have expired by now."""
+        since = self.earlier.time if self.earlier else None
+        return bool(
+            self.earlier and since is not None and self.time is not None and self.time - since > self.earlier.ttl
+        )
+
+    @property
     def shared(self) -> int:
         old = self.earlier and self.earlier.prompt
         return min([len(old.parts), len(self.prompt.parts), *(change.at for change in self.changes)]) if old else 0
@@ -68,12 +75,12 @@ def _reasons(situation: Situation) -> list[Reason]:
     prompt, billed = situation.prompt, situation.billed
     changed = list(filter(None, (_by_change(situation, change) for change in situation.changes)))
     if billed.read or billed.written:
+        if changed and situation.is_late:
+            changed.append(Reason("ttl_expired", -1))
         return [*changed, *_unreadable(situation), *_out_of_reach(situation)]
     if not prompt.markers:
         repeated = situation.size(situation.shared)
-        since = situation.earlier and situation.earlier.time
-        is_recent = not since or (situation.time or 0) - since <= TTL_5M
-        reachable = repeated if repeated >= situation.minimum > 0 and is_recent else -1
+        reachable = repeated if repeated >= situation.minimum > 0 and not situation.is_late else -1
         return [Reason("no_breakpoint", reachable), *changed]
     last = max(prompt.markers)
     if (marked := situation.size(last + 1)) < situation.minimum * 1.1:
@@ -94,8 +101,8 @@ def _by_change(situation: Situation, change: Change) -> Reason | None:
     reusable = sum(part.tokens for part in marked if not known.isdisjoint((part.loose, part.head, part.tail)))
     reachable = min(round((reusable + sum(prompt.leads) * bool(reusable)) * situation.scale), earlier.cached_tokens)
     if not situation.continues:
-        # A new conversation with little in common, or on another model, starts cold by right.
-        if reachable < max(situation.minimum, 1) or situation.changes[0].cause == "model_changed":
+        # A new conversation with little in common, on another model, or long after, starts cold by right.
+        if reachable < max(situation.minimum, 1) or situation.is_late or situation.changes[0].cause == "model_changed":
             return None
         if change.cause == "messages_changed":
             return Reason(change.cause, min(reachable, situation.size(change.at)), change.path, UNMARKED_START, change)
@@ -136,6 +143,6 @@ def _out_of_reach(situation: Situation) -> list[Reason]:
         return []
     detail = f"The last entry lies {distance} positions before the next breakpoint, which tries {LOOKBACK}."
     reasons = [Reason("lookback_exceeded", earlier.cached_tokens, prompt.path(later[0]), detail)]
-    if situation.time is not None and earlier.time is not None and situation.time - earlier.time > earlier.ttl:
+    if situation.is_late:
         reasons.insert(0, Reason("ttl_expired", earlier.cached_tokens))
     return reasons

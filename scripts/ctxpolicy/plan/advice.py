@@ -61,9 +61,9 @@ def caching_text(caching: Caching) -> str:
 def why_keep_markers(audit: Audit, caching: Caching, recorded: float, planned: float, is_tested: bool) -> str | None:
     """Why the policy should leave the markers as they are sent, though this log was cheaper under `caching`."""
     if caching["mode"] == "off" and sum(action.usd for action in _repairs(audit)) > recorded - planned:
-        return "Caching costs more than it saves until the misses are repaired. Repair them, keep the markers, and plan again."
+        return "Caching cannot pay until the misses are repaired. Repair them, keep the markers, and plan again."
     if not is_tested and planned > (1 - _LEAST_UNTESTED_SAVING) * recorded:
-        return "On a log this short the saving is too small to trust, so the policy leaves the markers as they are sent."
+        return "On a log this short the saving is too small to trust, so the policy leaves the markers as they are."
     return None
 
 
@@ -99,7 +99,8 @@ def _marker_text(point: Breakpoint) -> str:
 def _repairs(audit: Audit) -> Iterator[Action]:
     for group in audit.findings:
         is_habit = audit.client and group.code == "cache_ttl_expired" and "promptcachettl" not in group.remedy.lower()
-        if group.usd and group.message != UNMARKED_START and (title := "Compact before a long break" if is_habit else _REPAIRS.get(group.code)):
+        title = "Compact before a long break" if is_habit else _REPAIRS.get(group.code)
+        if group.usd and title and group.message != UNMARKED_START:
             place = f" At {group.path}." if group.path else ""
             yield Action(title, f"{group.message}{place} {group.remedy}", group.usd)
 

@@ -1,5 +1,6 @@
 """Which of a request's blocks the model is shown."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from ctxpolicy.blocks import THINKING_TYPES, Block
@@ -20,6 +21,8 @@ class History:
     def __init__(self, request: JsonObject, model: Model) -> None:
         self.messages = as_list(request.get("messages"))
         self.model = model
+        # A caller that knows which messages hold media, citations or a summary can spare the others a walk.
+        self.surveyed: Iterable[int] = range(len(self.messages))
         edits = map(as_object, as_list(dig(request, "context_management", "edits")))
         self.edits = {as_text(edit.get("type")).rstrip("_0123456789"): edit for edit in edits}
         self.clears_tool_uses = "clear_tool_uses" in self.edits
@@ -61,10 +64,9 @@ class History:
     @cached_property
     def _survey(self) -> tuple[tuple[int, int], bool, str]:
         start, cites, images = (-1, 0), False, []
-        for index, message in enumerate(self.messages):
-            content = message.get("content") if isinstance(message, dict) else None
-            for place, block in enumerate(content if isinstance(content, list) else ()):
-                kind = block.get("type") if isinstance(block, dict) else None
+        for index in self.surveyed:
+            for place, block in enumerate(map(as_object, self.content(index))):
+                kind = block.get("type")
                 if kind == "compaction":
                     start = (index, place) if block.get("content") else start
                 elif kind == "document" or kind == "search_result":
