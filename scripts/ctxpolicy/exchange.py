@@ -13,6 +13,16 @@ CONTENT_KINDS = ("text", "tool_calls", "tool_results", "web_results", "thinking"
 # The endpoint of usage that a log totals without listing the calls: it has a cost, and no prompt.
 UNLISTED = "unlisted"
 MODEL_CALLS = ("messages", "batch")
+# The class of the SDK's client for each platform.
+SDK_CLIENTS = {
+    "anthropic": "Anthropic",
+    "aws": "AnthropicAWS",
+    "bedrock": "AnthropicBedrock",
+    "bedrock-mantle": "AnthropicBedrockMantle",
+    "vertex": "AnthropicVertex",
+    "google-anthropic": "AnthropicGoogleCloud",
+    "foundry": "AnthropicFoundry",
+}
 
 
 @dataclass(slots=True)

@@ -8,22 +8,13 @@ import anthropic
 
 from ctxpolicy import rules
 from ctxpolicy.errors import CannotRun
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.exchange import SDK_CLIENTS, Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.facts.models_api import facts_of_reply
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.packet import packet_json
 from ctxpolicy.tokens import Count
 
-CLIENTS = {
-    "anthropic": "Anthropic",
-    "aws": "AnthropicAWS",
-    "bedrock": "AnthropicBedrock",
-    "bedrock-mantle": "AnthropicBedrockMantle",
-    "vertex": "AnthropicVertex",
-    "google-anthropic": "AnthropicGoogleCloud",
-    "foundry": "AnthropicFoundry",
-}
 _NOT_IN_BODY = ("betas", "anthropic_beta", "anthropic_version", "model", "messages")
 
 
@@ -33,10 +24,10 @@ class NoCredentials(CannotRun):
 
 def make_client(provider: str, **options: Any) -> Any:
     """The SDK's client for a platform, with the credentials that the SDK finds for itself."""
-    if provider not in CLIENTS:
-        raise CannotRun(f"no client for {provider}; the platforms with one are {', '.join(CLIENTS)}")
+    if provider not in SDK_CLIENTS:
+        raise CannotRun(f"no client for {provider}; the platforms with one are {', '.join(SDK_CLIENTS)}")
     try:
-        client = getattr(anthropic, CLIENTS[provider])(**options)
+        client = getattr(anthropic, SDK_CLIENTS[provider])(**options)
     except (anthropic.AnthropicError, ValueError, ImportError) as error:
         raise NoCredentials(f"cannot reach {provider}: {error}") from error
     if provider == "anthropic" and not (client.api_key or client.auth_token or client.credentials):

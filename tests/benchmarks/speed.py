@@ -18,12 +18,13 @@ from tests.benchmarks import logs
 from tests.traffic import DAY, assistant, body, chat, prose, user
 
 CTXPOLICY = [sys.executable, "-m", "ctxpolicy"]
+_CLEARED = ("ANTHROPIC_", "CLAUDE_", "PYTHONDONTWRITEBYTECODE")
 BARE_LOADS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
 
 
 def timed(command, runs=3, **environment):
     """Seconds, and the peak memory of the largest process in MB."""
-    cleared = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "CLAUDE_"))}
+    cleared = {name: value for name, value in os.environ.items() if not name.startswith(_CLEARED)}
     results = []
     for _ in range(runs):
         start = time.perf_counter()

@@ -17,10 +17,11 @@ from ctxpolicy.cli.policy_options import add_policy_options, goals_from
 from ctxpolicy.cli.progress import progress_bar
 from ctxpolicy.display import counted, json_text, money, wrapped
 from ctxpolicy.errors import CannotRun
+from ctxpolicy.exchange import SDK_CLIENTS
 from ctxpolicy.facts import load_facts
 from ctxpolicy.files import write_atomic
 from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.live import CLIENTS, NoCredentials, make_client
+from ctxpolicy.live import NoCredentials, make_client
 from ctxpolicy.report import write_report
 from ctxpolicy.review import cassette
 from ctxpolicy.review.caller import RETRIES, Caller
@@ -37,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--excerpts", action="store_true", help="send the prompt text around each change to the model")
     add("--producer-model", default=DEFAULT_MODEL, metavar="ID", help="default %(default)s")
     add("--verifier-model", metavar="ID", help="default the producer's")
-    add("--via", choices=CLIENTS, default="anthropic", help="the platform to call")
+    add("--via", choices=SDK_CLIENTS, default="anthropic", help="the platform to call")
     add("--max-usd", type=_amount, default=Decimal(3), metavar="USD", help="the most to spend; default 3")
     tapes = parser.add_mutually_exclusive_group()
     tapes.add_argument("--record", type=Path, metavar="FILE", help="save the calls to a cassette")

@@ -61,6 +61,9 @@ class Guard(Middleware):
         if record and not bodies:
             with _survived("read the hash key"):
                 key = recorder.shared_key(Path(key_file) if key_file else recorder.default_key_file())
+        if self._trace:
+            with _survived("make the trace's folder"):
+                self._trace.parent.mkdir(parents=True, exist_ok=True)
         self._watch = Watch(approved, known, key)
         self._keep_alives, self._prewarms = KeepAlives(clock), Prewarms()
         self._lock = threading.Lock()

@@ -45,7 +45,6 @@ def append(path: Path, exchange: Exchange, prompt: Prompt | None, bodies: bool) 
         reply = exchange.response and _without_text(exchange.response)
         kept = replace(exchange, request=None, fingerprint=fingerprint_of(prompt, request), response=reply)
     line = trace_line(kept).encode()
-    path.parent.mkdir(parents=True, exist_ok=True)
     # Opened for each line, so that the file can be rotated. One write in append mode is never interleaved.
     with open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, _PRIVATE)) as file:
         state = os.fstat(file.fileno())

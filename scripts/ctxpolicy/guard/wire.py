@@ -6,9 +6,8 @@ from copy import copy
 import httpx2
 from anthropic import APIRequest
 
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.exchange import SDK_CLIENTS, Exchange
 from ctxpolicy.jsonvalue import JsonObject, as_text
-from ctxpolicy.live import CLIENTS
 from ctxpolicy.readers.bodies import complete
 from ctxpolicy.readers.codings import decode
 from ctxpolicy.readers.http import Call, exchange_of, kept_headers
@@ -19,7 +18,7 @@ from ctxpolicy.readers.stream import StreamAccumulator
 
 # The Bedrock and Vertex clients put this in the body after the middleware has run.
 _SDK_API_VERSION = "2026-10-21"
-_PROVIDERS = {client: provider for provider, client in CLIENTS.items()}
+_PROVIDERS = {client: provider for provider, client in SDK_CLIENTS.items()}
 
 
 def exchange_for(request: APIRequest) -> Exchange | None:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 from tree_sitter import Node
 
 from ctxpolicy import rules
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.exchange import SDK_CLIENTS, Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.findings import Finding, Located, finding
 from ctxpolicy.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.library import CLIENT_ARGUMENTS
-from ctxpolicy.live import CLIENTS
 from ctxpolicy.migrate.splices import NotMechanical, Splice, Splicer
 from ctxpolicy.migrate.syntax import CALLS, Binding, SourceFile, children_of, descendants, text_of
 from ctxpolicy.migrate.target import Target
@@ -129,7 +128,7 @@ def _exchange(arguments: JsonObject, method: str, file: SourceFile) -> Exchange:
         request=request, model=as_text(request.get("model")), betas=beta_names(named) if is_known else None
     )
     exchange.endpoint = "count_tokens" if method.startswith("count") else "messages"
-    clients = [name for name, client in CLIENTS.items() if re.search(rf"{client}\(", file.text)]
+    clients = [name for name, client in SDK_CLIENTS.items() if re.search(rf"{client}\(", file.text)]
     exchange.provider = clients[0] if len(clients) == 1 else evident_provider(exchange.model, exchange)
     return exchange
 

@@ -178,6 +178,8 @@ def _reductions(
         reduced = reduction.reduce(steps, option.reducer)
         tried = by_sizes if recorder.has_prompts else [_with_keep_alive(reduced.steps, each) for each in by_sizes]
         cost, best = min(((replay(reduced.steps, each).usd, each) for each in tried), key=lambda pair: pair[0])
+        # Every option leaves the same pauses, so the lifetimes that suit the first are kept for the rest.
+        by_sizes = [best]
         total = max(0.0, cost + reduced.summary_usd + beyond_sizes)
         yield Priced(option, total, reduced.context_kept, reduced.peak, caching if recorder.has_prompts else best)
 
