@@ -20,7 +20,7 @@ SKILL_NAME = "context-policy"
 FILES = ("SKILL.md", "README.md", "LICENSE", "pyproject.toml")
 FOLDERS = ("agents", "assets", "docs", "examples", "knowledge", "prompts", "references", "scripts", "templates")
 # The gate needs the tests, which stay in the repository.
-LEFT_OUT = {"__pycache__", ".DS_Store", "check.sh"}
+LEFT_OUT = {"__pycache__", ".DS_Store", "check.sh", "check_facts.py", "sync_packet.py", "fit_tokens", "guard-loop"}
 
 
 def skill_files() -> Iterator[Path]:

@@ -13,10 +13,10 @@ from ctxpolicy.findings import Finding, Located, finding
 from ctxpolicy.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.library import CLIENT_ARGUMENTS
 from ctxpolicy.migrate.splices import NotMechanical, Splice, Splicer
-from ctxpolicy.migrate.syntax import CALLS, Binding, SourceFile, children_of, descendants, text_of
+from ctxpolicy.migrate.syntax import CALLS, MEMBERS, Binding, SourceFile, children_of, descendants, text_of
 from ctxpolicy.migrate.target import Target
 from ctxpolicy.migrate.values import Evaluation, Written
-from ctxpolicy.readers.bodies import beta_names, evident_provider
+from ctxpolicy.readers.bodies import beta_names, evident_provider, is_claude
 from ctxpolicy.rules.repair import repair, with_edits
 from ctxpolicy.rules.subject import UNRESOLVED
 
@@ -70,6 +70,10 @@ class CallChecker:
             method = next((match for match in METHOD.finditer(function) if match.end() == len(function)), None)
             if method and (report := self._report(file, node, method[1])):
                 yield report
+            elif node.type in MEMBERS and _is_passed_on(node):
+                gap = finding("value_unresolved", "", "The SDK's method is called elsewhere, under another name.")
+                found = [Located(str(file.path), node.start_point.row + 1, gap)] * self._wanted(gap)
+                yield CallReport("", node.start_point.row + 1, found, found, [])
 
     def _report(self, file: SourceFile, call: Node, method: str) -> CallReport | None:
         arguments, evaluation = children_of(call)[-1], Evaluation(self._constants)
@@ -80,12 +84,14 @@ class CallChecker:
         if not _OTHER_APIS.isdisjoint(value) or not (value.keys() & set(_DECISIVE) or evaluation.open):
             return None
         model = as_text(value.get("model"))
-        if model and not self._target.takes(model, self._facts):
+        if model and not (is_claude(model) and self._target.takes(model, self._facts)):
             return None
         before = _exchange(value, method, file)
         moved = self._target.moved(before, self._facts)
         # A model that is chosen elsewhere is judged as the target, and left to the user.
         moved.request = before.params | ({"model": moved.model} if model else {})
+        if value.get("extra_body"):
+            evaluation.open.setdefault("", evaluation.places["/extra_body"])
         evaluation.places[""] = evaluation.places.get("") or Written(file, call)
         return self._repaired(before, moved, evaluation, model, call.start_point.row + 1)
 
@@ -93,6 +99,8 @@ class CallChecker:
         def is_sound(found: Finding) -> bool:
             if found.code in _BY_ABSENCE and (evaluation.open or _has_unresolved(before.params)):
                 return False
+            if found.code == "beta_outdated" and "betas" not in before.params:
+                return False  # It is reported at the header's own line.
             is_open = found.path in evaluation.open or found.path.rpartition("/")[0] in evaluation.open
             return self._wanted(found) and not (found.code in _BY_MISSING_MEMBER and is_open)
 
@@ -114,6 +122,18 @@ class CallChecker:
         gaps = [gap for gap in _gaps(before.params, evaluation) if self._wanted(gap.finding)]
         findings, left = ([_located(each, evaluation) for each in side] + gaps for side in (found, remaining))
         return CallReport(model, line, findings, left, splices or [])
+
+
+def _is_passed_on(member: Node) -> bool:
+    spelled, holder = text_of(member), member.parent
+    is_method = any(match.end() == len(spelled) for match in METHOD.finditer(spelled))
+    return (
+        is_method and holder is not None and holder.type not in (*CALLS, *MEMBERS) and not _is_assigned(member, holder)
+    )
+
+
+def _is_assigned(member: Node, holder: Node) -> bool:
+    return holder.child_by_field_name("left") == member
 
 
 def _exchange(arguments: JsonObject, method: str, file: SourceFile) -> Exchange:
@@ -153,5 +173,5 @@ def _gaps(request: JsonObject, evaluation: Evaluation) -> Iterator[Located]:
         if value is UNRESOLVED or (isinstance(value, list) and UNRESOLVED in value):
             yield _located(finding("value_unresolved", f"/{name}", f"`{name}` is only known at run time."), evaluation)
     if spread := evaluation.open.get(""):
-        gap = finding("value_unresolved", "", "Some arguments are only known at run time.")
+        gap = finding("value_unresolved", "", "Some arguments are in `extra_body`, or only known at run time.")
         yield Located(str(spread.file.path), spread.line, gap)

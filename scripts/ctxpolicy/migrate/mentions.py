@@ -18,6 +18,7 @@ _NAME = re.compile(
 _SETS_MODEL = re.compile(
     r"""model(?:_?(?:id|name))?["']?\s*(?::\s*[\w\[\] |]+?\s*)?(?:[:=]|(?<=["']),)\s*["']?$""", re.I
 )
+_TOOL_TYPE = re.compile(r"""type\w*["']?\s*(?::[^=\n]*=|[:=])\s*["']([a-z_]+_20\d{6})["']""")
 _HABITS = {
     "undo_edit_used": (re.compile(r"""["']undo_edit["']"""), "The current text editor has no `undo_edit` command."),
     "tool_input_not_json": (
@@ -51,6 +52,12 @@ def mentions(text: str, target: Target, facts: Facts) -> Iterator[Mention]:
                 start = offset + len(line[: match.start()].encode())
                 new = target.spelled(match[0], evident_provider(match[0], Exchange()), facts) if is_setting else None
                 yield Mention(number, found, start, start + len(match[0].encode()), new if target.model else None)
+        for kind in _TOOL_TYPE.findall(line) if "_20" in line else ():
+            probe = Exchange(
+                request={"tools": [{"type": kind}]}, model=target.model, provider=target.provider or "anthropic"
+            )
+            versions = (each for each in rules.check(probe, facts) if each.code.startswith("tool_version"))
+            yield from (Mention(number, each._replace(path="", severity="warning", fix=None)) for each in versions)
         for code, (pattern, message) in _HABITS.items():
             if pattern.search(line):
                 yield Mention(number, finding(code, "", message))

@@ -148,4 +148,6 @@ def _constants(files: list[SourceFile]) -> dict[str, tuple[SourceFile, Binding] 
 
 
 def _distinct(found: list[Located]) -> list[Located]:
-    return list({(each.file, each.line, each.finding.code, each.finding.message): each for each in found}.values())
+    return list(
+        {(each.file, each.line, each.finding.code, each.finding.message): each for each in reversed(found)}.values()
+    )[::-1]

@@ -88,7 +88,8 @@ class Evaluation:
 
     def _named(self, file: SourceFile, node: Node, path: str, depth: int) -> Any:
         binding, name = file.binding(node), text_of(node)
-        if binding is None and name in file.imported and (shared := self._constants.get(name)):
+        is_shared = name.partition(".")[0] in file.imported
+        if binding is None and is_shared and (shared := self._constants.get(name.rpartition(".")[2])):
             file, binding = shared
         if binding is None or len(binding.values) != 1 or binding.values[0] is None:
             return UNRESOLVED

@@ -3,7 +3,7 @@
 import re
 
 from ctxpolicy.exchange import Exchange
-from ctxpolicy.findings import Severity, finding
+from ctxpolicy.findings import finding
 from ctxpolicy.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.rules.fixes import adding_beta, removing_beta, setting
 from ctxpolicy.rules.shape import ShapeCheck
@@ -69,14 +69,18 @@ def availability(subject: Subject) -> Findings:
 def memory_listing(subject: Subject) -> Findings:
     if operation_of(subject.exchange) != "memory_list":
         return
-    # The older beta took these as they are.
-    severity: Severity | None = "warning" if MEMORY_BETA not in subject.betas else None
     depth, prefix = subject.get("depth"), as_text(subject.get("path_prefix"))
     if is_integer(depth) and depth not in (0, 1):
-        yield finding("agent_request_invalid", "/depth", "`depth` is 0, 1 or left out.", severity=severity)
+        yield finding("agent_request_invalid", "/depth", "`depth` is 0, 1 or left out.")
     if prefix and not prefix.endswith("/"):
         fix = setting("/path_prefix", f"{prefix}/", "end it with a slash", safe=False)
-        yield finding("agent_request_invalid", "/path_prefix", "`path_prefix` must end with a slash.", fix, severity)
+        yield finding("agent_request_invalid", "/path_prefix", "`path_prefix` must end with a slash.", fix)
+
+
+def budget(subject: Subject) -> Findings:
+    amount = subject.get("budget", "max_list_cost", "amount")
+    if isinstance(amount, str) and not re.fullmatch(r"[1-9][0-9]*", amount):
+        yield finding("value_out_of_range", "/budget/max_list_cost/amount", "It is a whole number of cents above zero.")
 
 
 def safety(subject: Subject) -> Findings:
@@ -92,4 +96,4 @@ def safety(subject: Subject) -> Findings:
         yield finding("agent_secret_in_prompt", "", "Text that the model reads holds what looks like a credential.")
 
 
-RULES = (shape, availability, memory_listing, safety)
+RULES = (shape, availability, memory_listing, budget, safety)

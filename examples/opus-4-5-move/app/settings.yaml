@@ -1,0 +1,2 @@
+nightly_report:
+  model: claude-opus-4-5
