@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, get_args
 
+from anthropic._data.deprecated_models import DEPRECATED_MODELS
 from anthropic.types import AnthropicBetaParam, Model
 from genai_prices import Usage, calc_price
 
@@ -41,6 +42,9 @@ def against_sdk(facts: Facts) -> Iterator[str]:
         for name in _literals(AnthropicBetaParam)
         if not facts.beta(name).known
     )
+    for name, ends in DEPRECATED_MODELS.items():
+        if facts.model(name).known and facts.model(name).lifecycle == "active":
+            yield f"SDK: {name} ends on {ends}, and the facts call it active"
     tools = packet_json("knowledge/requests/messages-shapes.json")["messages"]["fields"]["tools"]["array"]["object"]
     yield from (
         f"SDK: the tool {name} is not in the facts"
@@ -68,7 +72,8 @@ def against_pages(facts: Facts, folder: Path) -> Iterator[str]:
             continue
         data = page.read_bytes()
         if sha256(data).hexdigest() != source["sha256"]:
-            yield f"{name}: differs from the copy of {source['read']}; reread it against {', '.join(source['notes']) or 'knowledge/'}"
+            notes = ", ".join(source["notes"]) or "knowledge/"
+            yield f"{name}: differs from the copy of {source['read']}; reread it against {notes}"
         text = data.decode()
         yield from (
             f"{name}: the model {each} is not in the facts"

@@ -59,7 +59,8 @@ def model_limits(facts: Facts) -> str:
         for name, model in _served(facts)
     )
     tiers = (
-        f"\nOver {model.tier_threshold:,} prompt tokens, a whole request to {name} costs {tier['input']} and {tier['output']}.\n"
+        f"\nOver {model.tier_threshold:,} prompt tokens, a whole request to {name} "
+        f"costs {tier['input']} and {tier['output']}.\n"
         for name, model in _served(facts)
         if (tier := model.get("long_prompt_price"))
     )

@@ -60,9 +60,7 @@ def main(claude):
     assert "cache_system_changed" in sent, f"the bundled command did not run: {done.stdout[-3000:]}"
     errors = [found for each in api.exchanges for found in rules.check(each, api.facts) if found.severity == "error"]
     assert not errors, errors
-    print(
-        f"Claude Code listed the skill and both agents and ran a command; its {len(api.received)} requests draw no error."
-    )
+    print(f"Claude Code loaded the skill and ran its command; {len(api.received)} requests, no error.")
 
 
 if __name__ == "__main__":

@@ -9,12 +9,10 @@ import argparse
 import contextlib
 import io
 import json
-import os
 import sys
 import tempfile
 from hashlib import sha256
 from pathlib import Path
-from unittest.mock import patch
 
 from ctxpolicy.analysis import analyse
 from ctxpolicy.cli import main as ctxpolicy
@@ -25,7 +23,7 @@ from ctxpolicy.packet import ROOT
 from ctxpolicy.plan.planner import Goals
 from ctxpolicy.review.evidence import evidence_of as drafted_evidence
 from tests.review.scenarios import LOGS, REPLIES, REQUIREMENT, SCENARIOS, cassette_of, evidence_of, folder_of
-from tests.standin import DUMMY_KEY, Clock, Reply, StandIn
+from tests.standin import Clock, Reply, StandIn, pointed_at
 from tests.traffic import DAY
 
 PROMPTS = ROOT / "dist" / "prompts"
@@ -64,12 +62,8 @@ def stand_in(script):
             return written_reply(step, received.body)
         return step if isinstance(step, Reply) else Reply(json.dumps(step()))
 
-    with StandIn(respond=respond, facts=load_facts(today=DAY), clock=Clock()) as api:
-        others = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "CLAUDE_"))}
-        with patch.dict(
-            os.environ, others | {"ANTHROPIC_API_KEY": DUMMY_KEY, "ANTHROPIC_BASE_URL": api.url}, clear=True
-        ):
-            yield api
+    with StandIn(respond=respond, facts=load_facts(today=DAY), clock=Clock()) as api, pointed_at(api):
+        yield api
 
 
 def record(name, hosted):

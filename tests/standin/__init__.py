@@ -6,6 +6,6 @@ with StandIn([Reply.error(429, retry_after=0), Reply("Hello")]) as api:
 """
 
 from tests.standin.replies import Reply
-from tests.standin.server import DUMMY_KEY, Clock, Received, StandIn
+from tests.standin.server import DUMMY_KEY, Clock, Received, StandIn, pointed_at
 
-__all__ = ["DUMMY_KEY", "Clock", "Received", "Reply", "StandIn"]
+__all__ = ["DUMMY_KEY", "Clock", "Received", "Reply", "StandIn", "pointed_at"]

@@ -1,6 +1,7 @@
 """The stand-in's API: it judges each request by the project's rules, bills it by its simulator and answers it."""
 
 import json
+import os
 import re
 import threading
 import time
@@ -10,6 +11,7 @@ from datetime import UTC, datetime
 from email.utils import formatdate
 from itertools import count
 from typing import NamedTuple
+from unittest.mock import patch
 
 from ctxpolicy import rules
 from ctxpolicy.cache.simulator import Simulator
@@ -44,6 +46,12 @@ class Clock:
 
     def advance(self, seconds):
         self._now += seconds
+
+
+def pointed_at(api):
+    """A context in which a client made from the environment finds the stand-in, a dummy key and nothing else."""
+    others = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "CLAUDE_"))}
+    return patch.dict(os.environ, others | {"ANTHROPIC_API_KEY": DUMMY_KEY, "ANTHROPIC_BASE_URL": api.url}, clear=True)
 
 
 class Received(NamedTuple):

@@ -7,12 +7,15 @@ from itertools import combinations
 from ctxpolicy.cache.markers import MAX_BREAKPOINTS
 from ctxpolicy.plan.replay import replay
 from ctxpolicy.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step
+from ctxpolicy.policy.apply import FIXED_PLACES
 from ctxpolicy.policy.shape import Breakpoint, Caching
 
 _PLACES_TRIED = 6
 # How many requests the search may replay in all. Past that it ranks on a stretch of the log, then checks the best.
 _REPLAY_BUDGET = 120_000
 _FINALISTS = 3
+# A further marker must save this share of the cost, or it only fits the accidents of one log.
+LEAST_GAIN_A_MARKER = 0.001
 # Where two places always coincide, the one that is easier to mark in code stands for both.
 _PREFERRED = (LAST, SYSTEM)
 
@@ -37,9 +40,9 @@ def best_placements(steps: Sequence[Step]) -> list[Caching]:
     """The cheapest, then the best of each mix of lifetimes, which keep-alives may make cheaper still."""
     candidates = list(placements(useful_spots(steps)))
     stretch = _stretch(steps, max(_REPLAY_BUDGET // len(candidates), 200))
-    ranked = sorted(candidates, key=lambda caching: round(replay(stretch, caching).usd, 9))
+    ranked = sorted(candidates, key=lambda caching: _weighed(stretch, caching))
     if len(stretch) < len(steps):
-        ranked[:_FINALISTS] = sorted(ranked[:_FINALISTS], key=lambda caching: replay(steps, caching).usd)
+        ranked[:_FINALISTS] = sorted(ranked[:_FINALISTS], key=lambda caching: _weighed(steps, caching))
     by_lifetimes = {frozenset(point["ttl"] for point in each["breakpoints"]): each for each in reversed(ranked)}
     return [
         ranked[0],
@@ -50,21 +53,23 @@ def best_placements(steps: Sequence[Step]) -> list[Caching]:
 def useful_spots(steps: Sequence[Step]) -> list[Spot]:
     """The places whose prefix comes back most, one for each that is distinct."""
     uses = Counter(key for step in steps for key in step.keys.values())
-    worth: Counter[Spot] = Counter()
-    signature = dict.fromkeys(SPOTS, 0)
+    sharers = Counter(key for key, _ in {(key, step.conversation) for step in steps for key in step.keys.values()})
+    repeated, shared, signature = Counter[Spot](), Counter[Spot](), Counter[Spot]()
     for number, step in enumerate(steps):
         for spot, position in step.spots.items():
-            if step.sizes[position] >= step.prices.minimum and uses[step.keys[position]] > 1:
-                worth[spot] += step.sizes[position]
-                signature[spot] += hash((number, position))
-    distinct = {signature[spot]: spot for spot in (*reversed(SPOTS), *reversed(_PREFERRED)) if worth[spot]}
-    # A changing suffix is served by the nearest place before it, and what conversations share by the fixed ones.
-    fixed = sorted(
-        (s for s in distinct.values() if SPOTS.index(s) < SPOTS.index(("previous_turn", 0))), key=worth.__getitem__
-    )
-    moving = sorted(set(distinct.values()) - set(fixed), key=lambda spot: (spot[0] != "last_block", worth[spot]))
-    chosen = moving[-3:]
-    return sorted(chosen + fixed[len(chosen) - _PLACES_TRIED :], key=SPOTS.index)
+            key, size = step.keys[position], step.sizes[position]
+            signature[spot] += hash((number, position))
+            repeated[spot] += size * (size >= step.prices.minimum and uses[key] > 1)
+            shared[spot] += size * (size >= step.prices.minimum and sharers[key] > 1)
+    distinct = {signature[spot]: spot for spot in (*reversed(SPOTS), *reversed(_PREFERRED)) if repeated[spot]}.values()
+    # A changing suffix is served by the nearest moving place before it, and what conversations share by a fixed one.
+    moving = sorted((s for s in distinct if s[0] not in FIXED_PLACES), key=lambda s: (s == LAST, repeated[s]))[-3:]
+    fixed = sorted((s for s in distinct if s[0] in FIXED_PLACES), key=lambda s: (s == SYSTEM, shared[s], repeated[s]))
+    return sorted(moving + fixed[len(moving) - _PLACES_TRIED :], key=SPOTS.index)
+
+
+def _weighed(steps: Sequence[Step], caching: Caching) -> float:
+    return replay(steps, caching).usd * (1 + LEAST_GAIN_A_MARKER * len(caching["breakpoints"]))
 
 
 def _stretch(steps: Sequence[Step], most: int) -> Sequence[Step]:

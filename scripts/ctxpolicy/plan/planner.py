@@ -125,7 +125,8 @@ def _lossless(steps: list[Step], warmable: bool) -> tuple[Caching, Cost, Cost, H
         return caching, cost, baseline, None
     seen = set(names[::2])
     tried = choose_caching([step for step in steps if step.conversation in seen], warmable)
-    return caching, cost, baseline, _holdout(names[1::2], cost if tried == caching else replay(steps, tried), baseline)
+    unseen = [step for step in steps if step.conversation not in seen]
+    return caching, cost, baseline, _holdout(names[1::2], replay(unseen, tried), replay(unseen, BASELINE))
 
 
 def choose_caching(steps: Sequence[Step], warmable: bool = True) -> Caching:

@@ -1,0 +1,122 @@
+import json
+
+import pytest
+
+from tests import workloads
+from tests.traffic import body, chat, write_trace
+
+TO = ("--to", "claude-opus-5-6", "--date", "2027-01-01")
+OLD, NEW = "claude-opus-4-5", "claude-opus-5-6"
+
+
+@pytest.fixture
+def migrated(cli, tmp_path):
+    def run(files, *options):
+        for name, content in files.items():
+            (tmp_path / name).write_bytes(content.encode())
+        result = cli("migrate", tmp_path, *(options or TO), "--write", "--format", "json").json
+        found = {(each["code"], each["line"]) for each in result["findings"] if each["code"] != "stop_reason_unhandled"}
+        return {name: (tmp_path / name).read_bytes().decode() for name in files}, found
+
+    return run
+
+
+REWRITES = {
+    "arguments on one line": (
+        "a.py",
+        f"c.messages.create(model='{OLD}', temperature=0, top_k=4, max_tokens=9, messages=m)  # é\n",
+        f"c.messages.create(model='{NEW}', max_tokens=9, messages=m)  # é\n",
+    ),
+    "the last arguments": (
+        "a.py",
+        f'c.messages.stream(model="{OLD}", max_tokens=9, messages=m, temperature=0, top_k=4)\n',
+        f'c.messages.stream(model="{NEW}", max_tokens=9, messages=m)\n',
+    ),
+    "kwargs with comments and CRLF": (
+        "a.py",
+        f'k = dict(\r\n    model="{OLD}",  # ours\r\n    top_p=0.5,  # tuned\r\n    max_tokens=9,\r\n)\r\nc.messages.create(**k, messages=m)\r\n',
+        f'k = dict(\r\n    model="{NEW}",  # ours\r\n      # tuned\r\n    max_tokens=9,\r\n)\r\nc.messages.create(**k, messages=m)\r\n',
+    ),
+    "the parse helper's argument": (
+        "a.py",
+        f'c.messages.parse(model="{OLD}", max_tokens=9, messages=m, output_format=Order)\n',
+        f'c.messages.parse(model="{NEW}", max_tokens=9, messages=m, output_format=Order)\n',
+    ),
+    "a spread and a shorthand": (
+        "a.ts",
+        f"const model = '{OLD}' as const;\nconst o = {{ thinking: {{ type: 'enabled', budget_tokens: 2000 }} }};\n"
+        "await c.messages.create({ ...o, model, max_tokens: 9000, messages });\n",
+        f"const model = '{NEW}' as const;\nconst o = {{ thinking: {{ type: 'adaptive' }} }};\n"
+        "await c.messages.create({ ...o, model, max_tokens: 9000, messages });\n",
+    ),
+    "settings, but no table or comment": (
+        ".env",
+        f"MODEL={OLD}\n# MODEL={OLD}\nKNOWN={OLD},other\n",
+        f"MODEL={NEW}\n# MODEL={OLD}\nKNOWN={OLD},other\n",
+    ),
+    "other APIs": ("a.py", *2 * ['t.messages.create(to="1", body="x")\nc.messages.create(model="llama", top_k=1)\n']),
+}
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_rewrites_keep_all_else_and_are_final(migrated, name):
+    file, before, after = REWRITES[name]
+    assert migrated({file: before})[0] == migrated({file: after})[0] == {file: after}
+
+
+def test_a_constant_is_followed_into_its_own_file(migrated):
+    files = {
+        "config.py": 'MODEL = "claude-sonnet-4-6"\n',
+        "a.py": "from config import MODEL\nc.messages.create(model=MODEL, **k)\n",
+    }
+    assert migrated(files)[0]["config.py"] == f'MODEL = "{NEW}"\n'
+    assert migrated(files, *TO, "--from", "*haiku*")[0] == files
+
+
+def test_what_the_source_does_not_show_is_a_gap_and_never_an_error(migrated):
+    source = f'MODEL = "{NEW}"\ndef ask(MODEL, **rest):\n    m = []\n    m.append(1)\n    c.messages.create(\n        model=MODEL,\n        messages=m,\n        **rest)\n'
+    assert migrated({"a.py": source}) == ({"a.py": source}, {("value_unresolved", line) for line in (6, 7, 8)})
+
+
+def test_a_member_set_in_a_statement_is_reported_and_left(migrated):
+    source = f'k = {{"model": "{NEW}", "max_tokens": 9}}\nif cold:\n    k["temperature"] = 0\nc.messages.create(**k, messages=m)\n'
+    assert migrated({"a.py": source}) == ({"a.py": source}, {("sampling_not_allowed", 3), ("value_unresolved", 4)})
+
+
+def test_habits_and_old_names(migrated):
+    source = (
+        'B = "context-1m-2025-08-07"\nT = {"type": "text_editor_20250124"}\nif c == "undo_edit": eval(e.partial_json)\n'
+    )
+    codes = {"beta_outdated": 1, "tool_version_unsupported": 2, "undo_edit_used": 3, "tool_input_not_json": 3}
+    assert migrated({"a.py": source})[1] == set(codes.items())
+
+
+@pytest.mark.parametrize(
+    ("handled", "warned"), [('"max_tokens"', True), ('"max_tokens", "refusal", "model_context_window_exceeded"', False)]
+)
+def test_stop_reasons(cli, tmp_path, handled, warned):
+    (tmp_path / "a.py").write_text(f"r = c.messages.create(**k)\nassert r.stop_reason not in ({handled},)\n")
+    assert ("stop_reason_unhandled" in cli("migrate", tmp_path, *TO).out) == warned
+
+
+def test_a_request_is_repaired_recounted_and_moved_to_a_platform(cli, tmp_path):
+    path = tmp_path / "request.json"
+    path.write_text(json.dumps(body(chat(2), OLD, temperature=0)))
+    ran = cli("migrate", path, *TO, "--provider", "bedrock", "--format", "json")
+    (request,) = ran.json["requests"]
+    assert ran.status == 1
+    assert request["tokens"]["after"] > 1.2 * request["tokens"]["before"]
+    assert request["repaired"]["request"] == body(chat(2), f"global.anthropic.{NEW}")
+    assert "cache minimum: 4,096 becomes 512" in ran.json["changes"][OLD]
+    assert cli("migrate", path, "--api-version", "2026-10-21", "--write").status == 0
+    assert json.loads(path.read_text()) == body(chat(2), OLD)
+
+
+def test_a_log_is_repriced_and_left_as_it_is(cli, tmp_path):
+    path = write_trace(tmp_path / "log.jsonl", workloads.chat_app())
+    before = path.read_bytes()
+    totals = cli("migrate", path, *TO, "--write", "--out", tmp_path / "new", "--format", "json").json["totals"]
+    assert float(totals["usd"]["after"]) == pytest.approx(2 * float(totals["usd"]["before"]), rel=0.02)
+    assert float(totals["cache_rewrite_usd"]) > 0
+    assert path.read_bytes() == before
+    assert cli("lint", tmp_path / "new").out.startswith("18 requests: 0 errors")
