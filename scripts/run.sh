@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs ctxpolicy from this folder.   run.sh [--bare] COMMAND ...
 # --bare installs nothing and uses Python's standard library alone.
+# CTXPOLICY_EXTRA=cloud also installs what the SDK needs to call AWS and Google Cloud.
 set -eu
 root=$(CDPATH='' cd -- "$(dirname -- "$(readlink -f -- "$0")")/.." && pwd)
 . "$root/scripts/environment.sh"
@@ -8,7 +9,7 @@ root=$(CDPATH='' cd -- "$(dirname -- "$(readlink -f -- "$0")")/.." && pwd)
 if [ "${1:-}" = --bare ]; then
     shift
     python=$(find_python)
-elif ! use_environment; then
+elif ! use_environment "${CTXPOLICY_EXTRA:-}"; then
     echo "ctxpolicy: could not install its libraries, so it runs without them; --bare skips the attempt" >&2
     python=$(find_python)
 fi

@@ -27,6 +27,11 @@ REWRITES = {
         f"c.messages.create(model='{OLD}', temperature=0, top_k=4, max_tokens=9, messages=m)  # é\n",
         f"c.messages.create(model='{NEW}', max_tokens=9, messages=m)  # é\n",
     ),
+    "the first arguments": (
+        "a.py",
+        f'c.messages.create(top_p=0.1, top_k=4, model="{OLD}", max_tokens=9, messages=m)\n',
+        f'c.messages.create(model="{NEW}", max_tokens=9, messages=m)\n',
+    ),
     "the last arguments": (
         "a.py",
         f'c.messages.stream(model="{OLD}", max_tokens=9, messages=m, temperature=0, top_k=4)\n',
@@ -34,8 +39,10 @@ REWRITES = {
     ),
     "kwargs with comments and CRLF": (
         "a.py",
-        f'k = dict(\r\n    model="{OLD}",  # ours\r\n    top_p=0.5,  # tuned\r\n    max_tokens=9,\r\n)\r\nc.messages.create(**k, messages=m)\r\n',
-        f'k = dict(\r\n    model="{NEW}",  # ours\r\n      # tuned\r\n    max_tokens=9,\r\n)\r\nc.messages.create(**k, messages=m)\r\n',
+        f'k = dict(\r\n    model="{OLD}",  # ours\r\n    top_p=0.5,  # tuned\r\n    max_tokens=9,\r\n)\r\n'
+        "c.messages.create(**k, messages=m)\r\n",
+        f'k = dict(\r\n    model="{NEW}",  # ours\r\n    # tuned\r\n    max_tokens=9,\r\n)\r\n'
+        "c.messages.create(**k, messages=m)\r\n",
     ),
     "the parse helper's argument": (
         "a.py",
@@ -74,12 +81,14 @@ def test_a_constant_is_followed_into_its_own_file(migrated):
 
 
 def test_what_the_source_does_not_show_is_a_gap_and_never_an_error(migrated):
-    source = f'MODEL = "{NEW}"\ndef ask(MODEL, **rest):\n    m = []\n    m.append(1)\n    c.messages.create(\n        model=MODEL,\n        messages=m,\n        **rest)\n'
+    source = f'MODEL = "{NEW}"\ndef ask(MODEL, **rest):\n    m = []\n    m.append(1)\n'
+    source += "    c.messages.create(\n        model=MODEL,\n        messages=m,\n        **rest)\n"
     assert migrated({"a.py": source}) == ({"a.py": source}, {("value_unresolved", line) for line in (6, 7, 8)})
 
 
 def test_a_member_set_in_a_statement_is_reported_and_left(migrated):
-    source = f'k = {{"model": "{NEW}", "max_tokens": 9}}\nif cold:\n    k["temperature"] = 0\nc.messages.create(**k, messages=m)\n'
+    source = f'k = {{"model": "{NEW}", "max_tokens": 9}}\nif cold:\n    k["temperature"] = 0\n'
+    source += "c.messages.create(**k, messages=m)\n"
     assert migrated({"a.py": source}) == ({"a.py": source}, {("sampling_not_allowed", 3), ("value_unresolved", 4)})
 
 
@@ -101,15 +110,15 @@ def test_stop_reasons(cli, tmp_path, handled, warned):
 
 def test_a_request_is_repaired_recounted_and_moved_to_a_platform(cli, tmp_path):
     path = tmp_path / "request.json"
-    path.write_text(json.dumps(body(chat(2), OLD, temperature=0)))
+    path.write_text(json.dumps(body(chat(2), OLD, temperature=0, cache_control=...)))
     ran = cli("migrate", path, *TO, "--provider", "bedrock", "--format", "json")
     (request,) = ran.json["requests"]
     assert ran.status == 1
     assert request["tokens"]["after"] > 1.2 * request["tokens"]["before"]
-    assert request["repaired"]["request"] == body(chat(2), f"global.anthropic.{NEW}")
+    assert request["repaired"]["request"] == body(chat(2), f"global.anthropic.{NEW}", cache_control=...)
     assert "cache minimum: 4,096 becomes 512" in ran.json["changes"][OLD]
     assert cli("migrate", path, "--api-version", "2026-10-21", "--write").status == 0
-    assert json.loads(path.read_text()) == body(chat(2), OLD)
+    assert json.loads(path.read_text()) == body(chat(2), OLD, cache_control=...)
 
 
 def test_a_log_is_repriced_and_left_as_it_is(cli, tmp_path):

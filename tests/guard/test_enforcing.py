@@ -164,14 +164,14 @@ def test_a_fan_out_waits_for_one_pre_warm(api, guarded):
     assert all(reply.usage.cache_read_input_tokens for reply in replies)
 
 
-def test_the_tool_runner_and_its_thread(api, guarded, trace, facts):
+def test_the_tool_runner_and_its_thread(api, guarded):
     @anthropic.beta_tool
     def search() -> str:
         """Looks something up."""
         return "Found."
 
     api.queue(Reply([call("toolu_1")]), Reply([call("toolu_2")]), Reply([call("toolu_3")]))
-    _, client = guarded({"/bounds/turns": 3, **NO_REDUCTION}, record=trace)
+    _, client = guarded({"/bounds/turns": 3, **NO_REDUCTION})
     runner = client.beta.messages.tool_runner(**body(chat(1)), tools=[search])
     with pytest.raises(RequestBlocked, match="turn 4"):
         runner.until_done()

@@ -164,7 +164,8 @@ def test_32_conversations_with_429s_and_cut_streams_lose_and_mix_nothing(api, tr
 def test_processes_append_whole_lines(api, trace):
     program = (
         "import sys, anthropic, ctxpolicy; from tests.traffic import body, chat\n"
-        "client = anthropic.Anthropic(api_key='dummy', base_url=sys.argv[1], middleware=[ctxpolicy.Guard(record=sys.argv[2])])\n"
+        "guard = ctxpolicy.Guard(record=sys.argv[2])\n"
+        "client = anthropic.Anthropic(api_key='dummy', base_url=sys.argv[1], middleware=[guard])\n"
         "for turn in range(1, 21): client.messages.create(**body(chat(turn)))"
     )
     command = [sys.executable, "-c", f"import sys; sys.path.insert(0, 'scripts')\n{program}", api.url, trace]

@@ -39,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CannotRun as error:
         return _refuse(str(error))
     except ModuleNotFoundError as error:
-        return _refuse(f"this needs the package {error.name}, which is not installed; run it through scripts/run.sh")
+        how = "with CTXPOLICY_EXTRA=cloud" if (error.name or "").startswith(("boto", "google")) else "without --bare"
+        return _refuse(f"this needs the package {error.name}, which is not installed; run scripts/run.sh {how}")
     except BrokenPipeError:
         # Python flushes stdout again on exit, which would print a second error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -34,9 +34,9 @@ class Splicer:
             return
         place = self._places[path]
         if isinstance(old, dict) and isinstance(new, dict):
-            for key, value in old.items():
-                at = path + pointer(key)
-                yield from self.splices(value, new[key], at) if key in new else [self._removal(at)]
+            for key in (key for key in old if key in new):
+                yield from self.splices(old[key], new[key], path + pointer(key))
+            yield from self._removals([path + pointer(key) for key in old if key not in new])
             yield from (self._addition(place, key, value) for key, value in new.items() if key not in old)
         elif isinstance(old, list) and isinstance(new, list):
             yield from self._list_splices(old, new, path)
@@ -53,25 +53,15 @@ class Splicer:
         kept = [item for item in old if item in new]
         if kept != new[: len(kept)] or (new[len(kept) :] and UNRESOLVED in old):
             raise NotMechanical
-        yield from (self._removal(f"{path}/{index}") for index, item in enumerate(old) if item not in new)
+        yield from self._removals([f"{path}/{index}" for index, item in enumerate(old) if item not in new])
         yield from (self._addition(self._places[path], None, item) for item in new[len(kept) :])
 
-    def _removal(self, path: str) -> Splice:
-        if (member := self._places[path].member) is None:
+    def _removals(self, paths: list[str]) -> Iterator[Splice]:
+        members = [member for path in paths if (member := self._places[path].member)]
+        if len(members) < len(paths):
             raise NotMechanical
-        file, node = member
-        start, end, following = node.start_byte, node.end_byte, node.next_sibling
-        has_comma = following is not None and following.type == ","
-        end = following.end_byte if following and has_comma else end
-        line_start, line_end = file.data.rfind(b"\n", 0, start) + 1, file.data.find(b"\n", end) + 1
-        before, after = file.data[line_start:start], file.data[end:line_end]
-        if not before.strip() and line_end and not after.strip():
-            return Splice(file, line_start, line_end, "")
-        if has_comma and after.strip():
-            return Splice(file, start, end + len(after) - len(after.lstrip()), "")
-        if not has_comma and (comma := node.prev_sibling) and comma.type == "," and comma.start_byte >= line_start:
-            return Splice(file, comma.start_byte, end, "")
-        return Splice(file, start - (len(before) - len(before.rstrip())) * bool(before.strip()), end, "")
+        gone = {node.id for _, node in members}
+        return (_removal(file, node, gone) for file, node in members)
 
     def _addition(self, holder: Written, key: str | None, value: Any) -> Splice:
         """Before the last member, so that neither a trailing comma nor a removal disturbs it."""
@@ -105,6 +95,21 @@ class Splicer:
         return repr(value) if place.file.is_python else json.dumps(value)
 
 
+def _removal(file: SourceFile, node: Node, gone: set[int]) -> Splice:
+    """A member goes with its whole line, else with the comma before it, else with the one after."""
+    start, comma = node.start_byte, node.next_sibling
+    end = comma.end_byte if comma and comma.type == "," else node.end_byte
+    line_start, line_end = file.data.rfind(b"\n", 0, start) + 1, file.data.find(b"\n", end) + 1
+    before, after = file.data[line_start:start], file.data[end:line_end]
+    if not before.strip() and line_end and not after.strip():
+        return Splice(file, line_start, line_end, "")
+    neighbours = children_of(node.parent) if node.parent else []
+    follows_one_kept = any(line_start <= each.end_byte <= start and each.id not in gone for each in neighbours)
+    if follows_one_kept and (earlier := node.prev_sibling) and earlier.type == ",":
+        return Splice(file, earlier.start_byte, node.end_byte, "")
+    return Splice(file, start, end + len(after) - len(after.lstrip(b" ")), "")
+
+
 def _spacing_before(file: SourceFile, node: Node) -> str:
     line_start = file.data.rfind(b"\n", 0, node.start_byte) + 1
     indent = file.data[line_start : node.start_byte].decode()
@@ -112,9 +117,9 @@ def _spacing_before(file: SourceFile, node: Node) -> str:
 
 
 def spliced(data: bytes, splices: set[tuple[int, int, str]]) -> str:
-    """Removals may overlap, as when two neighbours share a comma."""
+    """A replacement inside a stretch that is removed goes with it."""
     pieces, at = [], 0
     for start, end, text in sorted(splices):
-        pieces += [data[at:start], text.encode()]
+        pieces += [data[at:start], text.encode() * (start >= at or start == end)]
         at = max(at, end)
     return b"".join([*pieces, data[at:]]).decode()

@@ -98,6 +98,7 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
         tuple(candidates),
         advice.actions(audit, None if kept else caching, candidates),
         (advice.holdout_note(*holdout) if holdout else advice.TOO_SHORT, *notes),
+        adopted.peak if adopted else None,
     )
     figures = {
         "recorded": {"input_usd": _usd(recorder.recorded_usd)},

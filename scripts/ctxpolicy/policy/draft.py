@@ -248,6 +248,8 @@ class _Draft:
             self._cache_by_default()
         elif recommendation.caching:
             self._replace("/caching", recommendation.caching)
+        if recommendation.reduced_peak:
+            self._cap(recommendation.reduced_peak, "The largest prompt in a replay with the planned reduction")
         if recommendation.editing:
             self._replace("/editing", recommendation.editing)
         if recommendation.compaction:
@@ -300,13 +302,15 @@ class _Draft:
 
     def _cap_at_compaction(self) -> None:
         """A log recorded without compaction overstates the prompts that a policy with it will send."""
-        summary, count = self.policy["compaction"], self.policy["preflight"]
-        if not summary or observed.compaction(self.request):
-            return
-        if (cap := summary["trigger_tokens"] + self.policy["ledger"]["growth"]) < count["tokens"]:
-            reason = f"The compaction trigger plus one turn; the log, without compaction, reached {count['tokens']:,}."
-            self.assumed["/preflight/tokens"] = reason
-            count["method"], count["tokens"], count["usage"] = "local_estimate", cap, None
+        if (summary := self.policy["compaction"]) and not observed.compaction(self.request):
+            self._cap(
+                summary["trigger_tokens"] + self.policy["ledger"]["growth"], "The compaction trigger plus one turn"
+            )
+
+    def _cap(self, tokens: int, basis: str) -> None:
+        if tokens < (count := self.policy["preflight"])["tokens"]:
+            self.assumed["/preflight/tokens"] = f"{basis}; without it the log reached {count['tokens']:,}."
+            count["method"], count["tokens"], count["usage"] = "local_estimate", tokens, None
 
     def choose_strategy(self) -> None:
         in_use = mechanisms_in_use(self.policy)

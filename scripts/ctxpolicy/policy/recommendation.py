@@ -38,6 +38,8 @@ class Recommendation(NamedTuple):
     candidates: tuple[Candidate, ...] = ()
     actions: tuple[Action, ...] = ()
     notes: tuple[str, ...] = ()
+    # The largest prompt left once the recommended reduction is applied.
+    reduced_peak: int | None = None
 
     def as_json(self) -> JsonObject:
         return self._asdict() | {

@@ -71,7 +71,8 @@ def prefill(subject: Subject) -> Findings:
         return
     blocks, path = subject.blocks_of(last), f"/messages/{last}"
     # A paused turn goes back as it is, for the server to finish.
-    if not blocks or any(b.type.endswith(("tool_use", "tool_result")) or b.type == "compaction" for b in blocks):
+    is_empty = all(block.value.get("text") == "" for block in blocks)
+    if is_empty or any(b.type.endswith(("tool_use", "tool_result")) or b.type == "compaction" for b in blocks):
         return
     drop = removing(path, False, "remove the prefill") if last else None
     if subject.model.get("prefill") is False:
