@@ -64,7 +64,8 @@ def _two_turns(changes):
 
 
 def _planted_log():
-    return billed([at(60 * turn, body(chat(turn), tools=[tool(PLANTED)])) for turn in (1, 2)])
+    rejected = at(180, body(chat(3), tools=[tool(PLANTED)]), status=400)
+    return [*billed([at(60 * turn, body(chat(turn))) for turn in (1, 2)]), rejected]
 
 
 LOGS = {

@@ -15,7 +15,8 @@ REDUCTION_NOTE = (
     f"Reduction loses information, and its effect on answers is not measured. A summary is taken as {SUMMARY_TOKENS:,} "
     "tokens. It enters the policy only with --reduce, or where the window demands it."
 )
-_LEAST_UNTESTED_SAVING = 0.05
+# A smaller share is worth neither lost context nor trust in a short log.
+_LEAST_SAVING = 0.05
 _PLACES = {
     "tools": "the last tool",
     "system_block": "system block {index}",
@@ -62,7 +63,7 @@ def why_keep_markers(audit: Audit, caching: Caching, recorded: float, planned: f
     """Why the policy should leave the markers as they are sent, though this log was cheaper under `caching`."""
     if caching["mode"] == "off" and sum(action.usd for action in _repairs(audit)) > recorded - planned:
         return "Caching cannot pay until the misses are repaired. Repair them, keep the markers, and plan again."
-    if not is_tested and planned > (1 - _LEAST_UNTESTED_SAVING) * recorded:
+    if not is_tested and planned > (1 - _LEAST_SAVING) * recorded:
         return "On a log this short the saving is too small to trust, so the policy leaves the markers as they are."
     return None
 
@@ -80,7 +81,8 @@ def actions(audit: Audit, caching: Caching | None, candidates: Sequence[Candidat
     elif caching:
         code = 'Anthropic(middleware=[ctxpolicy.Guard("policy.json")])'
         found.append(Action("Cache as planned", caching_text(caching), saving, code=code))
-    if reduced := min((each for each in candidates if each.kind == "reduced"), key=lambda c: c.input_usd, default=None):
+    reduced = min((each for each in candidates if each.kind == "reduced"), key=lambda c: c.input_usd, default=None)
+    if reduced and (reduced.chosen or float(reduced.input_usd) < (1 - _LEAST_SAVING) * float(usd[THE_PLAN])):
         how = "Run /compact at about that size." if audit.client and reduced.name.startswith("compaction") else ""
         detail = f"The model would see {reduced.context_kept:.0%} of the context. {how}".strip()
         title = f"If context may be lost: {reduced.name}"

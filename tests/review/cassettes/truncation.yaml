@@ -4,7 +4,9 @@ interactions:
       recorded\":\"0.237327\",\"automatic caching, 5 minutes\":\"0.237327\",\"automatic
       caching, 1 hour\":\"0.37968\",\"the plan\":\"0.189876\",\"hindsight: every pause
       known ahead\":\"0.189876\"},\"notes\":[\"The log has too few conversations to
-      test the plan on unseen ones, so its saving may not carry over.\"],\"finding1\":{\"code\":\"cache_system_changed\",\"severity\":\"warning\",\"path\":\"/system\",\"message\":\"In
+      test the plan on unseen ones, so its saving may not carry over.\",\"Caching
+      cannot pay until the misses are repaired. Repair them, keep the markers, and
+      plan again.\"],\"finding1\":{\"code\":\"cache_system_changed\",\"severity\":\"warning\",\"path\":\"/system\",\"message\":\"In
       the system prompt, a timestamp changed.\",\"count\":17,\"usd\":\"0.2027688\",\"remedy\":\"Keep
       the system prompt fixed. Put what varies after the last breakpoint, or append
       it as a system message.\"}}</evidence>\n<requirements>[\"The last three tool
@@ -53,7 +55,7 @@ interactions:
       |\n| Legal or privacy conclusions about retention | `data-privacy-governance`
       |\n\nDurable memory design, general prompt writing and multi-agent executors
       are outside it too. A Claude Code user has no request code to change: advise
-      settings and habits, and call anything else hypothetical.\n</reference>\n<policy>{\"format\":1,\"target\":{\"model\":\"claude-sonnet-5-5\",\"provider\":\"anthropic\",\"api_version\":\"2023-06-01\",\"betas\":[],\"sdk\":\"unknown\"},\"boundary\":{\"managed_by\":\"application\",\"routed_elsewhere\":[]},\"strategy\":[{\"pressure\":\"repeated_prefix\",\"mechanism\":\"watch\"}],\"request\":{\"max_tokens\":4096,\"thinking\":\"default\",\"thinking_budget\":0,\"effort\":\"default\",\"tool_choice\":\"auto\",\"structured_output\":false,\"thread\":false,\"typed_tools\":[],\"deferred_tools\":false,\"media_items\":0},\"preflight\":{\"method\":\"recorded_usage\",\"model\":\"claude-sonnet-5-5\",\"tokens\":6245,\"usage\":{\"input_tokens\":2,\"cache_read_input_tokens\":0,\"cache_creation_input_tokens\":6243},\"remote_media\":false},\"ledger\":{\"window\":1000000,\"occupancy\":6245,\"reserve\":4096,\"safety_margin\":20000,\"growth\":383,\"projected\":30341,\"margin\":969659},\"caching\":{\"mode\":\"off\",\"breakpoints\":[],\"keep_alive\":null,\"prewarm\":false},\"diagnostics\":{\"enabled\":false,\"hit_evidence\":[\"cache_read_tokens\"],\"qualifiers\":[]},\"editing\":{\"tool_results\":null,\"thinking_turns_kept\":null},\"compaction\":null,\"overflow\":{\"before_sending\":\"stop\",\"cut_reply\":\"incomplete\"},\"continuity\":{\"append_only\":true,\"keep_thinking\":true,\"keep_server_results\":true,\"full_tool_catalogue\":true},\"retention\":{\"tools\":[],\"tool_results\":0,\"thinking_turns\":0,\"recent_messages\":0,\"operator_messages\":true,\"zero_data_retention\":false},\"mid_conversation\":{\"placements\":[],\"content\":[],\"resent_after_compaction\":true,\"per_message_effort\":false,\"tool_changes\":false,\"turn_scoped\":false,\"orchestration\":null},\"bounds\":{\"turns\":200,\"concurrency\":8,\"subtasks\":20,\"seconds\":86400,\"compactions\":3,\"usd\":\"25\"},\"sources\":[\"context-windows\"],\"assumptions\":[{\"path\":\"/bounds/turns\",\"reason\":\"A
+      settings and habits, and call anything else hypothetical.\n</reference>\n<policy>{\"format\":1,\"target\":{\"model\":\"claude-sonnet-5-5\",\"provider\":\"anthropic\",\"api_version\":\"2023-06-01\",\"betas\":[],\"sdk\":\"unknown\"},\"boundary\":{\"managed_by\":\"application\",\"routed_elsewhere\":[]},\"strategy\":[{\"pressure\":\"repeated_prefix\",\"mechanism\":\"caching\"}],\"request\":{\"max_tokens\":4096,\"thinking\":\"default\",\"thinking_budget\":0,\"effort\":\"default\",\"tool_choice\":\"auto\",\"structured_output\":false,\"thread\":false,\"typed_tools\":[],\"deferred_tools\":false,\"media_items\":0},\"preflight\":{\"method\":\"recorded_usage\",\"model\":\"claude-sonnet-5-5\",\"tokens\":6245,\"usage\":{\"input_tokens\":2,\"cache_read_input_tokens\":0,\"cache_creation_input_tokens\":6243},\"remote_media\":false},\"ledger\":{\"window\":1000000,\"occupancy\":6245,\"reserve\":4096,\"safety_margin\":20000,\"growth\":383,\"projected\":30341,\"margin\":969659},\"caching\":{\"mode\":\"as_sent\",\"breakpoints\":[],\"keep_alive\":null,\"prewarm\":false},\"diagnostics\":{\"enabled\":false,\"hit_evidence\":[\"cache_read_tokens\"],\"qualifiers\":[]},\"editing\":{\"tool_results\":null,\"thinking_turns_kept\":null},\"compaction\":null,\"overflow\":{\"before_sending\":\"stop\",\"cut_reply\":\"incomplete\"},\"continuity\":{\"append_only\":true,\"keep_thinking\":true,\"keep_server_results\":true,\"full_tool_catalogue\":true},\"retention\":{\"tools\":[],\"tool_results\":0,\"thinking_turns\":0,\"recent_messages\":0,\"operator_messages\":true,\"zero_data_retention\":false},\"mid_conversation\":{\"placements\":[],\"content\":[],\"resent_after_compaction\":true,\"per_message_effort\":false,\"tool_changes\":false,\"turn_scoped\":false,\"orchestration\":null},\"bounds\":{\"turns\":200,\"concurrency\":8,\"subtasks\":20,\"seconds\":86400,\"compactions\":3,\"usd\":\"25\"},\"sources\":[\"context-windows\",\"prompt-caching\"],\"assumptions\":[{\"path\":\"/bounds/turns\",\"reason\":\"A
       default; state it with --max-turns.\"},{\"path\":\"/bounds/concurrency\",\"reason\":\"A
       default; state it with --max-concurrency.\"},{\"path\":\"/bounds/subtasks\",\"reason\":\"A
       default; state it with --max-subtasks.\"},{\"path\":\"/bounds/seconds\",\"reason\":\"A
@@ -104,9 +106,9 @@ interactions:
 
         data: {"type": "message_start", "message": {"id": "msg_standin_000001", "type":
         "message", "role": "assistant", "model": "claude-opus-5-5", "content": [],
-        "stop_reason": null, "stop_sequence": null, "usage": {"input_tokens": 2422,
-        "cache_read_input_tokens": 0, "cache_creation_input_tokens": 1647, "cache_creation":
-        {"ephemeral_5m_input_tokens": 1647, "ephemeral_1h_input_tokens": 0}, "output_tokens":
+        "stop_reason": null, "stop_sequence": null, "usage": {"input_tokens": 2431,
+        "cache_read_input_tokens": 0, "cache_creation_input_tokens": 1682, "cache_creation":
+        {"ephemeral_5m_input_tokens": 1682, "ephemeral_1h_input_tokens": 0}, "output_tokens":
         1, "service_tier": "standard"}}}
 
 
@@ -135,8 +137,8 @@ interactions:
         event: message_delta
 
         data: {"type": "message_delta", "delta": {"stop_reason": "max_tokens", "stop_sequence":
-        null}, "usage": {"input_tokens": 2422, "cache_read_input_tokens": 0, "cache_creation_input_tokens":
-        1647, "cache_creation": {"ephemeral_5m_input_tokens": 1647, "ephemeral_1h_input_tokens":
+        null}, "usage": {"input_tokens": 2431, "cache_read_input_tokens": 0, "cache_creation_input_tokens":
+        1682, "cache_creation": {"ephemeral_5m_input_tokens": 1682, "ephemeral_1h_input_tokens":
         0}, "output_tokens": 7, "service_tier": "standard"}}
 
 
