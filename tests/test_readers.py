@@ -56,6 +56,7 @@ FILES = {
     "trace": LINE,
     "gzip": gzip.compress(LINE.encode()),
     "BOM, CRLF and blank lines": f"\ufeff\r\n{LINE}\r\n\r\n",
+    "counts written as 7.0": LINE.replace(": 900", ": 900.0"),
     "pretty-printed array": json.dumps([json.loads(LINE)], indent=2),
     "vcrpy": vcrpy(json.dumps(MESSAGE)),
     "vcrpy, compressed stream": vcrpy(gzip.compress(EVENTS), content_encoding="gzip", content_type="text/event-stream"),

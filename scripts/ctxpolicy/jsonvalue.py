@@ -22,8 +22,15 @@ def is_integer(value: object) -> TypeGuard[int]:
     return type(value) is int
 
 
+def whole_number(value: object) -> int | None:
+    """Tools that export through a table write 7 as 7.0."""
+    if type(value) is float and value.is_integer():
+        return int(value)
+    return value if type(value) is int else None
+
+
 def as_count(value: object) -> int:
-    return value if type(value) is int and value > 0 else 0
+    return value if type(value) is int and value > 0 else max(whole_number(value) or 0, 0)
 
 
 def dig(value: object, *keys: str) -> Any:

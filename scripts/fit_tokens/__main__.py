@@ -12,11 +12,13 @@ from ctxpolicy.tokens.frames import stated
 from ctxpolicy.tokens.text import TextMeter
 from fit_tokens import texts
 from fit_tokens.frames import equation, fit_frames
+from fit_tokens.held_out import request_errors, text_errors
 from fit_tokens.pairs import fit_pairs
 from fit_tokens.recordings import read_recordings
 
 _SAMPLES_PER_KIND = 6000
 _SAMPLE_LENGTHS = (8, 1200)
+_CHECKED_LENGTHS = (200, 4000)
 _GENERATED_SAMPLES = 2000
 
 
@@ -45,7 +47,17 @@ def main() -> None:
     jobs = parser.add_subparsers(dest="job", required=True)
     jobs.add_parser("frames", help="the API's framing").add_argument("corpus", type=Path, help="folder of recordings")
     jobs.add_parser("pairs", help="the quick tier").add_argument("folders", type=Path, nargs="+", help="sample files")
+    parser.add_argument("--check", action="store_true", help="write nothing, and print the error on held-out data")
     args = parser.parse_args()
+    if args.check and args.job == "frames":
+        print(*request_errors([each for each in read_recordings(args.corpus) if each.group != "remote"]), sep="\n")
+    elif args.check:
+        print(*text_errors(texts.from_files(args.folders, _SAMPLES_PER_KIND // 4, _CHECKED_LENGTHS)), sep="\n")
+    else:
+        _write(args)
+
+
+def _write(args: argparse.Namespace) -> None:
     name, document = ("fitted", frames(args.corpus)) if args.job == "frames" else ("pairs", pairs(args.folders))
     write_atomic(ROOT / "knowledge" / f"tokens-{name}.json", json.dumps(document, indent=1) + "\n")
 

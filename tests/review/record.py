@@ -60,7 +60,10 @@ def stand_in(script):
         step = next(steps, Reply.error(400, "the scenario has no more replies"))
         if isinstance(step, str):
             return written_reply(step, received.body)
-        return step if isinstance(step, Reply) else Reply(json.dumps(step()))
+        try:
+            return step if isinstance(step, Reply) else Reply(json.dumps(step()))
+        except FileNotFoundError:
+            return Reply.error(400, "the reply that this one is made from is not written yet")
 
     with StandIn(respond=respond, facts=load_facts(today=DAY), clock=Clock()) as api, pointed_at(api):
         yield api

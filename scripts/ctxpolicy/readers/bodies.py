@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from ctxpolicy.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, Exchange
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_text
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_text, whole_number
 from ctxpolicy.readers.reading import Reading
 from ctxpolicy.usage import parse_usage
 
@@ -87,7 +87,7 @@ def _lift_response(exchange: Exchange, response: JsonObject, reading: Reading) -
     if isinstance(usage, dict):
         for name in _COUNTS:
             count = usage.get(name)
-            if count is not None and (type(count) is not int or count < 0):
+            if count is not None and (whole_number(count) is None or count < 0):
                 reading.problem(exchange.file, exchange.line, f"usage.{name} is not a token count; taken as 0")
     elif usage is not None:
         reading.problem(exchange.file, exchange.line, "usage must be an object; ignored")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ctxpolicy.exchange import Exchange
-from ctxpolicy.jsonvalue import JsonObject, as_object, is_integer
+from ctxpolicy.jsonvalue import JsonObject, as_object, whole_number
 from ctxpolicy.readers.bodies import beta_names, complete, is_foreign, parse_time
 from ctxpolicy.readers.formats import REQUEST_KEYS
 from ctxpolicy.readers.reading import OTHER_PROVIDERS, Reading
@@ -26,7 +26,8 @@ def _label(value: object) -> str | None:
 
 
 def _count(value: object) -> int | None:
-    return value if is_integer(value) and value >= 0 else None
+    number = whole_number(value)
+    return number if number is not None and number >= 0 else None
 
 
 def _betas(value: object) -> tuple[str, ...] | None:
