@@ -6,7 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from ctxpolicy.display import plain
 from ctxpolicy.errors import CannotRun
-from ctxpolicy.packet import packet_json
+from ctxpolicy.exchange import SDK_CLIENTS
 from ctxpolicy.readers import Defaults, Filters, Log
 from ctxpolicy.readers.bodies import beta_names, parse_time
 from ctxpolicy.readers.reading import Progress
@@ -28,8 +28,7 @@ def add_log_options(parser: ArgumentParser, metavar: str = "LOG", model_filter: 
     )
     only("--conversation", action="append", metavar="ID", help="this conversation, or a pattern; repeatable")
     assume = parser.add_argument_group("assume, where the input does not record it").add_argument
-    providers = list(packet_json("knowledge/platforms.json"))
-    assume("--provider", metavar="NAME", help=f"one of {', '.join(providers)}")
+    assume("--provider", metavar="NAME", help=f"one of {', '.join(SDK_CLIENTS)}")
     assume("--beta", action="append", metavar="NAME", help="a beta header that is sent; repeatable; '' for none")
     assume("--api-version", metavar="VERSION", help="the anthropic-version header; default 2023-06-01")
     assume("--assume-model", metavar="ID", help="the model, for Bedrock and Vertex bodies, which name none")
