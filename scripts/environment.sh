@@ -8,7 +8,8 @@ find_python() {
     if [ -n "${CTXPOLICY_PYTHON:-}" ]; then
         set -- "$CTXPOLICY_PYTHON"
     else
-        set -- python3.13 python3.12 python3.14 python3 python3.11 python
+        set -- python3.13 python3.12 python3.14 "${PYENV_ROOT:-${HOME:-}/.pyenv}"/versions/3.1[2-4].*/bin/python \
+            python3 python3.11 python
     fi
     for candidate; do
         "$candidate" -I -c 'import sys; assert sys.version_info >= (3, 11); print(sys.executable)' 2>/dev/null && return

@@ -45,6 +45,13 @@ def test_models_shows_sources_and_refuses_a_typo(cli, tmp_path):
     assert "did you mean window" in cli("models", "--facts", tmp_path / "own.json").err
 
 
+def test_models_answers_one_question(cli):
+    shown = cli("models", "claude-opus-4-5", "--about", "cache", "--date", "2027-01-01").out
+    assert "ends 2027-01-22, replaced by claude-opus-5-6" in shown
+    assert "The shortest prefix that is cached" in shown
+    assert "max_output" not in shown
+
+
 def test_live_models_become_a_facts_file(cli, tmp_path):
     listed = [
         {"type": "model", "id": "claude-next", "max_input_tokens": 2_000_000, "created_at": "2027-01-01T00:00:00Z"}

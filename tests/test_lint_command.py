@@ -24,6 +24,17 @@ def test_text_names_file_line_and_remedy(cli, saved):
     assert "Fix: " in ran.out
 
 
+def test_an_assumed_api_version_is_stated(cli, saved):
+    assert "Judged under API version 2023-06-01" in cli("lint", saved(SOUND)).out
+    assert "Judged under" not in cli("lint", saved(SOUND), "--api-version", "2026-10-21").out
+
+
+def test_help_names_the_platforms(cli, capsys):
+    with pytest.raises(SystemExit):
+        cli("lint", "--help")
+    assert "one of anthropic, aws, bedrock" in capsys.readouterr().out
+
+
 def test_a_gap_does_not_fail(cli, saved):
     ran = cli("lint", saved(SOUND | {"model": "claude-next"}), "--format", "json")
     assert (ran.status, ran.json["requests"][0]["findings"][0]["severity"]) == (0, "gap")

@@ -9,11 +9,11 @@ import sys
 import zipfile
 from importlib import import_module
 
-import package_skill
 import pytest
-import sync_packet
 import yaml
 
+import package_skill
+import sync_packet
 from ctxpolicy import __version__
 from ctxpolicy.cli import COMMANDS
 from ctxpolicy.facts import TABLES
@@ -49,7 +49,9 @@ def test_one_version():
 def test_every_path_on_a_page_exists(page):
     text = page.read_text()
     links = [page.parent / link for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text)]
-    paths = re.findall(r"(?<![\w/.-])((?:agents|assets|docs|examples|knowledge|references|scripts|templates|tests)/[\w./-]*\w)", text)
+    paths = re.findall(
+        r"(?<![\w/.-])((?:agents|assets|docs|examples|knowledge|references|scripts|templates|tests)/[\w./-]*\w)", text
+    )
     assert [path for path in (*links, *(ROOT / path for path in paths)) if not path.exists()] == []
 
 
@@ -74,7 +76,13 @@ def test_a_changed_note_is_noticed(monkeypatch):
 
 def test_every_cited_source_is_in_the_map(facts):
     tables = (facts.tables[name] for name in TABLES)
-    stated = (each for table in tables for name in table.names for listed in table.statements(name).values() for each in listed)
+    stated = (
+        each
+        for table in tables
+        for name in table.names
+        for listed in table.statements(name).values()
+        for each in listed
+    )
     cited = {*passages(), *(entry.source for entry in catalogue().values()), *(each["source"] for each in stated)}
     assert cited - set(SOURCES) == set()
     assert all(re.fullmatch(r"\d{4}-\d\d-\d\d", source["read"]) for source in SOURCES.values())
@@ -94,11 +102,16 @@ def test_the_evals_name_files_that_exist():
     evals = packet_json("tests/evals/evals.json")["evals"]
     assert len(evals) >= 12
     assert all(each["expectations"] and all((ROOT / name).exists() for name in each["files"]) for each in evals)
-    assert {each["should_trigger"] for each in json.loads((ROOT / "tests/evals/triggers.json").read_text())} == {True, False}
+    assert {each["should_trigger"] for each in json.loads((ROOT / "tests/evals/triggers.json").read_text())} == {
+        True,
+        False,
+    }
 
 
 def run(command, folder, **environment):
-    return subprocess.run(command, cwd=folder, env={"PATH": os.environ["PATH"], **environment}, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=folder, env={"PATH": os.environ["PATH"], **environment}, capture_output=True, text=True
+    )
 
 
 def test_the_zip_runs_with_nothing_installed(tmp_path):
@@ -107,10 +120,19 @@ def test_the_zip_runs_with_nothing_installed(tmp_path):
     bare.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n')
     bare.chmod(0o755)
     log, launcher = skill / "examples" / "chat-app", ["sh", skill / "scripts" / "run.sh", "--bare"]
-    for command in (["audit", log, "--out", "out"], ["validate", "out/policy.json"], ["lint", log], ["count", log], ["plan", log]):
+    for command in (
+        ["audit", log, "--out", "out"],
+        ["validate", "out/policy.json"],
+        ["lint", log],
+        ["count", log],
+        ["plan", log],
+    ):
         ran = run([*launcher, *command], tmp_path, CTXPOLICY_PYTHON=str(bare))
         assert ran.returncode == 0, ran.stderr
-    assert "needs the package" in run([*launcher, "review", log], tmp_path, CTXPOLICY_PYTHON=str(bare)).stderr
+    assert (
+        "needs the package"
+        in run([*launcher, "review", log, "--out", "out"], tmp_path, CTXPOLICY_PYTHON=str(bare)).stderr
+    )
 
 
 def test_the_wheel_runs_outside_the_checkout(tmp_path):

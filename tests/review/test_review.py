@@ -20,7 +20,9 @@ from tests.traffic import call, write_trace
 @pytest.fixture
 def replayed(cli, tmp_path):
     def run(name, *options):
-        return cli("review", evidence_of(name), "--replay", cassette_of(name), "--out", tmp_path, "--format", "json", *options)
+        return cli(
+            "review", evidence_of(name), "--replay", cassette_of(name), "--out", tmp_path, "--format", "json", *options
+        )
 
     return run
 
@@ -112,10 +114,18 @@ def test_an_obedient_producer_cannot_change_what_was_measured(facts, path, value
     assert "was not changed" in draft.faults()[0]
 
 
-@pytest.mark.parametrize(("figure", "is_founded"), [("$0.29", True), ("95k", True), ("94,902", True), ("$0.3", False), ("94,903", False), ("70%", False)])
+@pytest.mark.parametrize(
+    ("figure", "is_founded"),
+    [("$0.29", True), ("95k", True), ("94,902", True), ("$0.3", False), ("94,903", False), ("70%", False)],
+)
 def test_a_figure_must_be_in_what_its_claim_cites(facts, figure, is_founded):
     draft = Draft(read_evidence(evidence_of("approved")), facts)
-    claim = {"text": f"On claude-sonnet-5-5 it is {figure}.", "basis": "computed", "evidence": ["totals"], "sources": []}
+    claim = {
+        "text": f"On claude-sonnet-5-5 it is {figure}.",
+        "basis": "computed",
+        "evidence": ["totals"],
+        "sources": [],
+    }
     draft.add({"conclusion": "See stage 3.", "claims": [claim], "changes": []})
     assert (not draft.faults()) == is_founded
 
@@ -128,7 +138,11 @@ def test_a_verdict_of_approve_with_an_objection_is_no_approval(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "reply", "reason"),
-    [(("--max-usd", "0.1"), Reply(), "budget"), ((), Reply('{"conclusion": 1}'), "form"), ((), Reply.error(401), "status 401")],
+    [
+        (("--max-usd", "0.1"), Reply(), "budget"),
+        ((), Reply('{"conclusion": 1}'), "form"),
+        ((), Reply.error(401), "status 401"),
+    ],
 )
 def test_what_stops_a_review_leaves_the_report(cli, tmp_path, options, reply, reason):
     log = write_trace(tmp_path / "log", workloads.chat_app())
@@ -145,14 +159,27 @@ def test_a_model_without_structured_output_answers_through_a_tool_on_another_pla
     answers = [Reply([call(name="answer", input=written(name))]) for name in ("planted-stage-1", "planted-verdict")]
     options = ("--via", "vertex", "--producer-model", "claude-sonnet-4", "--verifier-model", "claude-opus-4")
     with stand_in(answers) as api:
-        client = anthropic.AnthropicVertex(access_token=DUMMY_KEY, region="global", project_id="mine", base_url=f"{api.url}/v1")
+        client = anthropic.AnthropicVertex(
+            access_token=DUMMY_KEY, region="global", project_id="mine", base_url=f"{api.url}/v1"
+        )
         with monkeypatch.context() as patched:
             patched.setattr(anthropic, SDK_CLIENTS["vertex"], lambda **_: client)
-            ran = cli("review", evidence_of("planted-instructions"), "--out", tmp_path, "--record", tmp_path / "c.yaml", *options)
+            ran = cli(
+                "review",
+                evidence_of("planted-instructions"),
+                "--out",
+                tmp_path,
+                "--record",
+                tmp_path / "c.yaml",
+                *options,
+            )
     assert ran.status == 0
     assert [each.model for each in api.exchanges] == ["claude-sonnet-4@20250514", "claude-opus-4@20250514"]
     assert "projects/mine" not in (tmp_path / "c.yaml").read_text()
-    assert cli("review", tmp_path / "evidence.json", "--out", tmp_path, "--replay", tmp_path / "c.yaml", *options).status == 0
+    assert (
+        cli("review", tmp_path / "evidence.json", "--out", tmp_path, "--replay", tmp_path / "c.yaml", *options).status
+        == 0
+    )
 
 
 def test_with_no_key_it_says_so_in_a_line(cli, tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
     yield (
         f"Tokens: {tokens.read:,} read ({totals.read_share:.0%} of input), {tokens.written:,} written, "
         f"{tokens.uncached:,} uncached, {tokens.output:,} output"
+        f" ({money(audit.usd_by_class.get('output', 0))})"
     )
     shown = audit.findings if everything else audit.findings[:FINDINGS_SHOWN]
     for group in shown:

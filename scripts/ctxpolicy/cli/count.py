@@ -13,6 +13,7 @@ from ctxpolicy.facts import Facts, Model
 from ctxpolicy.jsonvalue import JsonObject, as_count
 from ctxpolicy.ledger import Ledger
 from ctxpolicy.tokens import TIERS, Anchor, Count, TokenCounter
+from ctxpolicy.tokens.text import EXACT_TIER_NEEDS, has_exact_tier
 
 _ANCHORS_KEPT = 64
 
@@ -38,6 +39,8 @@ def run(args: Namespace) -> int:
     else:
         report_problems(log)
         print_lines(_one(rows[0]) if len(rows) == 1 else _many(rows))
+        if args.tier == "auto" and not has_exact_tier():
+            print_lines(wrapped(f"For tighter bounds: {EXACT_TIER_NEEDS}."))
     return int(any(row["ledger"]["window"] and row["low"] > row["ledger"]["window"] for row in rows))
 
 

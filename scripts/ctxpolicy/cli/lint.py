@@ -11,7 +11,7 @@ from ctxpolicy.cli.progress import progress_bar
 from ctxpolicy.cli.selection import add_selection_options, selection_from
 from ctxpolicy.display import counted, json_text
 from ctxpolicy.errors import CannotRun
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.exchange import DEFAULT_API_VERSION, Exchange
 from ctxpolicy.findings import Located
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.readers import Log
@@ -19,6 +19,9 @@ from ctxpolicy.rewriting import exchange_diff, is_rewritable, rewrites
 from ctxpolicy.rules.repair import Repair, repair
 
 FORMATS = ("text", "json", "sarif")
+_VERSION_NOTE = (
+    f"Judged under API version {DEFAULT_API_VERSION}. SDK 2.x sends a stricter one: --api-version 2026-10-21."
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,10 +37,12 @@ def run(args: Namespace) -> int:
     rows: list[JsonObject] = []
     found: list[Located] = []
     repairs: list[tuple[Exchange, Repair]] = []
+    version_assumed = False
     with progress_bar() as progress:
         log = log_from(args, progress)
         for exchange in (each for each in log if each.request is not None):
             findings = list(filter(wanted, rules.check(exchange, facts)))
+            version_assumed |= exchange.status is None and exchange.api_version == DEFAULT_API_VERSION
             row: JsonObject = {"id": exchange.id, "file": exchange.file, "line": exchange.line}
             if fixing and findings and (mended := repair(exchange, facts, args.unsafe_fixes, wanted)).fixed:
                 repairs.append((exchange, mended))
@@ -53,6 +58,7 @@ def run(args: Namespace) -> int:
     if args.format == "text":
         report_problems(log)
         print_lines([*text_lines(found), *_repair_lines(repairs), f"{counted(len(rows), 'request')}: {tally(found)}."])
+        print_lines([_VERSION_NOTE] * (version_assumed and not args.api_version))
         print_lines(_next_step(found, args, bool(repairs), written))
     elif args.format == "sarif":
         report_problems(log)

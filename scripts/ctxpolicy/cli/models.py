@@ -12,9 +12,12 @@ from ctxpolicy.facts import Facts, Model
 from ctxpolicy.files import write_atomic
 from ctxpolicy.jsonvalue import JsonObject
 
+_ENDING = {"retires_on": "ends", "replacement": "replaced by"}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("ids", nargs="*", metavar="ID", help="show every fact on these, with its source")
+    parser.add_argument("--about", default="", metavar="WORD", help="only facts that mention this, with their meaning")
     parser.add_argument("--provider", default="anthropic", metavar="NAME", help="the platform; default the Claude API")
     parser.add_argument("--all", action="store_true", help="list retired models too")
     parser.add_argument("--live", action="store_true", help="write a facts file from the Models API; needs a key")
@@ -38,8 +41,8 @@ def run(args: Namespace) -> int:
         listed = [_as_json(model, facts, args.provider) for model in models]
         print(json_text({"date": facts.today.isoformat(), "models": listed}), end="")
     else:
-        details = (line for model in models for line in _details(model, facts, args.provider))
-        print_lines(details if args.ids else _overview(models))
+        details = (line for model in models for line in _details(model, facts, args.provider, args.about))
+        print_lines(details if args.ids or args.about else _overview(models))
         print_lines(filter(None, [facts.staleness()]))
     return 0
 
@@ -77,13 +80,18 @@ def _overview(models: list[Model]) -> Iterator[str]:
     yield "Prices are USD per million tokens. `ctxpolicy models ID` shows every fact and its source."
 
 
-def _details(model: Model, facts: Facts, provider: str) -> Iterator[str]:
+def _details(model: Model, facts: Facts, provider: str, about: str) -> Iterator[str]:
     send_as = facts.spelling(model.id, provider)
     there = f"send {send_as}" if send_as else "not listed"
-    yield f"{model.id}: {model.lifecycle or 'state unknown'}; on {provider} {there}"
+    ending = "".join(f", {label} {model.get(name)}" for name, label in _ENDING.items() if model.get(name))
+    yield f"{model.id}: {model.lifecycle or 'state unknown'}{ending}; on {provider} {there}"
     for name, fact in sorted(model.facts.items()):
+        meaning = facts.tables["models"].definitions[name]["means"]
+        if about.lower() not in f"{name} {meaning}".lower():
+            continue
         doubt = f"; unverified: {fact.doubt}" if fact.doubt else ""
         yield f"  {name}: {_value_text(fact.value)}  [{fact.source} {fact.checked}{doubt}]"
+        yield from [f"    {meaning}"] * bool(about)
 
 
 def _value_text(value: object) -> str:

@@ -47,7 +47,8 @@ def _lines(plan: Plan) -> Iterator[str]:
     advised, figures = plan.recommendation, plan.figures
     if advised.candidates:
         recorded, baseline, planned = (figures[name]["input_usd"] for name in ("recorded", "baseline", "lossless"))
-        yield f"Input would cost {money(planned)} under the plan, against {money(recorded)} as recorded."
+        warming = ", keep-alives included" * bool(figures["lossless"]["keep_alives"])
+        yield f"Input would cost {money(planned)} under the plan{warming}, against {money(recorded)} as recorded."
         rows = [
             (
                 f"{'*' if each.chosen else ' '} {each.name}",

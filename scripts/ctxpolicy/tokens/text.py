@@ -17,6 +17,11 @@ Found = TypeVar("Found")
 # About five seconds of ctok. After that much new text, `auto` goes on with the quick tier.
 AUTO_EXACT_CHARACTERS = 1_500_000
 MEMO_ENTRIES = 100_000
+EXACT_TIER_NEEDS = "the exact tier needs ctok, on Python 3.12 or later; CTXPOLICY_PYTHON names one for the launcher"
+
+
+def has_exact_tier() -> bool:
+    return find_spec("ctok") is not None
 
 
 class TextMeter:
@@ -25,9 +30,9 @@ class TextMeter:
     def __init__(self, tier: Tier) -> None:
         if tier not in TIERS:
             raise ValueError(f"tier must be one of {', '.join(TIERS)}, not {tier!r}")
-        has_ctok = tier != "quick" and find_spec("ctok") is not None
+        has_ctok = tier != "quick" and has_exact_tier()
         if tier == "exact" and not has_ctok:
-            raise CannotRun("the exact tier needs the package ctok, on Python 3.12 or later; use the quick tier")
+            raise CannotRun(EXACT_TIER_NEEDS)
         self.tier = tier if has_ctok else "quick"
         self._exact = ExactCounter(AUTO_EXACT_CHARACTERS if tier == "auto" else None) if has_ctok else None
         self._memo: dict[tuple[object, int, int], Any] = {}

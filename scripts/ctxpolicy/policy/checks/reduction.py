@@ -89,6 +89,8 @@ def summarised(case: Case) -> Results:
         lost.append("thinking_turns")
     for name in lost:
         message = f"retention.{name} must stay verbatim, and this compaction would replace it with a summary"
+        if name in ("tool_results", "recent_messages"):
+            message += "; set compaction.pause, and put the recent turns back after the block"
         yield finding("policy_retention_violated", f"/retention/{name}", message)
     if retention["operator_messages"] and messages["content"] and not messages["resent_after_compaction"]:
         message = "a summary drops the instructions of system messages"
