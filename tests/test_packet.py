@@ -1,11 +1,12 @@
 """The skill's folder: its structure, sources, generated parts, examples and packages."""
 
+import argparse
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
+import venv
 import zipfile
 from importlib import import_module
 
@@ -57,8 +58,6 @@ def test_every_path_on_a_page_exists(page):
 
 @each_page
 def test_every_command_and_option_on_a_page_exists(page):
-    import argparse
-
     for name, rest in re.findall(rf"(?:`|ctxpolicy |run\.sh )({'|'.join(COMMANDS)}) ([^`\n#|]*)", page.read_text()):
         parser = argparse.ArgumentParser()
         import_module(f"ctxpolicy.cli.{name}").add_arguments(parser)
@@ -116,9 +115,8 @@ def run(command, folder, **environment):
 
 def test_the_zip_runs_with_nothing_installed(tmp_path):
     zipfile.ZipFile(package_skill.build_zip(tmp_path / "skill.zip")).extractall(tmp_path)
-    skill, bare = tmp_path / "context-policy", tmp_path / "python"
-    bare.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n')
-    bare.chmod(0o755)
+    skill, bare = tmp_path / "context-policy", tmp_path / "empty" / "bin" / "python"
+    venv.create(tmp_path / "empty", symlinks=True)
     log, launcher = skill / "examples" / "chat-app", ["sh", skill / "scripts" / "run.sh", "--bare"]
     for command in (
         ["audit", log, "--out", "out"],

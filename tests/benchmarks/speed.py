@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -36,6 +37,12 @@ def timed(command, runs=3, **environment):
     return min(results)
 
 
+def generated(make, *arguments):
+    """In another process, because a child's peak memory starts at its parent's."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(make, *arguments).result()
+
+
 def show(label, timing, beside=None):
     ratio = f"  x{timing[0] / beside[0]:.2f}" if beside else ""
     print(f"{label:58} {timing[0]:8.3f} s {timing[1]:6.0f} MB{ratio}", flush=True)
@@ -43,7 +50,7 @@ def show(label, timing, beside=None):
 
 def read_logs(folder, megabytes):
     runs, size = 3 if megabytes < 1000 else 1, megabytes * 10**6
-    home = logs.transcripts(folder / "claude", size)
+    home = generated(logs.transcripts, folder / "claude", size)
     ours = timed([*CTXPOLICY, "audit", home], runs)
     show(f"{megabytes} MB of transcripts: audit", ours)
     if shutil.which("claude-cache-audit"):
@@ -58,7 +65,7 @@ def read_logs(folder, megabytes):
     show("  plan (target: under x10)", timed([*CTXPOLICY, "plan", home], runs), ours)
     shutil.rmtree(home)
     for interleaved in (4, 10_000):
-        trace = logs.bodies(folder / "bodies.jsonl", size, interleaved)
+        trace = generated(logs.bodies, folder / "bodies.jsonl", size, interleaved)
         bare = timed([sys.executable, "-c", BARE_LOADS, trace], runs)
         show(f"{megabytes} MB of bodies, {interleaved:,} at a time: json.loads", bare)
         show("  audit (target: x3 or less)", timed([*CTXPOLICY, "audit", trace], runs), bare)

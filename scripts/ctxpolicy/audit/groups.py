@@ -14,7 +14,7 @@ EXAMPLES_KEPT = 3
 # Past this many different findings of one code, further ones share a group.
 VARIANTS_KEPT = 12
 _PLACE_IN_HISTORY = re.compile(r"(?<=^/messages)/\d+(/content(/\d+)?)?")
-_ID_OR_FIGURE = re.compile(r"\b[a-z]+_[A-Za-z]*\d\w{8,}|(?<![\w-])\d[\d,.]*")
+_ID_OR_FIGURE = re.compile(r"\b[a-z]+_[A-Za-z]*\d\w{8,}|(?<![\w-])\d[\d,.]*(?: (?:second|minute|hour|day)s?\b)?")
 
 
 @dataclass(slots=True)
