@@ -123,3 +123,8 @@ def test_one_request_is_enough_for_a_policy(cli, tmp_path):
     assert cli("validate", tmp_path / "policy.json").status == 0
     cli("audit", tmp_path / "request.json", "--out", tmp_path / "next", "--policy", tmp_path / "policy.json")
     assert json.loads((tmp_path / "next" / "policy.json").read_text())["bounds"]["turns"] == 9
+
+
+def test_pauses_with_one_remedy_are_one_finding(audited):
+    log = [reply(seconds=seconds, usage=usage(short=10_000, output=1)) for seconds in (0, 4000, 20_000)]
+    assert [each["code"] for each in audited(log)["findings"]].count("cache_ttl_expired") == 1
