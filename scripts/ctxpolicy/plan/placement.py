@@ -13,7 +13,9 @@ from ctxpolicy.policy.shape import Breakpoint, Caching
 _PLACES_TRIED = 6
 # How many requests the search may replay in all. Past that it ranks on a stretch of the log, then checks the best.
 _REPLAY_BUDGET = 120_000
+_LONGEST_STRETCH = 4000
 _FINALISTS = 3
+_FINALIST_WITHIN = 1.15
 # A further marker must save this share of the cost, or it only fits the accidents of one log.
 LEAST_GAIN_A_MARKER = 0.001
 # Where two places always coincide, the one that is easier to mark in code stands for both.
@@ -39,10 +41,12 @@ def placements(spots: Sequence[Spot]) -> Iterator[Caching]:
 def best_placements(steps: Sequence[Step]) -> list[Caching]:
     """The cheapest, then the best of each mix of lifetimes, which keep-alives may make cheaper still."""
     candidates = list(placements(useful_spots(steps)))
-    stretch = _stretch(steps, max(_REPLAY_BUDGET // len(candidates), 200))
-    ranked = sorted(candidates, key=lambda caching: _weighed(stretch, caching))
-    if len(stretch) < len(steps):
-        ranked[:_FINALISTS] = sorted(ranked[:_FINALISTS], key=lambda caching: _weighed(steps, caching))
+    stretch = _stretch(steps, min(max(_REPLAY_BUDGET // len(candidates), 200), _LONGEST_STRETCH))
+    costs = sorted((_weighed(stretch, caching), number) for number, caching in enumerate(candidates))
+    ranked = [candidates[number] for _, number in costs]
+    close = sum(usd <= costs[0][0] * _FINALIST_WITHIN for usd, _ in costs[:_FINALISTS])
+    if len(stretch) < len(steps) and close > 1:
+        ranked[:close] = sorted(ranked[:close], key=lambda caching: _weighed(steps, caching))
     by_lifetimes = {frozenset(point["ttl"] for point in each["breakpoints"]): each for each in reversed(ranked)}
     return [
         ranked[0],
