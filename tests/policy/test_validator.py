@@ -93,6 +93,12 @@ def test_each_fault_is_rejected_with_its_code(code, facts):
     assert verdict.decision == "rejected"
 
 
+@pytest.mark.parametrize(("model", "is_refused"), [("claude-opus-5-6", True), ("claude-opus-5-5", False)])
+def test_zero_data_retention_needs_a_model_that_allows_it(model, is_refused, facts):
+    errors = validate(changed({"/retention/zero_data_retention": True, "/target/model": model}), facts).errors
+    assert (("policy_retention_violated", "/target/model") in [(each.code, each.path) for each in errors]) == is_refused
+
+
 def test_every_code_has_a_fixture():
     assert {code for code in catalogue() if code.startswith("policy_")} - set(FIXTURES) == {"policy_facts_stale"}
     assert "policy_facts_stale" in [

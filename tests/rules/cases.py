@@ -61,6 +61,11 @@ def png(width=8, height=8, media_type="image/png", prefix=""):
     return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": prefix + data}}
 
 
+def pdf(trailer):
+    data = base64.b64encode(b"%PDF-1.7\ntrailer << " + trailer + b" >>").decode()
+    return {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": data}}
+
+
 def document(cited):
     return {
         "type": "document",
@@ -229,6 +234,12 @@ TOOLS = [
         formatted(closed(minimum=STRING)),
     ),
     case("strict_schema_unsupported", formatted(closed(a={"$ref": "#"}))),
+    Case(
+        "strict_schema_unsupported",
+        sent(model="claude-opus-5-6", **formatted(closed(a={"type": "string", "nullable": True}))),
+        sent(model=NEW, **formatted(closed(a={"type": "string", "nullable": True}))),
+    ),
+    Case("pdf_encrypted", said(user(pdf(b"/Encrypt 5 0 R"))), said(user(pdf(b"/Size 1")))),
     case(
         "strict_limit_exceeded",
         *({"tools": [tool(f"t{n}", strict=True, input_schema=closed()) for n in range(k)]} for k in (21, 20)),

@@ -44,6 +44,8 @@ def files(subject: Subject) -> Findings:
             yield from _image(subject, block, data)
         elif b"%PDF" not in media.decode(data[:_HEAD_CHECKED]):
             yield finding("media_invalid", path, "The data is not a PDF.")
+        elif media.pdf_is_encrypted(data):
+            yield finding("pdf_encrypted", path, "The PDF is encrypted.")
 
 
 def _image(subject: Subject, block: Block, data: str) -> Findings:

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from ctxpolicy.findings import Edit, Finding, Fix, Severity, finding
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, pointer
 from ctxpolicy.rules.fixes import removing
-from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, quoted
+from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, certainty, quoted
 
 MAX_OPTIONAL = 24
 MAX_UNIONS = 16
@@ -21,6 +21,14 @@ _REFUSED = (
     *("contains", "minProperties", "maxProperties", "patternProperties", "propertyNames", "not", "if", "oneOf"),
     *("minLength", "maxLength"),
 )
+_KEYWORDS = {
+    *(*_REFUSED, *_COMBINERS, *_NAMED_CHILDREN, "type", "enum", "const", "required", "format", "pattern", "default"),
+    *("items", "prefixItems", "minItems", "additionalItems", "unevaluatedItems", "minContains", "maxContains"),
+    *("additionalProperties", "unevaluatedProperties", "dependencies", "dependentRequired", "dependentSchemas"),
+    *("then", "else", "title", "description", "examples", "deprecated", "readOnly", "writeOnly"),
+    *("contentEncoding", "contentMediaType", "contentSchema"),
+    *("$schema", "$id", "$ref", "$anchor", "$dynamicRef", "$dynamicAnchor", "$vocabulary", "$comment"),
+}
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
 _HARD_PATTERN = re.compile(r"\(\?<?[=!]|(?<!\\)\\[1-9bB]")
 
@@ -110,6 +118,7 @@ def strict_schemas(subject: Subject) -> Findings:
     for path, node in nodes:
         yield from _open_object(path, node)
         yield from _unsupported(path, node)
+        yield from _foreign_keywords(subject, path, node)
     for path, schema in schemas:
         if _is_recursive(schema):
             yield finding("strict_schema_unsupported", path, "The schema refers to itself.")
@@ -144,6 +153,14 @@ def _unsupported(path: str, node: JsonObject) -> Findings:
         yield refused("$ref", "A reference cannot leave the schema.")
     if any("$ref" in as_object(part) for part in as_list(node.get("allOf"))):
         yield refused("allOf", "`allOf` cannot hold a reference.")
+
+
+def _foreign_keywords(subject: Subject, path: str, node: JsonObject) -> Findings:
+    for key in node if subject.model.get("strict_schema_keywords") else ():
+        if key not in _KEYWORDS and key is not UNRESOLVED:
+            place, severity = path + pointer(key), certainty(subject.model, "strict_schema_keywords")
+            message = f"{quoted(key)} is no JSON Schema keyword, and {subject.model.id} refuses it in a strict schema."
+            yield finding("strict_schema_unsupported", place, message, removing(place, safe=False), severity)
 
 
 def _is_recursive(schema: object) -> bool:

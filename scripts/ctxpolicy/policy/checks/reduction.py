@@ -98,7 +98,11 @@ def summarised(case: Case) -> Results:
 
 
 def zero_data_retention(case: Case) -> Results:
-    if case.policy["retention"]["zero_data_retention"] and case.policy["request"]["thread"]:
+    if not case.policy["retention"]["zero_data_retention"]:
+        return
+    if case.model.get("needs_retention"):
+        yield finding("policy_retention_violated", "/target/model", f"{case.model.id} needs 30-day data retention")
+    if case.policy["request"]["thread"]:
         yield finding(
             "policy_retention_violated", "/request/thread", "threads are not eligible for zero data retention"
         )
