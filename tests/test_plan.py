@@ -14,6 +14,8 @@ from ctxpolicy.plan.planner import Goals
 from ctxpolicy.plan.steps import LAST, SYSTEM
 from ctxpolicy.policy.apply import apply_caching, warming_request
 from ctxpolicy.policy.wishes import Wishes
+from ctxpolicy.readers.bodies import complete
+from ctxpolicy.readers.reading import Reading
 from tests import workloads
 from tests.benchmarks.logs import transcripts
 from tests.traffic import NOON, at, billed, body, chat, prose, text, user, write_trace
@@ -142,3 +144,15 @@ def test_an_unpriced_log_does_not_fail(cli, tmp_path):
     ran = cli("plan", write_trace(tmp_path / "log", billed([at(0, body(chat(1), "claude-next"))])), "--out", tmp_path)
     assert ran.status == 0
     assert json.loads((tmp_path / "policy.json").read_text())["ledger"]["window"] is None
+
+
+def test_an_uncached_thread_loses_its_shared_history(facts):
+    log, thread = [], {"type": "create"}
+    for turn in range(4):
+        request = body(chat(1), cache_control=..., thread=thread)
+        usage = {"input_tokens": 20_000 + 100 * turn, "output_tokens": 1}
+        log.append(at(20 * turn, request, response={"id": f"msg_{turn}", "usage": usage}))
+        thread = {"type": "continue", "previous_message_id": f"msg_{turn}"}
+    analysis = analyse([complete(each, Reading()) for each in log], facts, Goals())
+    assert analysis.audit.causes["no_breakpoint"].tokens == 20_000 + 20_100 + 20_200
+    assert analysis.plan.figures["lossless"]["input_usd"] < analysis.plan.figures["recorded"]["input_usd"] / 2

@@ -10,11 +10,19 @@ from ctxpolicy import Guard, OrchestrationMode, PolicyRefused, RequestBlocked, w
 from ctxpolicy.audit import audit
 from ctxpolicy.cache.markers import resolve_markers
 from ctxpolicy.packet import ROOT
-from tests.policy.test_validator import POLICY, changed
+from tests.policy.test_validator import MODE, POLICY, changed
 from tests.standin import Reply
 from tests.traffic import MARK, assistant, body, call, chat, prose, text, user
 
 NO_REDUCTION = {"/compaction": None, "/editing/tool_results": None, "/strategy": POLICY["strategy"][:1]}
+ORCHESTRATED = {
+    "/request/effort": "xhigh",
+    "/mid_conversation/orchestration": MODE,
+    "/mid_conversation/placements": ["after_user_turn"],
+    "/mid_conversation/content": ["operator"],
+    "/sources": [*POLICY["sources"], "mid-conversation-effort-example", "mid-conversation-system-messages"],
+}
+ZDR = {"/retention/zero_data_retention": True, "/boundary/routed_elsewhere": ["data_privacy"]}
 
 
 @pytest.fixture
@@ -123,7 +131,7 @@ def warmings(api):
 )
 def test_keep_alives_are_bounded_in_count_and_cost(api, guarded, clock, changes, sent):
     guard, client = guarded(changes)
-    with client.messages.stream(**body(chat(1))) as stream:
+    with client.beta.messages.stream(**body(chat(1))) as stream:
         stream.until_done()
     idle(guard, clock, 3000)
     assert [bool(each.usage.tokens.read) for each in warmings(api)] == [True] * sent
@@ -203,3 +211,46 @@ def test_the_loop_example_runs_at_the_planned_cost():
     recorded, planned, guarded = runpy.run_path(ROOT / "examples" / "guard-loop" / "loop.py")["main"]()
     assert guarded == pytest.approx(planned, rel=0.005)
     assert planned < recorded / 2
+
+
+@pytest.mark.parametrize("changes", [{}, NO_REDUCTION | ZDR])
+def test_a_thread_cannot_defeat_the_policy(api, guarded, changes):
+    _, client = guarded(changes)
+    with pytest.raises(RequestBlocked, match="thread=False"):
+        client.beta.messages.tool_runner(**body(chat(1)), tools=[]).until_done()
+    client.beta.messages.tool_runner(**body(chat(1)), tools=[], thread=False).until_done()
+    assert len(api.received) == 1
+
+
+def test_a_stream_helper_that_drops_summaries_is_refused(guarded):
+    _, client = guarded()
+    with pytest.raises(RequestBlocked, match="beta"), client.messages.stream(**body(chat(1))):
+        pass
+    with client.beta.messages.stream(**body(chat(1))) as stream:
+        assert stream.get_final_message().stop_reason == "end_turn"
+
+
+def test_the_callers_own_edits_keep_their_protections(api, guarded):
+    _, client = guarded({"/editing/tool_results/exclude_tools": ["notes"]})
+    own = [
+        {"type": "clear_tool_uses_20250919", "exclude_tools": ["ledger"]},
+        {"type": "compact_20260112", "instructions": "Keep the ids."},
+    ]
+    client.beta.messages.create(**body(chat(1)), context_management={"edits": own})
+    clearing, summary = api.received[0].body["context_management"]["edits"]
+    assert (clearing["exclude_tools"], summary["instructions"]) == (["ledger", "notes"], "Keep the ids.")
+    assert summary["trigger"]["value"] == POLICY["compaction"]["trigger_tokens"]
+
+
+def test_calls_that_share_worked_examples_are_not_one_conversation(api, guarded):
+    _, client = guarded({"/bounds/turns": 2})
+    for number in range(4):
+        client.messages.create(**body([user("Great"), assistant("positive"), user(f"Review {number}")]))
+    assert len(api.received) == 4
+
+
+def test_an_orchestration_policy_holds_the_effort(guarded):
+    _, client = guarded(ORCHESTRATED)
+    low = body(chat(1), output_config={"effort": "low"})
+    assert blocked(client, low) == [("request_against_policy", "/output_config/effort")]
+    assert client.messages.create(**low | {"output_config": {"effort": "xhigh"}})

@@ -29,6 +29,7 @@ class Conversation:
     ttl: int = TTL_5M
     cached_parts: int = 0
     cached_tokens: int = 0
+    prompt_tokens: int = 0
     signs: tuple[Hashable, ...] = ()
 
 

@@ -34,12 +34,24 @@ def observe_counts(exchange: Exchange, usage: Usage, last: Conversation, facts: 
     if not cached and uncached:
         minimum = facts.model_of(exchange).cache_minimum or 0
         outcome.cause, outcome.detail = "below_minimum" if uncached < minimum else "no_breakpoint", None
+    if exchange.params.get("thread"):
+        _follow_thread(outcome, first_call, last)
     last.model, last.time, last.readable = exchange.model, time, exchange.readable_time
     last.cached_tokens = usage.context.prompt - usage.context.uncached if usage.iterations else cached
     if write_5m or write_1h:
         last.ttl = TTL_5M if write_5m else TTL_1H
+    last.prompt_tokens = usage.context.prompt
     last.requests += 1
     return outcome
+
+
+def _follow_thread(outcome: Outcome, tokens: Tokens, last: Conversation) -> None:
+    """A thread only grows, so the whole of its last prompt is shared, cached or not."""
+    outcome.shared_tokens = min(last.prompt_tokens, tokens.prompt)
+    if outcome.cause == "no_breakpoint":
+        outcome.lost_tokens = outcome.shared_tokens
+    elif outcome.cause == "below_minimum" and last.prompt and not last.prompt.markers:
+        outcome.cause = "no_breakpoint"
 
 
 def _explain(outcome: Outcome, exchange: Exchange, last: Conversation, same_model: bool, alive: bool) -> None:

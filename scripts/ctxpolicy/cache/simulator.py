@@ -144,6 +144,7 @@ class Simulator:
         last.model, last.time, last.readable = exchange.model, exchange.time, exchange.readable_time
         last.cached_parts = positions[end.position] + 1 if end else 0
         last.cached_tokens, last.ttl = (end.tokens, end.ttl) if end else (0, TTL_5M)
+        last.prompt_tokens = exchange.usage.context.prompt if exchange.usage else prompt.total
         last.requests += 1
         self._conversations.sign(last, exchange.message_id)
         # A copy has none of the running keys, which would otherwise stay in memory with the conversation.

@@ -6,8 +6,10 @@ from decimal import Decimal
 
 from ctxpolicy.display import money
 from ctxpolicy.findings import Finding, finding
+from ctxpolicy.jsonvalue import JsonObject, dig
 from ctxpolicy.ledger import Ledger
 from ctxpolicy.policy.shape import Policy
+from ctxpolicy.policy.wire import COMPACT, context_edits
 
 
 @dataclass(slots=True)
@@ -40,6 +42,20 @@ def passed_bounds(
     for name, limit in bounds.items():
         if name in reached and reached[name][0] > Decimal(str(limit)):
             yield finding("bound_passed", f"/bounds/{name}", f"This would be {reached[name][1]}; the bound is {limit}.")
+
+
+def conflicts(policy: Policy, request: JsonObject, governs: bool, drops_summaries: bool) -> Iterator[Finding]:
+    """What cannot be put right by changing the request. `governs` is false for a call to another model."""
+    edits = [edit["type"] for edit in context_edits(policy)] if governs else []
+    if request.get("thread") and (edits or policy["retention"]["zero_data_retention"]):
+        why = "takes no context edits" if edits else "is not eligible for zero data retention"
+        yield finding("request_against_policy", "/thread", f"A thread {why}; give the tool runner thread=False.")
+    if COMPACT in edits and drops_summaries:
+        message = "`client.messages.stream` would drop the summary; use `client.beta.messages.stream`."
+        yield finding("request_against_policy", "/stream", message)
+    fixed = governs and policy["mid_conversation"]["orchestration"] and policy["request"]["effort"]
+    if fixed and dig(request, "output_config", "effort") != fixed:
+        yield finding("request_against_policy", "/output_config/effort", f"The orchestration mode fixes it at {fixed}.")
 
 
 def overflow(ledger: Ledger, compacts: bool) -> Iterator[Finding]:

@@ -145,7 +145,7 @@ class Guard(Middleware):
             if exchange := wire.exchange_for(request):
                 exchange.time, exchange.conversation = self._clock(), _conversation.get()
                 with self._lock:
-                    attempt = self._watch.begin(exchange, exchange.time)
+                    attempt = self._watch.begin(exchange, exchange.time, wire.drops_summaries(request))
                 self._keep_alives.cancel(attempt.conversation.name)
                 unchanged = exchange.request is request.json
                 return attempt, request if unchanged else wire.request_for(request, exchange.params, exchange.betas)

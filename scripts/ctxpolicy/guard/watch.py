@@ -18,7 +18,7 @@ from ctxpolicy.exchange import Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.findings import Finding, catalogue
 from ctxpolicy.guard.errors import RequestBlocked
-from ctxpolicy.guard.limits import Account, overflow, passed_bounds
+from ctxpolicy.guard.limits import Account, conflicts, overflow, passed_bounds
 from ctxpolicy.jsonvalue import as_count, as_list, dig
 from ctxpolicy.ledger import Ledger
 from ctxpolicy.policy.apply import apply_policy, keep_alive_count
@@ -60,7 +60,7 @@ class Watch:
         target = self.policy and self.facts.model(self.policy["target"]["model"], self.policy["target"]["provider"])
         return self.policy if target and target.id == self.facts.model_of(exchange).id else None
 
-    def begin(self, exchange: Exchange, now: float) -> Attempt:
+    def begin(self, exchange: Exchange, now: float, drops_summaries: bool) -> Attempt:
         """Raises `RequestBlocked` where there is a policy and the request must not go."""
         if policy := self.governing(exchange):
             exchange.request, exchange.betas = apply_policy(policy, exchange.request or {}, exchange.betas or ())
@@ -75,6 +75,7 @@ class Watch:
         found = [*self._checker.check(exchange, outcome), *outcome.findings]
         if self.policy:
             found += self._forbidden(self.policy, attempt, outcome, now)
+            found += conflicts(self.policy, exchange.params, policy is not None, drops_summaries)
             if blocking := [each for each in found if each.severity == "error" or each.code in _ALWAYS_BLOCKING]:
                 raise RequestBlocked(blocking)
         self._report(found)
@@ -117,9 +118,7 @@ class Watch:
 
     def _account(self, exchange: Exchange, prompt: Prompt | None, conversation: Conversation, now: float) -> Account:
         account = self._accounts.pop(conversation.name, None)
-        # Many conversations may open with the same words.
-        opens = prompt and all(part.role != "assistant" for part in prompt.parts) and "compaction" not in prompt.types
-        if account is None or (opens and exchange.conversation is None):
+        if account is None or (prompt and exchange.conversation is None and _starts_anew(prompt, conversation.prompt)):
             account = Account(now, now)
         if len(self._accounts) >= CONVERSATIONS_KEPT:
             self._accounts.popitem(last=False)
@@ -166,3 +165,14 @@ class Watch:
             log.warning("%s", plain(f"{code}{place}: {outcome.lost_tokens:,} tokens were not read. {detail}"))
         else:
             self._report([Finding(code, "warning", "", detail)])
+
+
+def _starts_anew(prompt: Prompt, last: Prompt | None) -> bool:
+    """Many conversations open with the same words, or with the same worked examples and then their own question."""
+    if "compaction" in prompt.types:
+        return False
+    if all(part.role != "assistant" for part in prompt.parts):
+        return True
+    if last is None or prompt.opening != last.opening or len(prompt.parts) > len(last.parts):
+        return False
+    return prompt.digests[-1] != last.digests[-1] and prompt.types[-1] != "tool_result"

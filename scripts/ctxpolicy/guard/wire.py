@@ -30,6 +30,12 @@ def exchange_for(request: APIRequest) -> Exchange | None:
     return exchange_of(Call(request.url, headers, request.json), Defaults(provider, (), _SDK_API_VERSION))
 
 
+def drops_summaries(request: APIRequest) -> bool:
+    """The stream helper outside `client.beta` does not put a compaction block together."""
+    headers = {name.lower(): value for name, value in request.headers.items()}
+    return headers.get("x-stainless-stream-helper") == "messages"
+
+
 def request_for(original: APIRequest, body: JsonObject, betas: tuple[str, ...] | None) -> APIRequest:
     # `copy` would deep-copy the old body only to throw it away.
     bare = copy(original)

@@ -91,7 +91,7 @@ def marker_lifetimes(markers: Iterable[tuple[int | None, str]]) -> dict[int, int
 
 
 def with_edits(request: JsonObject, edits: list[JsonObject]) -> JsonObject:
-    """The request with these context edits in place of its own of the same type, wherever the API takes them."""
+    """The request with these context edits laid over its own of the same type, wherever the API takes them."""
     if not edits or request.get("thread") or request.get("compaction"):
         return request
     if dig(request, "thinking", "type") == "disabled":
@@ -99,10 +99,16 @@ def with_edits(request: JsonObject, edits: list[JsonObject]) -> JsonObject:
     if any(_is_signed_summary(block) for message in as_list(request.get("messages"))[:1] for block in _blocks(message)):
         edits = [edit for edit in edits if edit["type"] != COMPACT]
     management = as_object(request.get("context_management"))
-    ours = [edit["type"] for edit in edits]
-    merged = [edit for edit in as_list(management.get("edits")) if dig(edit, "type") not in ours] + edits
+    own = {as_text(dig(edit, "type")): edit for edit in as_list(management.get("edits"))}
+    merged = list((own | {edit["type"]: _laid_over(as_object(own.get(edit["type"])), edit) for edit in edits}).values())
     merged.sort(key=lambda edit: (dig(edit, "type") != CLEAR_THINKING, dig(edit, "type") == COMPACT))
     return request | {"context_management": management | {"edits": merged}} if edits else request
+
+
+def _laid_over(own: JsonObject, edit: JsonObject) -> JsonObject:
+    """A tool that either side protects stays protected."""
+    spared = dict.fromkeys(map(as_text, as_list(own.get("exclude_tools")) + edit.get("exclude_tools", [])))
+    return own | edit | ({"exclude_tools": list(spared)} if spared else {})
 
 
 def warming_request(sent: JsonObject) -> JsonObject | None:

@@ -157,7 +157,7 @@ def _unsupported(path: str, node: JsonObject) -> Findings:
 
 def _foreign_keywords(subject: Subject, path: str, node: JsonObject) -> Findings:
     for key in node if subject.model.get("strict_schema_keywords") else ():
-        if key not in _KEYWORDS and key is not UNRESOLVED:
+        if key not in _KEYWORDS:
             place, severity = path + pointer(key), certainty(subject.model, "strict_schema_keywords")
             message = f"{quoted(key)} is no JSON Schema keyword, and {subject.model.id} refuses it in a strict schema."
             yield finding("strict_schema_unsupported", place, message, removing(place, safe=False), severity)
