@@ -5,7 +5,7 @@ import pytest
 
 from ctxpolicy.exchange import Exchange
 from tests import workloads
-from tests.traffic import NOON, at, body, chat, write_trace
+from tests.traffic import NOON, at, billed, body, chat, write_trace
 
 
 @pytest.fixture
@@ -128,3 +128,18 @@ def test_one_request_is_enough_for_a_policy(cli, tmp_path):
 def test_pauses_with_one_remedy_are_one_finding(audited):
     log = [reply(seconds=seconds, usage=usage(short=10_000, output=1)) for seconds in (0, 4000, 20_000)]
     assert [each["code"] for each in audited(log)["findings"]].count("cache_ttl_expired") == 1
+
+
+def test_a_newest_first_or_rotated_log_gives_the_same_audit(audited, cli, tmp_path):
+    log = billed([at(400 * turn, body(chat(turn))) for turn in range(1, 5)])
+    expected = audited(log)["causes"]
+    assert expected["ttl_expired"]["count"] == 3
+    assert audited(log[::-1])["causes"] == expected
+    files = write_trace(tmp_path / "a.jsonl", log[2:]), write_trace(tmp_path / "a.jsonl.1", log[:2])
+    assert cli("audit", *files, "--format", "json").json["causes"] == expected
+
+
+def test_writes_with_no_stated_lifetime_take_that_of_the_markers(audited):
+    request = body(chat(1), cache_control={"type": "ephemeral", "ttl": "1h"})
+    exchange = at(0, request, response={"usage": {"input_tokens": 1, "cache_creation_input_tokens": 5000}})
+    assert audited([exchange])["totals"]["cache_write_1h_tokens"] == 5000

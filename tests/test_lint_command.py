@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.traffic import assistant, body, call, user
+from tests.traffic import assistant, body, call, chat, tool, user
 
 FAULTY = {"model": "claude-opus-5-5", "temperature": 0.2, "max_tokens": 10, "messages": [user("Héllo")]}
 SOUND = {key: value for key, value in FAULTY.items() if key != "temperature"}
@@ -100,3 +100,10 @@ def test_explain(cli):
     assert cli("explain", "ttl_expired", "--format", "json").json["url"].endswith("/prompt-caching")
     assert "cache_ttl_order" in cli("explain").out
     assert "cache_ttl_order" in cli("explain", "cache_ttl_ordr").err
+
+
+def test_a_budget_that_a_beta_may_allow_is_not_lowered(cli, saved):
+    request = body(chat(1), "claude-sonnet-4-6", tools=[tool()], thinking={"type": "enabled", "budget_tokens": 20_000})
+    before = (path := saved(request)).read_text()
+    assert "warning thinking_budget_invalid" in cli("lint", path, "--write").out
+    assert path.read_text() == before

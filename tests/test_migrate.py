@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from ctxpolicy.readers import Log
 from tests import workloads
-from tests.traffic import body, chat, write_trace
+from tests.traffic import at, body, chat, write_trace
 
 TO = ("--to", "claude-opus-5-6", "--date", "2027-01-01")
 OLD, NEW = "claude-opus-4-5", "claude-opus-5-6"
@@ -129,3 +130,65 @@ def test_a_log_is_repriced_and_left_as_it_is(cli, tmp_path):
     assert float(totals["cache_rewrite_usd"]) > 0
     assert path.read_bytes() == before
     assert cli("lint", tmp_path / "new").out.startswith("18 requests: 0 errors")
+
+
+LEFT_ALONE = {
+    "options that a call to another model shares": (
+        'OPTS = dict(max_tokens=9, temperature=0)\nc.messages.create(model="MOVED", messages=m, **OPTS)\n'
+        'c.messages.create(model="claude-haiku-4-5", messages=m, **OPTS)\n'
+    ),
+    "options that other code reads": (
+        'OPTS = {"max_tokens": 9, "temperature": 0}\nc.messages.create(model="MOVED", messages=m, **OPTS)\n'
+        'print(OPTS["temperature"])\n'
+    ),
+    "a model that may be another": "def ask(model):\n    c.messages.create(model=model, temperature=0, messages=m)\n",
+}
+
+
+@pytest.mark.parametrize("source", LEFT_ALONE.values(), ids=LEFT_ALONE)
+def test_what_other_code_relies_on_is_reported_and_not_rewritten(migrated, source):
+    files, found = migrated({"a.py": source.replace("MOVED", OLD)}, *TO, "--from", OLD)
+    assert files["a.py"] == source.replace("MOVED", NEW)
+    assert "sampling_not_allowed" in {code for code, _ in found}
+
+
+@pytest.mark.parametrize(
+    "item",
+    ['Request(custom_id="a", params=MessageCreateParamsNonStreaming(%s))', '{"custom_id": "a", "params": dict(%s)}'],
+)
+def test_the_items_of_a_batch_are_moved(migrated, item):
+    source = f"c.messages.batches.create(requests=[{item}])\n"
+    files, _ = migrated({"a.py": source % f'model="{OLD}", temperature=0, max_tokens=9, messages=m'})
+    assert files["a.py"] == source % f'model="{NEW}", max_tokens=9, messages=m'
+
+
+def test_a_model_with_no_sdk_call_is_a_gap(migrated):
+    assert ("value_unresolved", 1) in migrated({"a.py": f'Chat(model="{OLD}", temperature=0)\n'})[1]
+
+
+def test_a_history_that_a_helper_fills_is_not_called_empty(migrated):
+    source = f'm = []\nadd(m, "Hi")\nc.messages.create(model="{OLD}", max_tokens=9, messages=m)\n'
+    assert "content_empty" not in {code for code, _ in migrated({"a.py": source})[1]}
+
+
+def test_an_addition_and_the_removal_of_the_last_argument(migrated):
+    schema = '{"type": "json_schema", "schema": {"type": "string"}}'
+    source = f'c.beta.messages.create(model="{OLD}", max_tokens=9, output_format={schema}, messages=m, top_k=1)\n'
+    moved = f'c.beta.messages.create(model="{NEW}", max_tokens=9, output_config={{"format": {schema}}}, messages=m)\n'
+    assert migrated({"a.py": source})[0]["a.py"] == moved
+
+
+def test_a_move_keeps_fees_and_pauses(cli, tmp_path):
+    usage = {
+        "input_tokens": 900,
+        "output_tokens": 9,
+        "inference_geo": "us",
+        "server_tool_use": {"web_search_requests": 3},
+    }
+    log = write_trace(
+        tmp_path / "log.jsonl", [at(600 * n, body(chat(n), NEW), response={"usage": usage}) for n in (1, 2)]
+    )
+    usd = cli("migrate", log, *TO, "--out", tmp_path / "new.jsonl", "--format", "json").json["totals"]["usd"]
+    assert usd["before"] == usd["after"]
+    first, second = Log(tmp_path / "new.jsonl")
+    assert second.time - first.time == 600

@@ -116,6 +116,7 @@ class Simulator:
             judge(outcome, situation, self._excerpts)
         if recorded and outcome.cause in ("none", "cold_start") and falls_short(recorded.read, predicted.read):
             outcome.cause, outcome.lost_tokens = "unexplained", min(predicted.read, recorded.prompt) - recorded.read
+            outcome.detail = None if time is not None else "The log has no `time`, so an expiry cannot be seen."
         self._heed_api(outcome, exchange)
         if commit:
             written = (

@@ -82,13 +82,16 @@ class CacheStore:
         """Renew the entry read at position `hit`, and write or renew one at each breakpoint."""
         entries = self.entries
         start, ready = (inf, -inf) if now is None else (now, now if readable is None else readable)
-        if hit >= 0 and (entry := entries.get(key_at(hit))):
-            entry.expires = max(entry.expires, start + entry.ttl)
+        read = entries.get(key_at(hit)) if hit >= 0 else None
+        if read:
+            read.expires = max(read.expires, start + read.ttl)
         for position, ttl, tokens in breakpoints:
             key = key_at(position)
             entry = entries.get(key)
             if entry is None or (now is not None and now > entry.expires):
-                entries[key] = Entry(tokens, ttl, ready, start + ttl)
+                # No write is billed before the hit, so a longer life than the hit's is not counted on.
+                life = min(ttl, read.ttl) if read and position < hit else ttl
+                entries[key] = Entry(tokens, life, ready, start + life)
                 continue
             if position > hit:
                 entry.ttl = max(entry.ttl, ttl)

@@ -15,7 +15,7 @@ from ctxpolicy.files import write_atomic
 from ctxpolicy.findings import Located
 from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.migrate.target import Target, differences
-from ctxpolicy.migrate.traffic import Moved, Traffic
+from ctxpolicy.migrate.traffic import Moved, Traffic, as_sent_today
 from ctxpolicy.readers import Log, trace_line
 from ctxpolicy.rewriting import Rewrite, diff_lines, exchange_diff, is_rewritable, rewrites
 
@@ -56,7 +56,7 @@ def run(args: Namespace) -> int:
     for rewrite in changed if args.write else ():
         rewrite.write()
     if args.out:
-        write_atomic(args.out, "".join(trace_line(each.repair.exchange) for each in moved))
+        write_atomic(args.out, "".join(map(trace_line, as_sent_today(moved, facts.today))))
     known = sorted({facts.model(name).id for name in models if name})
     result = {
         "changes": {name: list(differences(facts.model(name), facts.model(args.to or name))) for name in known},

@@ -24,6 +24,7 @@ METHOD = re.compile(
     r"(?<!threads\.)\bmessages\s*\??\.\s*(?:with_\w+_response\s*\.\s*)?"
     r"(create|stream|parse|count_tokens|countTokens|tool_runner|toolRunner)\b"
 )
+BATCH = re.compile(r"\bmessages\s*\.\s*batches\b")
 _HELPER_ARGUMENTS = (*CLIENT_ARGUMENTS, "max_iterations", "compaction_control")
 _OTHER_APIS = frozenset(("to", "from", "from_", "body", "thread_id", "role"))
 # The arguments on which a change of model can turn.
@@ -47,6 +48,13 @@ class CallReport(NamedTuple):
     splices: list[Splice]
 
 
+class _Call(NamedTuple):
+    node: Node
+    method: str
+    arguments: JsonObject
+    evaluation: Evaluation
+
+
 class CallChecker:
     def __init__(
         self,
@@ -65,37 +73,55 @@ class CallChecker:
         )
 
     def reports(self, file: SourceFile) -> Iterator[CallReport]:
+        calls = list(filter(None, (self._call(file, *found) for found in _requests(file))))
+        followed = set().union(*(call.evaluation.names for call in calls))
+        for call in calls:
+            yield self._report(file, call, followed)
         for node in descendants(file.root):
-            function = text_of(node.child_by_field_name("function")) if node.type in CALLS else ""
-            method = next((match for match in METHOD.finditer(function) if match.end() == len(function)), None)
-            if method and (report := self._report(file, node, method[1])):
-                yield report
-            elif node.type in MEMBERS and _is_passed_on(node):
+            if node.type in MEMBERS and _is_passed_on(node):
                 gap = finding("value_unresolved", "", "The SDK's method is called elsewhere, under another name.")
                 found = [Located(str(file.path), node.start_point.row + 1, gap)] * self._wanted(gap)
                 yield CallReport("", node.start_point.row + 1, found, found, [])
 
-    def _report(self, file: SourceFile, call: Node, method: str) -> CallReport | None:
-        arguments, evaluation = children_of(call)[-1], Evaluation(self._constants)
-        given = [arguments] if file.is_python else children_of(arguments)
-        value = evaluation.value(file, given[0], "") if given else {}
+    def _call(self, file: SourceFile, node: Node, given: Node | None, method: str) -> _Call | None:
+        """None for a call to another API, or to a model that stays."""
+        evaluation = Evaluation(self._constants)
+        value = evaluation.value(file, given, "") if given else {}
         if not isinstance(value, dict):
-            value, evaluation.open[""] = {}, Written(file, call)
+            value, evaluation.open[""] = {}, Written(file, node)
         if not _OTHER_APIS.isdisjoint(value) or not (value.keys() & set(_DECISIVE) or evaluation.open):
             return None
         model = as_text(value.get("model"))
         if model and not (is_claude(model) and self._target.takes(model, self._facts)):
             return None
+        return _Call(node, method, value, evaluation)
+
+    def _report(self, file: SourceFile, call: _Call, followed: set[int]) -> CallReport:
+        node, method, value, evaluation = call
+        model = as_text(value.get("model"))
         before = _exchange(value, method, file)
         moved = self._target.moved(before, self._facts)
         # A model that is chosen elsewhere is judged as the target, and left to the user.
         moved.request = before.params | ({"model": moved.model} if model else {})
         if value.get("extra_body"):
             evaluation.open.setdefault("", evaluation.places["/extra_body"])
-        evaluation.places[""] = evaluation.places.get("") or Written(file, call)
-        return self._repaired(before, moved, evaluation, model, call.start_point.row + 1)
+        evaluation.places[""] = evaluation.places.get("") or Written(file, node)
+        # What other code reads too is not this call's to change.
+        shared = [
+            (holder, written)
+            for holder, binding in evaluation.containers
+            if (written := binding.values[0]) and (holder is not file or file.readings[binding] - followed)
+        ]
 
-    def _repaired(self, before: Exchange, moved: Exchange, evaluation: Evaluation, model: str, line: int) -> CallReport:
+        def may_write(splice: Splice) -> bool:
+            inside = (holder is splice.file and at.start_byte <= splice.start < at.end_byte for holder, at in shared)
+            return not any(inside) and bool(model or not self._target.only)
+
+        return self._repaired(before, moved, evaluation, may_write, node.start_point.row + 1)
+
+    def _repaired(
+        self, before: Exchange, moved: Exchange, evaluation: Evaluation, may_write: Callable[[Splice], bool], line: int
+    ) -> CallReport:
         def is_sound(found: Finding) -> bool:
             if found.code in _BY_ABSENCE and (evaluation.open or _has_unresolved(before.params)):
                 return False
@@ -106,9 +132,10 @@ class CallChecker:
 
         def splices_to(after: Exchange) -> list[Splice] | None:
             try:
-                return list(Splicer(evaluation.places, before.params).splices(before.params, after.params))
+                made = list(Splicer(evaluation.places, before.params).splices(before.params, after.params))
             except NotMechanical:
                 return None
+            return made if all(map(may_write, made)) else None
 
         found = list(filter(is_sound, rules.check(moved, self._facts)))
         by_hand = {each[:3] for each in found if each.fix and splices_to(with_edits(moved, each.fix.edits)) is None}
@@ -121,7 +148,25 @@ class CallChecker:
         )
         gaps = [gap for gap in _gaps(before.params, evaluation) if self._wanted(gap.finding)]
         findings, left = ([_located(each, evaluation) for each in side] + gaps for side in (found, remaining))
-        return CallReport(model, line, findings, left, splices or [])
+        return CallReport(as_text(before.params.get("model")), line, findings, left, splices or [])
+
+
+def _requests(file: SourceFile) -> Iterator[tuple[Node, Node | None, str]]:
+    """Each SDK call and each item of a batch, with the node of its arguments and the method's name."""
+    has_batches = BATCH.search(file.text)
+    for node in descendants(file.root):
+        function = text_of(node.child_by_field_name("function")) if node.type in CALLS else ""
+        if method := next((match for match in METHOD.finditer(function) if match.end() == len(function)), None):
+            arguments = children_of(node)[-1]
+            yield node, arguments if file.is_python else next(iter(children_of(arguments)), None), method[1]
+        elif has_batches and node.type in ("pair", "keyword_argument") and _is_batch_item(node):
+            yield node, node.child_by_field_name("value"), "create"
+
+
+def _is_batch_item(member: Node) -> bool:
+    members = children_of(member.parent or member)
+    labels = {each: text_of(each.child(0) or each).strip("\"'") for each in members}
+    return labels[member] == "params" and "custom_id" in labels.values()
 
 
 def _is_passed_on(member: Node) -> bool:

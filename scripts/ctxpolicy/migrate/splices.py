@@ -36,8 +36,9 @@ class Splicer:
         if isinstance(old, dict) and isinstance(new, dict):
             for key in (key for key in old if key in new):
                 yield from self.splices(old[key], new[key], path + pointer(key))
-            yield from self._removals([path + pointer(key) for key in old if key not in new])
-            yield from (self._addition(place, key, value) for key, value in new.items() if key not in old)
+            removals = list(self._removals([path + pointer(key) for key in old if key not in new]))
+            yield from removals
+            yield from (self._addition(place, key, value, removals) for key, value in new.items() if key not in old)
         elif isinstance(old, list) and isinstance(new, list):
             yield from self._list_splices(old, new, path)
         elif old is UNRESOLVED:
@@ -53,8 +54,9 @@ class Splicer:
         kept = [item for item in old if item in new]
         if kept != new[: len(kept)] or (new[len(kept) :] and UNRESOLVED in old):
             raise NotMechanical
-        yield from self._removals([f"{path}/{index}" for index, item in enumerate(old) if item not in new])
-        yield from (self._addition(self._places[path], None, item) for item in new[len(kept) :])
+        removals = list(self._removals([f"{path}/{index}" for index, item in enumerate(old) if item not in new]))
+        yield from removals
+        yield from (self._addition(self._places[path], None, item, removals) for item in new[len(kept) :])
 
     def _removals(self, paths: list[str]) -> Iterator[Splice]:
         members = [member for path in paths if (member := self._places[path].member)]
@@ -63,8 +65,8 @@ class Splicer:
         gone = {node.id for _, node in members}
         return (_removal(file, node, gone) for file, node in members)
 
-    def _addition(self, holder: Written, key: str | None, value: Any) -> Splice:
-        """Before the last member, so that neither a trailing comma nor a removal disturbs it."""
+    def _addition(self, holder: Written, key: str | None, value: Any, removals: list[Splice]) -> Splice:
+        """Before the last member that stays, so that neither a trailing comma nor a removal disturbs it."""
         file, node = holder.file, holder.node
         label = ""
         if key is not None:
@@ -72,7 +74,9 @@ class Splicer:
         text, members = label + self._source(value, holder), children_of(node)
         if not members:
             return Splice(file, node.start_byte + 1, node.start_byte + 1, text)
-        anchor = members[-1]
+        gone = [range(each.start, each.end) for each in removals if each.file is file]
+        staying = [member for member in members if not any(member.start_byte in span for span in gone)]
+        anchor = (staying or members)[-1]
         return Splice(file, anchor.start_byte, anchor.start_byte, f"{text},{_spacing_before(file, anchor)}")
 
     def _key(self, key: str, place: Written) -> str:

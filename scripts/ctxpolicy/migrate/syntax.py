@@ -21,6 +21,7 @@ _GRAMMARS = {
 SUFFIXES = tuple(_GRAMMARS)
 CALLS = ("call", "call_expression")
 MEMBERS = ("attribute", "member_expression")
+NAMES = ("identifier", "shorthand_property_identifier", *MEMBERS)
 SUBSCRIPTS = ("subscript", "subscript_expression")
 _FUNCTIONS = (
     "function_definition",
@@ -79,7 +80,7 @@ class Binding:
     def __init__(self) -> None:
         self.values: list[Node | None] = []
         self.members: list[tuple[Node, Node]] = []
-        self.is_mutated = False
+        self.is_mutated = self.is_passed = False
 
 
 class SourceFile:
@@ -113,6 +114,7 @@ class SourceFile:
     def bindings(self) -> dict[tuple[int, str], Binding]:
         bindings: defaultdict[tuple[int, str], Binding] = defaultdict(Binding)
         changes: list[tuple[Node, tuple[Node, Node] | None]] = []
+        passed: list[Node] = []
         for node in descendants(self.root):
             for name, value in _assigned(node):
                 is_field = name.type in MEMBERS and text_of(name).startswith(("self.", "this."))
@@ -123,9 +125,21 @@ class SourceFile:
             function = node.child_by_field_name("function") if node.type in CALLS else None
             if function and function.type in MEMBERS and _MUTATORS.fullmatch(text_of(children_of(function)[-1])):
                 changes.append((children_of(function)[0], None))
+            passed += children_of(node) if node.type in ("argument_list", "arguments") else []
         for holder, member in changes:
             _note_change(bindings, holder, member)
+        for binding in filter(None, (_nearest(bindings, name) for name in passed if name.type == "identifier")):
+            binding.is_passed = True
         return bindings
+
+    @cached_property
+    def readings(self) -> dict[Binding | None, set[int]]:
+        """The nodes at which each name's value is read."""
+        readings: defaultdict[Binding | None, set[int]] = defaultdict(set)
+        for node in descendants(self.root):
+            if node.type in NAMES and _is_read(node):
+                readings[self.binding(node)].add(node.id)
+        return readings
 
     def _owner(self, node: Node, name: Node, bindings: dict[tuple[int, str], Binding], is_field: bool) -> Node:
         scopes = list(scopes_of(name))
@@ -136,12 +150,27 @@ class SourceFile:
         return next((scope for scope in scopes if is_outer and (scope.id, text_of(name)) in bindings), scopes[0])
 
 
+def _nearest(bindings: dict[tuple[int, str], Binding], name: Node) -> Binding | None:
+    keys = ((scope.id, text_of(name)) for scope in scopes_of(name))
+    return next((bindings[key] for key in keys if key in bindings), None)
+
+
+def _is_read(name: Node) -> bool:
+    """False for a label, and for a name that is only assigned to or added to."""
+    node = name
+    while (parent := node.parent) and parent.type in (*MEMBERS, *SUBSCRIPTS) and children_of(parent)[0] == node:
+        node = parent
+    if node.type in MEMBERS and node != name and text_of(children_of(node)[-1]) in ("update", "append", "push"):
+        return False
+    fields = ("left", "name", "attribute") if parent and not parent.type.startswith("binary") else ()
+    return not any(parent and parent.child_by_field_name(field) == node for field in fields)
+
+
 def _note_change(bindings: dict[tuple[int, str], Binding], holder: Node, member: tuple[Node, Node] | None) -> None:
     # A change deeper inside makes the whole value unknown.
     while holder.type in (*MEMBERS, *SUBSCRIPTS) and text_of(children_of(holder)[0]) not in ("self", "this"):
         holder, member = children_of(holder)[0], None
-    keys = ((scope.id, text_of(holder)) for scope in scopes_of(holder))
-    if binding := next((bindings[key] for key in keys if key in bindings), None):
+    if binding := _nearest(bindings, holder):
         binding.members += [member] if member else []
         binding.is_mutated |= member is None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -75,7 +76,9 @@ class Traffic:
             now = Tokens(now.prompt, output=now.output)
         self._requests += 1
         self._tokens = [self._tokens[0] + was.prompt, self._tokens[1] + now.prompt]
-        old_usd, new_usd = self._prices.usd(replace(before, time=None), usage), self._prices.usd(after, Usage(now))
+        speed = usage.speed if self._facts.model_of(after).get("fast_multiplier") else ""
+        old_usd = self._prices.usd(replace(before, time=None), usage)
+        new_usd = self._prices.usd(after, usage._replace(tokens=now, iterations=(), speed=speed))
         rates = self._facts.model_of(after).rates(now.prompt)
         if old_usd is None or new_usd is None or rates is None:
             self._unpriced += 1
@@ -84,3 +87,11 @@ class Traffic:
         if (before.model, before.provider) != (after.model, after.provider):
             cached = now.read + now.written
             self._rewrites[outcome.conversation] = rates.usd(Tokens(read=-cached, write_5m=cached))
+
+
+def as_sent_today(moved: list[Moved], today: date) -> Iterator[Exchange]:
+    """The repaired requests with their pauses kept, and moved by whole days so that today's rules judge the last."""
+    last = max((each.before.day(today) for each in moved if each.before.time is not None), default=today)
+    for each in moved:
+        time = None if each.before.time is None else each.before.time + (today - last).total_seconds()
+        yield replace(each.repair.exchange, time=time)

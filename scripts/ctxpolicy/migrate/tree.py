@@ -10,7 +10,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.files import read_text
 from ctxpolicy.findings import Finding, Located, finding
 from ctxpolicy.migrate import mentions
-from ctxpolicy.migrate.calls import METHOD, CallChecker
+from ctxpolicy.migrate.calls import BATCH, METHOD, CallChecker
 from ctxpolicy.migrate.splices import spliced
 from ctxpolicy.migrate.syntax import SUFFIXES, Binding, SourceFile
 from ctxpolicy.migrate.target import Target
@@ -21,6 +21,9 @@ from ctxpolicy.rewriting import Rewrite
 MAX_FILE_BYTES = 2 * 2**20
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".conf", ".env", ".properties", ".tf", ".sh")
 _NOT_OWN_CODE = frozenset((".git", ".venv", "venv", "node_modules", "site-packages", "__pycache__", "dist", "build"))
+_NO_CALL_CHECKED = finding(
+    "value_unresolved", "", "No SDK call was traced to this model, so its settings are unchecked."
+)
 
 
 def sort_paths(names: list[str]) -> tuple[list[Path], list[str]]:
@@ -68,12 +71,14 @@ class Tree:
         self.open: list[Located] = []
         self.models: set[str] = set()
         self.calls = 0
+        self._wanted = wanted
         self._splices: defaultdict[Path, set[tuple[int, int, str]]] = defaultdict(set)
         self._texts = dict(self._read(paths))
         code = {path: text for path, text in self._texts.items() if path.suffix in SUFFIXES}
-        parsed = [SourceFile(path, text) for path, text in code.items() if METHOD.search(text) or "claude-" in text]
+        self._calling = {path for path, text in code.items() if METHOD.search(text) or BATCH.search(text)}
+        parsed = [SourceFile(path, text) for path, text in code.items() if path in self._calling or "claude-" in text]
         checker = CallChecker(target, facts, unsafe, wanted, _constants(parsed))
-        first_call = self._check_calls(checker, [file for file in parsed if METHOD.search(file.text)])
+        first_call = self._check_calls(checker, [file for file in parsed if file.path in self._calling])
         named = set().union(*map(mentions.stop_reasons_named, code.values()))
         if first_call and (unhandled := mentions.unhandled_stops(named)) and wanted(unhandled):
             self._note(first_call._replace(finding=unhandled))
@@ -119,6 +124,8 @@ class Tree:
             is_taken = any(a <= start < b for a, b, _ in self._splices[path])
             if replacement and not is_taken:
                 self._splices[path].add((start, end, replacement))
+                if path.suffix in SUFFIXES and path not in self._calling and self._wanted(_NO_CALL_CHECKED):
+                    self._note(Located(str(path), line, _NO_CALL_CHECKED))
             self.findings.append(Located(str(path), line, each))
             self.open += self.findings[-1:] * (not replacement and not is_taken)
 

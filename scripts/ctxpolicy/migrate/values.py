@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tree_sitter import Node
 
 from ctxpolicy.jsonvalue import pointer
-from ctxpolicy.migrate.syntax import CALLS, MEMBERS, Binding, SourceFile, children_of, text_of
+from ctxpolicy.migrate.syntax import CALLS, NAMES, Binding, SourceFile, children_of, text_of
 from ctxpolicy.rules.subject import UNRESOLVED
 
 _MAX_DEPTH = 60
@@ -20,7 +20,7 @@ _SPREADS = ("dictionary_splat", "list_splat", "spread_element")
 _OBJECTS = ("dictionary", "object", "argument_list")
 _NOT_GIVEN = re.compile(r"undefined|(\w+\.)?(NOT_GIVEN|omit|not_given)")
 # The SDK's typed dictionaries, which are called like `dict`.
-_DICT_CALLS = re.compile(r"dict|(\w+\.)*[A-Z]\w*Param")
+_DICT_CALLS = re.compile(r"dict|(\w+\.)*([A-Z]\w*Param|MessageCreateParams\w*)")
 
 
 class Written(NamedTuple):
@@ -36,11 +36,16 @@ class Written(NamedTuple):
 
 
 class Evaluation:
-    """`places` are by JSON Pointer. `open` are the objects that may have members beyond those seen."""
+    """`places` are by JSON Pointer. `open` are the objects that may have members beyond those seen.
+
+    `names` are the nodes that were followed, and `containers` the objects and lists that they led to.
+    """
 
     def __init__(self, constants: Mapping[str, tuple[SourceFile, Binding] | None]) -> None:
         self.places: dict[str, Written] = {}
         self.open: dict[str, Written] = {}
+        self.names: set[int] = set()
+        self.containers: list[tuple[SourceFile, Binding]] = []
         self._constants = constants
         self._steps = 0
 
@@ -60,7 +65,7 @@ class Evaluation:
             return [
                 self._member(file, item, item, f"{path}/{n}", depth + 1) for n, item in enumerate(children_of(node))
             ]
-        if kind in ("identifier", "shorthand_property_identifier", *MEMBERS):
+        if kind in NAMES:
             return self._named(file, node, path, depth + 1)
         return _CONSTANTS[kind] if kind in _CONSTANTS else _literal(node, file.is_python)
 
@@ -95,9 +100,13 @@ class Evaluation:
             return UNRESOLVED
         used_at = self.places[path]
         value = self.value(file, binding.values[0], path, depth)
+        self.names.add(node.id)
+        self.containers += [(file, binding)] * isinstance(value, dict | list)
         if isinstance(value, dict):
             return self._with_later_members(file, binding, value, path, depth)
-        if value is UNRESOLVED or value is None or binding.is_mutated or binding.members:
+        # Helpers that are handed a history usually append to it.
+        is_changed = binding.is_mutated or binding.members or (binding.is_passed and path == "/messages")
+        if value is UNRESOLVED or value is None or is_changed:
             self.places[path] = used_at
             return UNRESOLVED
         return value

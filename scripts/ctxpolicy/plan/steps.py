@@ -34,6 +34,7 @@ SPOTS: tuple[Spot, ...] = (
     LAST,
 )
 UNTIMED_SECONDS = 10.0
+_UNKNOWN_PAUSE_SECONDS = 7 * 86_400
 _BYTES_A_TOKEN = 4
 _STATIC_AND_LAST, _LAST_ALONE = {SYSTEM: 0, LAST: 2}, {LAST: 2}
 _fresh_keys = count()
@@ -150,7 +151,9 @@ class StepRecorder:
         last, time = self._latest.get(outcome.conversation), exchange.time
         if time is None:
             self.untimed += 1
-            time = self.steps[-1].time + UNTIMED_SECONDS if self.steps else 0.0
+            # A miss with no cause in sight may be a pause of any length, which no policy can claim to bridge.
+            gap = _UNKNOWN_PAUSE_SECONDS if outcome.cause == "unexplained" else UNTIMED_SECONDS
+            time = self.steps[-1].time + gap if self.steps else 0.0
         prompt = outcome.prompt
         total = round((tokens.prompt or (prompt.total if prompt else 0)) * growth)
         shared = min(total, round(outcome.shared_tokens * growth))

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 
+from ctxpolicy.cache.markers import TTL_1H, resolve_markers
 from ctxpolicy.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, Exchange
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_text, whole_number
 from ctxpolicy.readers.reading import Reading
@@ -81,7 +82,7 @@ def parse_time(value: object) -> float | None:
 
 def _lift_response(exchange: Exchange, response: JsonObject, reading: Reading) -> None:
     usage = response.get("usage")
-    exchange.usage = parse_usage(usage)
+    exchange.usage = parse_usage(_with_lifetimes(usage, exchange.request))
     exchange.stop_reason = as_text(response.get("stop_reason")) or None
     exchange.message_id = as_text(response.get("id")) or None
     if isinstance(usage, dict):
@@ -91,6 +92,16 @@ def _lift_response(exchange: Exchange, response: JsonObject, reading: Reading) -
                 reading.problem(exchange.file, exchange.line, f"usage.{name} is not a token count; taken as 0")
     elif usage is not None:
         reading.problem(exchange.file, exchange.line, "usage must be an object; ignored")
+
+
+def _with_lifetimes(usage: object, request: JsonObject | None) -> object:
+    """Some gateways drop the split of writes by lifetime. Markers that all ask for an hour settle it."""
+    if not (request and isinstance(usage, dict)) or usage.get("cache_creation"):
+        return usage
+    written = usage.get("cache_creation_input_tokens")
+    if written and {marker.ttl for marker in resolve_markers(request)} == {TTL_1H}:
+        return usage | {"cache_creation": {"ephemeral_1h_input_tokens": written}}
+    return usage
 
 
 def evident_provider(model: str | None, exchange: Exchange) -> str:

@@ -9,6 +9,7 @@ from ctxpolicy.exchange import Exchange
 from ctxpolicy.jsonvalue import JsonObject, as_object, whole_number
 from ctxpolicy.readers.bodies import beta_names, complete, is_foreign, parse_time
 from ctxpolicy.readers.formats import REQUEST_KEYS
+from ctxpolicy.readers.order import earliest_file_first, oldest_first
 from ctxpolicy.readers.reading import OTHER_PROVIDERS, Reading
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
@@ -70,15 +71,19 @@ _GOES_WITHOUT_SAYING = {"id": "", "endpoint": "messages", "key_order_kept": True
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
-    for source in sources:
-        for line, record in json_records(source, reading):
-            exchange = Exchange("", source.name, line, provider="", api_version="")
-            if not _fill(exchange, record, reading):
-                continue
-            if is_foreign(exchange.response):
-                reading.skip(OTHER_PROVIDERS)
-            else:
-                yield complete(exchange, reading)
+    for source in earliest_file_first(sources):
+        yield from oldest_first(_exchanges(source, reading))
+
+
+def _exchanges(source: Source, reading: Reading) -> Iterator[Exchange]:
+    for line, record in json_records(source, reading):
+        exchange = Exchange("", source.name, line, provider="", api_version="")
+        if not _fill(exchange, record, reading):
+            continue
+        if is_foreign(exchange.response):
+            reading.skip(OTHER_PROVIDERS)
+        else:
+            yield complete(exchange, reading)
 
 
 def trace_line(exchange: Exchange) -> str:

@@ -53,9 +53,10 @@ def budget(subject: Subject) -> Findings:
         yield finding("thinking_budget_invalid", f"{path}/budget_tokens", f"The least budget is {MIN_BUDGET:,}.", fix)
     elif is_integer(max_tokens) and 0 < max_tokens <= tokens and not _interleaves(subject):
         lower = max(MIN_BUDGET, max_tokens // 2)
-        halve = setting(f"{path}/budget_tokens", lower, f"lower the budget to {lower}") if lower < max_tokens else None
-        message = f"The budget of {tokens:,} must be below `max_tokens`, which is {max_tokens:,}."
         unsure = subject.exchange.betas is None and subject.tools and tokens > max_tokens
+        title = f"lower the budget to {lower}"
+        halve = setting(f"{path}/budget_tokens", lower, title, safe=not unsure) if lower < max_tokens else None
+        message = f"The budget of {tokens:,} must be below `max_tokens`, which is {max_tokens:,}."
         yield finding("thinking_budget_invalid", f"{path}/budget_tokens", message, halve, "warning" if unsure else None)
 
 
