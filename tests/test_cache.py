@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ctxpolicy.audit import audit
 from ctxpolicy.cache.fingerprint import fingerprint_of
 from ctxpolicy.cache.simulator import Simulator
+from ctxpolicy.cache.store import Breakpoint, CacheStore, bill
 from ctxpolicy.tokens import TokenCounter
 from tests.rules.cases import HOUR, SERVER_CALL, SERVER_RESULT, THOUGHT, png, system
 from tests.strategies import damaged
@@ -207,3 +208,12 @@ def test_no_damaged_request_or_fingerprint_crashes_the_audit(facts, data):
         replace(stored, fingerprint=data.draw(damaged(stored.fingerprint))),
     )
     assert audit([first, *broken, replace(broken[0], usage=None)], facts).totals.requests == 4
+
+
+@pytest.mark.parametrize("short_at", [0, 2])
+def test_an_hour_is_never_had_for_a_five_minute_write(short_at):
+    store, points = CacheStore(), [Breakpoint(1, 3600, 5100), Breakpoint(2, 300, 5200)]
+    store.commit(str, [Breakpoint(short_at, 300, 5000 + 100 * short_at)], -1, 0, 0)
+    found = store.lookup(str, points, 60)
+    store.commit(str, points, found.position, 60, 60)
+    assert store.lookup(str, points, 660).tokens == bill(points, found.tokens, 5200).write_1h

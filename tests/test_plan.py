@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from decimal import Decimal
 from itertools import count
 
 import pytest
@@ -157,13 +156,6 @@ def test_an_uncached_thread_loses_its_shared_history(facts):
     analysis = analyse([complete(each, Reading()) for each in log], facts, Goals())
     assert analysis.audit.causes["no_breakpoint"].tokens == 20_000 + 20_100 + 20_200
     assert analysis.plan.figures["lossless"]["input_usd"] < analysis.plan.figures["recorded"]["input_usd"] / 2
-
-
-def test_no_plan_holds_a_prefix_for_an_hour_without_paying_for_it(facts):
-    log = billed([at(second, body(chat(turn))) for turn, second in enumerate((0, 20, 620, 640, 1240), 1)])
-    figures = analyse(log, facts, Goals()).plan.figures["lossless"]
-    write_1h = Decimal(facts.model_of(log[0]).get("price")["write_1h"]) / 10**6
-    assert figures["keep_alives"] or figures["input_usd"] >= log[0].usage.tokens.prompt * write_1h
 
 
 def test_misses_in_a_log_without_times_promise_no_saving(facts):

@@ -58,11 +58,11 @@ class CacheStore:
         """What a request would read. Changes nothing."""
         find = self.entries.get
         passed = []
-        last_1h = -1
-        tried = inf
-        for end, ttl, _ in reversed(breakpoints):
-            if ttl == TTL_1H and last_1h < 0:
+        last_1h, tried = -1, inf
+        for end, ttl, _ in breakpoints:
+            if ttl == TTL_1H:
                 last_1h = end
+        for end, _, _ in reversed(breakpoints):
             for position in range(end, max(end - LOOKBACK, -1), -1):
                 entry = find(key_at(position))
                 if entry is None or position >= tried:
