@@ -153,3 +153,12 @@ def test_the_pre_commit_hook_runs_on_request_files():
     names = ("requests/a.json", "chat.request.json", "package.json")
     assert [bool(re.search(hook["files"], name)) for name in names] == [True, True, False]
     assert hook["entry"].split()[1] in COMMANDS
+
+
+def test_the_manuals_facts_file_is_read(cli, tmp_path):
+    (tmp_path / "own.json").write_text(
+        re.search(r"```json\n(.*?)```", (ROOT / "docs/facts.md").read_text(), re.DOTALL)[1]
+    )
+    shown = cli("models", "claude-next", "claude-opus-5-5", "--facts", tmp_path / "own.json").out
+    assert "window: 2000000  [our contract" in shown
+    assert "price: input 3," in shown

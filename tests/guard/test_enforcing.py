@@ -2,6 +2,7 @@ import asyncio
 import runpy
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from decimal import Decimal
 
 import anthropic
 import pytest
@@ -209,7 +210,7 @@ def test_the_orchestration_example_never_misses(api, facts):
 
 def test_the_loop_example_runs_at_the_planned_cost():
     recorded, planned, guarded = runpy.run_path(ROOT / "examples" / "guard-loop" / "loop.py")["main"]()
-    assert guarded == pytest.approx(planned, rel=0.005)
+    assert guarded == pytest.approx(planned, rel=Decimal("0.005"))
     assert planned < recorded / 2
 
 
