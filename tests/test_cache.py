@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxpolicy.audit import audit
+from ctxpolicy.cache.causes import UNMARKED_START
 from ctxpolicy.cache.fingerprint import fingerprint_of
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.cache.store import Breakpoint, CacheStore, bill
@@ -152,6 +153,17 @@ def test_interleaved_conversations_that_open_alike_stay_apart(facts):
     found = outcomes(log, facts)
     assert {outcome.cause for outcome in found[1:]} == {"none"}
     assert len({outcome.conversation for outcome in found[-3:]}) == 3
+
+
+def test_questions_after_the_same_worked_examples_are_conversations_of_their_own(facts):
+    examples = chat(4)[:-1]
+    first, other, third = ([*examples, *chat(3, seed)] for seed in (1, 2, 3))
+    rewritten = [*first[:8], user("Put another way.")]
+    histories = (first[:7], other[:7], other[:9], first[:9], rewritten, third[:7])
+    log = billed(at(20 * n, body(history)) for n, history in enumerate(histories))
+    for each in (log, hashed(log, facts)):
+        assert [outcome.conversation[-1] for outcome in outcomes(each, facts)] == list("122113")
+    assert {group.message for group in audit(log[:2], facts).findings} == {UNMARKED_START}
 
 
 def replied(*content):

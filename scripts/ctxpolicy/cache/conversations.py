@@ -17,7 +17,10 @@ _DISTINCTIVE_TOKENS = 25
 
 @dataclass(slots=True, eq=False)
 class Conversation:
-    """Its latest request. `cached_parts` and `cached_tokens` are how much of that the cache was asked to hold."""
+    """Its latest request. `cached_parts` and `cached_tokens` are how much of that the cache was asked to hold.
+
+    `first_parts` is the length of the history in its first request.
+    """
 
     name: str
     requests: int = 0
@@ -30,6 +33,7 @@ class Conversation:
     cached_parts: int = 0
     cached_tokens: int = 0
     prompt_tokens: int = 0
+    first_parts: int = 0
     signs: tuple[Hashable, ...] = ()
 
 
@@ -70,7 +74,7 @@ class Conversations:
             if at > start and (found := self._by_sign.get(_ending(prompt, at, 0))) and _is_distinctive(prompt, at):
                 return found
         found = self._by_sign.get((prompt.scope, "opening", prompt.opening))
-        if not found or len(digests) <= start + 1 or _has_other_reply(found, prompt):
+        if not found or len(digests) <= start + 1 or _goes_own_way(found, prompt):
             return None
         return found if _is_alike(found, prompt, start) else None
 
@@ -85,6 +89,7 @@ class Conversations:
             signs += _kinship(prompt)
             if len(prompt.parts) > prompt.static:
                 last = len(prompt.parts) - 1
+                conversation.first_parts = conversation.first_parts or len(prompt.parts) - prompt.static
                 signs += [_ending(prompt, last, prompt.opening), _ending(prompt, last, 0)]
                 signs.append((prompt.scope, "opening", prompt.opening))
         self._unsign(conversation)
@@ -106,12 +111,17 @@ def _is_distinctive(prompt: Prompt, at: int) -> bool:
     return any(part.tokens >= _DISTINCTIVE_TOKENS or part.type.startswith("tool_") for part in pair)
 
 
-def _has_other_reply(conversation: Conversation, prompt: Prompt) -> bool:
-    """Two conversations that opened alike go their own ways at the first reply that differs."""
+def _goes_own_way(conversation: Conversation, prompt: Prompt) -> bool:
+    """Two that opened alike part at a reply that differs, or at their own question after the same worked examples."""
     old = conversation.prompt.parts[conversation.prompt.static :] if conversation.prompt else []
-    pairs = zip(old, prompt.parts[prompt.static :], strict=False)
-    was, now = next(((was, now) for was, now in pairs if was.digest != now.digest), (None, None))
-    return bool(was and now and was.role == now.role == "assistant" and was.type == now.type and not was.resembles(now))
+    new = prompt.parts[prompt.static :]
+    at = next((at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was.digest != now.digest), None)
+    if at is None:
+        return False
+    if old[at].role == new[at].role == "assistant":
+        return old[at].type == new[at].type and not old[at].resembles(new[at])
+    asked = old[at : conversation.first_parts]
+    return bool(asked) and all(part.role != "assistant" and part.type != "tool_result" for part in asked + new[at:])
 
 
 def _is_alike(conversation: Conversation, prompt: Prompt, at: int) -> bool:

@@ -179,7 +179,9 @@ class _Scanner:
             self._line += 1
 
     def _move_to(self, position: int) -> None:
-        self._line += self._text.count("\n", self._position, position)
+        # Most records are one line, and finding no break is far faster than counting none.
+        if (first_break := self._text.find("\n", self._position, position)) >= 0:
+            self._line += self._text.count("\n", first_break, position)
         self._position = position
 
     def _next_line(self) -> str:
