@@ -166,6 +166,21 @@ def test_questions_after_the_same_worked_examples_are_conversations_of_their_own
     assert {group.message for group in audit(log[:2], facts).findings} == {UNMARKED_START}
 
 
+@pytest.mark.parametrize(
+    ("first", "then", "conversations"),
+    [
+        ([*chat(3), assistant("{")], [*chat(3)[:-1], user("Another"), assistant("{")], 2),
+        (chat(4), [*chat(2)[:2], *chat(3, 1)], 2),
+        (chat(4), [*chat(2)[:2], user("Edited"), *chat(4)[3:]], 1),
+        (chat(3), [*chat(3)[:-1], user("Edited"), *chat(4)[5:]], 1),
+        (chat(4), [*chat(2)[:2], *chat(5)[4:]], 1),
+    ],
+    ids=["a prefill", "examples chosen for the question", "an old edit", "an edit and a further turn", "a cut"],
+)
+def test_an_edited_history_is_told_from_another_question(facts, first, then, conversations):
+    assert audit(second({"messages": first}, {"messages": then}), facts).conversation_count == conversations
+
+
 def replied(*content):
     return {"response": {"content": list(content)}}
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from ctxpolicy.cache.continuity import Reply
 from ctxpolicy.cache.markers import TTL_5M
-from ctxpolicy.cache.prompt import Prompt
+from ctxpolicy.cache.parts import Part
+from ctxpolicy.cache.prompt import Prompt, digest_of
 
 CONVERSATIONS_KEPT = 20_000
 # How far back from its end a request is searched for the end of an earlier one.
@@ -120,8 +121,18 @@ def _goes_own_way(conversation: Conversation, prompt: Prompt) -> bool:
         return False
     if old[at].role == new[at].role == "assistant":
         return old[at].type == new[at].type and not old[at].resembles(new[at])
-    asked = old[at : conversation.first_parts]
-    return bool(asked) and all(part.role != "assistant" and part.type != "tool_result" for part in asked + new[at:])
+    return _asks_another_question(old[at : conversation.first_parts], new[at:])
+
+
+def _asks_another_question(first: list[Part], new: list[Part]) -> bool:
+    """Both run from where they differ. A history that goes on has a further reply, or still holds the question."""
+    questions = [part for part in first if part.role == "user"]
+    if not questions or any(part.type == "tool_result" for part in first + new):
+        return False
+    first_replies, new_replies = (sum(part.role == "assistant" for part in side) for side in (first, new))
+    if first_replies != new_replies:
+        return False
+    return not new_replies or questions[-1].digest not in map(digest_of, new)
 
 
 def _is_alike(conversation: Conversation, prompt: Prompt, at: int) -> bool:
