@@ -57,6 +57,28 @@ REWRITES = {
         f"const model = '{NEW}' as const;\nconst o = {{ thinking: {{ type: 'adaptive' }} }};\n"
         "await c.messages.create({ ...o, model, max_tokens: 9000, messages });\n",
     ),
+    "an alias of the method": (
+        "a.py",
+        f'send = c.messages.create\nsend(model="{OLD}", top_k=4, max_tokens=9, messages=m)\n',
+        f'send = c.messages.create\nsend(model="{NEW}", max_tokens=9, messages=m)\n',
+    ),
+    "an alias of the resource": (
+        "a.py",
+        f'self.api = c.beta.messages\nself.api.stream(model="{OLD}", top_k=4, max_tokens=9, messages=m)\n',
+        f'self.api = c.beta.messages\nself.api.stream(model="{NEW}", max_tokens=9, messages=m)\n',
+    ),
+    "a bound method": (
+        "a.js",
+        f"const send = c.messages.create.bind(c.messages);\nsend({{ model: '{OLD}', top_k: 4, max_tokens: 9, m }});\n",
+        f"const send = c.messages.create.bind(c.messages);\nsend({{ model: '{NEW}', max_tokens: 9, m }});\n",
+    ),
+    "fields in extra_body": (
+        "a.py",
+        'more = {"thinking": {"type": "enabled", "budget_tokens": 2000}, "top_k": 4}\n'
+        f'c.messages.create(model="{OLD}", max_tokens=9000, messages=m, extra_body=more)\n',
+        'more = {"thinking": {"type": "adaptive"}}\n'
+        f'c.messages.create(model="{NEW}", max_tokens=9000, messages=m, extra_body=more)\n',
+    ),
     "settings, but no table or comment": (
         ".env",
         f"MODEL={OLD}\n# MODEL={OLD}\nKNOWN={OLD},other\n",
@@ -96,9 +118,27 @@ def test_a_member_set_in_a_statement_is_reported_and_left(migrated):
 def test_habits_and_old_names(migrated):
     source = (
         'B = "context-1m-2025-08-07"\nT = {"type": "text_editor_20250124"}\nif c == "undo_edit": eval(e.partial_json)\n'
+        "api = c.beta.prompt_caching.messages\n"
     )
     codes = {"beta_outdated": 1, "tool_version_unsupported": 2, "undo_edit_used": 3, "tool_input_not_json": 3}
-    assert migrated({"a.py": source})[1] == set(codes.items())
+    assert migrated({"a.py": source})[1] == {*codes.items(), ("sdk_method_removed", 4)}
+
+
+@pytest.mark.parametrize(
+    ("source", "gaps"),
+    [
+        ("api = c.messages\napi.create(ARGUMENTS, extra_body={'metadata': {}})\n", set()),
+        ("send = c.messages.create\nsend(ARGUMENTS)\nretry(send)\n", {1}),
+        ("send = c.messages.create if a else c.beta.messages.create\nsend(ARGUMENTS)\n", {1}),
+        ("c.messages.create(ARGUMENTS,\n    extra_body=more())\n", {2}),
+        ("c.messages.create(ARGUMENTS,\n    extra_body={**more()})\n", {2}),
+        ("c.messages.create(ARGUMENTS,\n    extra_body={'max_tokens': 5})\n", {2}),
+    ],
+)
+def test_an_alias_or_extra_body_that_cannot_be_followed_is_a_gap(migrated, source, gaps):
+    arguments = f'model="{NEW}", max_tokens=9, messages=[{{"role": "user", "content": "Hi"}}]'
+    found = migrated({"a.py": source.replace("ARGUMENTS", arguments)})[1]
+    assert found == {("value_unresolved", line) for line in gaps}
 
 
 @pytest.mark.parametrize(

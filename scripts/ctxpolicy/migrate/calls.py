@@ -10,21 +10,21 @@ from ctxpolicy import rules
 from ctxpolicy.exchange import SDK_CLIENTS, Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.findings import Finding, Located, finding
-from ctxpolicy.jsonvalue import JsonObject, as_text, dig
+from ctxpolicy.jsonvalue import JsonObject, as_object, as_text, dig
 from ctxpolicy.library import CLIENT_ARGUMENTS
 from ctxpolicy.migrate.splices import NotMechanical, Splice, Splicer
-from ctxpolicy.migrate.syntax import CALLS, MEMBERS, Binding, SourceFile, children_of, descendants, text_of
+from ctxpolicy.migrate.syntax import CALLS, MEMBERS, NAMES, Binding, SourceFile, children_of, descendants, text_of
 from ctxpolicy.migrate.target import Target
 from ctxpolicy.migrate.values import Evaluation, Written
 from ctxpolicy.readers.bodies import beta_names, evident_provider, is_claude
 from ctxpolicy.rules.repair import repair, with_edits
 from ctxpolicy.rules.subject import UNRESOLVED
 
-METHOD = re.compile(
-    r"(?<!threads\.)\bmessages\s*\??\.\s*(?:with_\w+_response\s*\.\s*)?"
-    r"(create|stream|parse|count_tokens|countTokens|tool_runner|toolRunner)\b"
-)
-BATCH = re.compile(r"\bmessages\s*\.\s*batches\b")
+_METHODS = "create|stream|parse|count_tokens|countTokens|tool_runner|toolRunner"
+_METHOD = re.compile(rf"(?<!threads\.)\bmessages\s*\??\.\s*(?:with_\w+_response\s*\.\s*)?({_METHODS})\b")
+_BATCH = re.compile(r"\bmessages\s*\.\s*batches\b")
+_ALIAS = re.compile(r"=[^=\n]{1,200}\.messages\b")
+_BOUND = re.compile(r"\.bind\([^()]*\)$")
 _HELPER_ARGUMENTS = (*CLIENT_ARGUMENTS, "max_iterations", "compaction_control")
 _OTHER_APIS = frozenset(("to", "from", "from_", "body", "thread_id", "role"))
 # The arguments on which a change of model can turn.
@@ -55,6 +55,12 @@ class _Call(NamedTuple):
     evaluation: Evaluation
 
 
+def may_call(text: str) -> bool:
+    """Whether a file is worth parsing for calls."""
+    has_alias = re.search(rf"\.(?:{_METHODS})\(", text) and _ALIAS.search(text)
+    return bool(_METHOD.search(text) or _BATCH.search(text) or has_alias)
+
+
 class CallChecker:
     def __init__(
         self,
@@ -79,7 +85,7 @@ class CallChecker:
             yield self._report(file, call, followed)
         for node in descendants(file.root):
             if node.type in MEMBERS and _is_passed_on(node):
-                gap = finding("value_unresolved", "", "The SDK's method is called elsewhere, under another name.")
+                gap = finding("value_unresolved", "", "The SDK's method is handed on; not every call may be checked.")
                 found = [Located(str(file.path), node.start_point.row + 1, gap)] * self._wanted(gap)
                 yield CallReport("", node.start_point.row + 1, found, found, [])
 
@@ -89,6 +95,7 @@ class CallChecker:
         value = evaluation.value(file, given, "") if given else {}
         if not isinstance(value, dict):
             value, evaluation.open[""] = {}, Written(file, node)
+        value = _with_extra_body(value, evaluation)
         if not _OTHER_APIS.isdisjoint(value) or not (value.keys() & set(_DECISIVE) or evaluation.open):
             return None
         model = as_text(value.get("model"))
@@ -103,8 +110,6 @@ class CallChecker:
         moved = self._target.moved(before, self._facts)
         # A model that is chosen elsewhere is judged as the target, and left to the user.
         moved.request = before.params | ({"model": moved.model} if model else {})
-        if value.get("extra_body"):
-            evaluation.open.setdefault("", evaluation.places["/extra_body"])
         evaluation.places[""] = evaluation.places.get("") or Written(file, node)
         # What other code reads too is not this call's to change.
         shared = [
@@ -153,14 +158,41 @@ class CallChecker:
 
 def _requests(file: SourceFile) -> Iterator[tuple[Node, Node | None, str]]:
     """Each SDK call and each item of a batch, with the node of its arguments and the method's name."""
-    has_batches = BATCH.search(file.text)
+    has_batches = _BATCH.search(file.text)
     for node in descendants(file.root):
-        function = text_of(node.child_by_field_name("function")) if node.type in CALLS else ""
-        if method := next((match for match in METHOD.finditer(function) if match.end() == len(function)), None):
+        function = node.child_by_field_name("function") if node.type in CALLS else None
+        if function and (method := _method_of(text_of(function)) or _method_of(_unaliased(file, function))):
             arguments = children_of(node)[-1]
-            yield node, arguments if file.is_python else next(iter(children_of(arguments)), None), method[1]
+            yield node, arguments if file.is_python else next(iter(children_of(arguments)), None), method
         elif has_batches and node.type in ("pair", "keyword_argument") and _is_batch_item(node):
             yield node, node.child_by_field_name("value"), "create"
+
+
+def _method_of(spelled: str) -> str | None:
+    return next((match[1] for match in _METHOD.finditer(spelled) if match.end() == len(spelled)), None)
+
+
+def _unaliased(file: SourceFile, function: Node) -> str:
+    """The function's name, with an alias of it or of its object spelled out."""
+    for name in (function, *children_of(function)[: function.type in MEMBERS]):
+        binding = file.binding(name) if name.type in NAMES else None
+        if binding and len(binding.values) == 1:
+            return _BOUND.sub("", text_of(binding.values[0])) + text_of(function).removeprefix(text_of(name))
+    return ""
+
+
+def _with_extra_body(arguments: JsonObject, evaluation: Evaluation) -> JsonObject:
+    """The SDK sends the members of `extra_body` as fields of the request."""
+    extra = arguments.get("extra_body")
+    is_merged = isinstance(extra, dict) and extra.keys().isdisjoint(arguments)
+    if extra and not is_merged:
+        evaluation.open.setdefault("", evaluation.places["/extra_body"])
+    if not is_merged:
+        return arguments
+    for table in (evaluation.places, evaluation.open):
+        inside = {path.removeprefix("/extra_body"): at for path, at in table.items() if path.startswith("/extra_body")}
+        table.update(inside | table)
+    return arguments | as_object(extra)
 
 
 def _is_batch_item(member: Node) -> bool:
@@ -170,15 +202,10 @@ def _is_batch_item(member: Node) -> bool:
 
 
 def _is_passed_on(member: Node) -> bool:
-    spelled, holder = text_of(member), member.parent
-    is_method = any(match.end() == len(spelled) for match in METHOD.finditer(spelled))
-    return (
-        is_method and holder is not None and holder.type not in (*CALLS, *MEMBERS) and not _is_assigned(member, holder)
-    )
-
-
-def _is_assigned(member: Node, holder: Node) -> bool:
-    return holder.child_by_field_name("left") == member
+    holder = member.parent
+    if holder is None or holder.type in (*CALLS, *MEMBERS) or holder.child_by_field_name("left") == member:
+        return False
+    return _method_of(text_of(member)) is not None
 
 
 def _exchange(arguments: JsonObject, method: str, file: SourceFile) -> Exchange:
@@ -218,5 +245,5 @@ def _gaps(request: JsonObject, evaluation: Evaluation) -> Iterator[Located]:
         if value is UNRESOLVED or (isinstance(value, list) and UNRESOLVED in value):
             yield _located(finding("value_unresolved", f"/{name}", f"`{name}` is only known at run time."), evaluation)
     if spread := evaluation.open.get(""):
-        gap = finding("value_unresolved", "", "Some arguments are in `extra_body`, or only known at run time.")
+        gap = finding("value_unresolved", "", "Some arguments are only known at run time.")
         yield Located(str(spread.file.path), spread.line, gap)

@@ -20,6 +20,10 @@ _SETS_MODEL = re.compile(
 )
 _TOOL_TYPE = re.compile(r"""type\w*["']?\s*(?::[^=\n]*=|[:=])\s*["']([a-z_]+_20\d{6})["']""")
 _HABITS = {
+    "sdk_method_removed": (
+        re.compile(r"\.beta\.(?:prompt_caching|promptCaching|tools)\.messages\b"),
+        "The SDK no longer has this beta client.",
+    ),
     "undo_edit_used": (re.compile(r"""["']undo_edit["']"""), "The current text editor has no `undo_edit` command."),
     "tool_input_not_json": (
         re.compile(r"\b(?:eval|literal_eval|re\.(?:search|match|findall))\([^\n]{0,80}(?:partial_json|input_json)"),

@@ -10,7 +10,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.files import read_text
 from ctxpolicy.findings import Finding, Located, finding
 from ctxpolicy.migrate import mentions
-from ctxpolicy.migrate.calls import BATCH, METHOD, CallChecker
+from ctxpolicy.migrate.calls import CallChecker, may_call
 from ctxpolicy.migrate.splices import spliced
 from ctxpolicy.migrate.syntax import SUFFIXES, Binding, SourceFile
 from ctxpolicy.migrate.target import Target
@@ -75,10 +75,11 @@ class Tree:
         self._splices: defaultdict[Path, set[tuple[int, int, str]]] = defaultdict(set)
         self._texts = dict(self._read(paths))
         code = {path: text for path, text in self._texts.items() if path.suffix in SUFFIXES}
-        self._calling = {path for path, text in code.items() if METHOD.search(text) or BATCH.search(text)}
-        parsed = [SourceFile(path, text) for path, text in code.items() if path in self._calling or "claude-" in text]
+        self._calling: set[Path] = set()
+        callers = {path for path, text in code.items() if may_call(text)}
+        parsed = [SourceFile(path, text) for path, text in code.items() if path in callers or "claude-" in text]
         checker = CallChecker(target, facts, unsafe, wanted, _constants(parsed))
-        first_call = self._check_calls(checker, [file for file in parsed if file.path in self._calling])
+        first_call = self._check_calls(checker, [file for file in parsed if file.path in callers])
         named = set().union(*map(mentions.stop_reasons_named, code.values()))
         if first_call and (unhandled := mentions.unhandled_stops(named)) and wanted(unhandled):
             self._note(first_call._replace(finding=unhandled))
@@ -111,6 +112,7 @@ class Tree:
                 )
             for report in checker.reports(file):
                 self.calls += 1
+                self._calling.add(file.path)
                 self.models.add(report.model)
                 self.findings += report.findings
                 self.open += report.open
