@@ -40,6 +40,8 @@ class Lookup(NamedTuple):
     passed: tuple[tuple[int, Entry, str], ...] = ()
 
 
+# What a replay passes for a `Breakpoint`, since a plain tuple is made several times faster.
+Point = tuple[int, int, int]
 KeyAt = Callable[[int], Hashable]
 
 
@@ -54,7 +56,7 @@ class CacheStore:
         self.entries: dict[Hashable, Entry] = {}
         self._capacity = capacity
 
-    def lookup(self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], now: float | None) -> Lookup:
+    def lookup(self, key_at: KeyAt, breakpoints: Sequence[Point], now: float | None) -> Lookup:
         """What a request would read. Changes nothing."""
         find = self.entries.get
         passed = []
@@ -63,7 +65,7 @@ class CacheStore:
             if ttl == TTL_1H:
                 last_1h = end
         for end, _, _ in reversed(breakpoints):
-            for position in range(end, max(end - LOOKBACK, -1), -1):
+            for position in range(end, end - LOOKBACK if end >= LOOKBACK else -1, -1):
                 entry = find(key_at(position))
                 if entry is None or position >= tried:
                     continue
@@ -77,14 +79,14 @@ class CacheStore:
         return Lookup(passed=tuple(passed))
 
     def commit(
-        self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], hit: int, now: float | None, readable: float | None
+        self, key_at: KeyAt, breakpoints: Sequence[Point], hit: int, now: float | None, readable: float | None
     ) -> None:
         """Renew the entry read at position `hit`, and write or renew one at each breakpoint."""
         entries = self.entries
         start, ready = (inf, -inf) if now is None else (now, now if readable is None else readable)
         read = entries.get(key_at(hit)) if hit >= 0 else None
-        if read:
-            read.expires = max(read.expires, start + read.ttl)
+        if read and read.expires < start + read.ttl:
+            read.expires = start + read.ttl
         for position, ttl, tokens in breakpoints:
             key = key_at(position)
             entry = entries.get(key)
@@ -102,17 +104,18 @@ class CacheStore:
             by_expiry = sorted(entries, key=lambda key: entries[key].expires)
             self.entries = {key: entries[key] for key in by_expiry[len(by_expiry) // 2 :]}
 
-    def renew(self, key_at: KeyAt, breakpoints: Sequence[Breakpoint], last_read: float) -> None:
+    def renew(self, key_at: KeyAt, breakpoints: Sequence[Point], last_read: float) -> None:
         """Entries that are read often enough to live until `last_read`."""
-        for entry in filter(None, (self.entries.get(key_at(point.position)) for point in breakpoints)):
+        for entry in filter(None, (self.entries.get(key_at(position)) for position, _, _ in breakpoints)):
             entry.expires = max(entry.expires, last_read + entry.ttl)
 
 
-def bill(breakpoints: Sequence[Breakpoint], read: int, total: int) -> Tokens:
+def bill(breakpoints: Sequence[Point], read: int, total: int) -> Tokens:
     """Read up to the hit, a one-hour write to the last such breakpoint, a five-minute write to the last of all."""
     long_end = end = read
     for _, ttl, tokens in breakpoints:
-        end = max(end, tokens)
+        if tokens > end:
+            end = tokens
         if ttl == TTL_1H:
             long_end = end
-    return Tokens(max(total - end, 0), read, end - long_end, long_end - read)
+    return Tokens(total - end if total > end else 0, read, end - long_end, long_end - read)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from ctxpolicy.cache.markers import MAX_BREAKPOINTS
-from ctxpolicy.plan.replay import replay
+from ctxpolicy.plan.replay import Replays
 from ctxpolicy.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step
 from ctxpolicy.policy.apply import FIXED_PLACES
 from ctxpolicy.policy.shape import Breakpoint, Caching
@@ -38,15 +38,15 @@ def placements(spots: Sequence[Spot]) -> Iterator[Caching]:
             yield from (caching_of(chosen, long_lived) for long_lived in range(size + 1))
 
 
-def best_placements(steps: Sequence[Step]) -> list[Caching]:
+def best_placements(log: Replays) -> list[Caching]:
     """The cheapest, then the best of each mix of lifetimes, which keep-alives may make cheaper still."""
-    candidates = list(placements(useful_spots(steps)))
-    stretch = _stretch(steps, min(max(_REPLAY_BUDGET // len(candidates), 200), _LONGEST_STRETCH))
+    candidates = list(placements(useful_spots(log.steps)))
+    stretch = _stretch(log, min(max(_REPLAY_BUDGET // len(candidates), 200), _LONGEST_STRETCH))
     costs = sorted((_weighed(stretch, caching), number) for number, caching in enumerate(candidates))
     ranked = [candidates[number] for _, number in costs]
     close = sum(usd <= costs[0][0] * _FINALIST_WITHIN for usd, _ in costs[:_FINALISTS])
-    if len(stretch) < len(steps) and close > 1:
-        ranked[:close] = sorted(ranked[:close], key=lambda caching: _weighed(steps, caching))
+    if stretch is not log and close > 1:
+        ranked[:close] = sorted(ranked[:close], key=lambda caching: _weighed(log, caching))
     by_lifetimes = {frozenset(point["ttl"] for point in each["breakpoints"]): each for each in reversed(ranked)}
     return [
         ranked[0],
@@ -72,17 +72,17 @@ def useful_spots(steps: Sequence[Step]) -> list[Spot]:
     return sorted(moving + fixed[len(moving) - _PLACES_TRIED :], key=SPOTS.index)
 
 
-def _weighed(steps: Sequence[Step], caching: Caching) -> float:
-    return replay(steps, caching).usd * (1 + LEAST_GAIN_A_MARKER * len(caching["breakpoints"]))
+def _weighed(log: Replays, caching: Caching) -> float:
+    return log.cost(caching).usd * (1 + LEAST_GAIN_A_MARKER * len(caching["breakpoints"]))
 
 
-def _stretch(steps: Sequence[Step], most: int) -> Sequence[Step]:
+def _stretch(log: Replays, most: int) -> Replays:
     """Whole conversations, in order of their start, so that both long pauses and shared prefixes are in it."""
-    if len(steps) <= most:
-        return steps
+    if len(steps := log.steps) <= most:
+        return log
     taken, room = set(), most
     for name, length in Counter(step.conversation for step in steps).items():
         if room > 0:
             taken.add(name)
             room -= length
-    return [step for step in steps if step.conversation in taken][: 2 * most]
+    return Replays([step for step in steps if step.conversation in taken][: 2 * most])

@@ -14,7 +14,7 @@ from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.plan import advice, reduction
 from ctxpolicy.plan.keep_alive import INTERVALS, fit_keep_alive, in_hindsight
 from ctxpolicy.plan.placement import best_placements, caching_of
-from ctxpolicy.plan.replay import Cost, replay
+from ctxpolicy.plan.replay import Cost, Replays, replay
 from ctxpolicy.plan.steps import LAST, SYSTEM, UNTIMED_SECONDS, Step, StepRecorder, link
 from ctxpolicy.policy.draft import governed_model
 from ctxpolicy.policy.recommendation import Candidate, Recommendation
@@ -69,8 +69,9 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
     sample = governed_model(audit, goals.wishes).sample
     assert sample
     model = facts.model(goals.model or sample.model or "", sample.provider)
-    caching, cost, baseline, holdout = _lossless(steps, not why_not_warmable(sample.params))
-    candidates = _yardsticks(steps, recorder, caching, cost, baseline)
+    log = Replays(steps)
+    caching, cost, baseline, holdout = _lossless(log, not why_not_warmable(sample.params))
+    candidates = _yardsticks(log, recorder, caching, cost, baseline)
     options = reduction.options(recorder, model, facts, sample.provider, goals.wishes.retention)
     priced = list(_reductions(recorder, list(options), caching, cost.usd))
     cheapest = min(priced, key=lambda each: each.usd, default=None)
@@ -115,32 +116,30 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
     return Plan(recommendation, figures)
 
 
-def _lossless(steps: list[Step], warmable: bool) -> tuple[Caching, Cost, Cost, Holdout | None]:
+def _lossless(log: Replays, warmable: bool) -> tuple[Caching, Cost, Cost, Holdout | None]:
     """The policy is chosen on the whole log. The same choice, made on half of it, is tested on the other half."""
-    caching = choose_caching(steps, warmable)
-    cost, baseline = replay(steps, caching), replay(steps, BASELINE)
+    caching = choose_caching(log, warmable)
+    cost, baseline = log.cost(caching), log.cost(BASELINE)
     if cost.usd > baseline.usd:
         caching, cost = BASELINE, baseline
     names = list(baseline.by_conversation)
     if len(names) < LEAST_CONVERSATIONS:
         return caching, cost, baseline, None
     seen = set(names[::2])
-    tried = choose_caching([step for step in steps if step.conversation in seen], warmable)
-    unseen = [step for step in steps if step.conversation not in seen]
+    tried = choose_caching(Replays([step for step in log.steps if step.conversation in seen]), warmable)
+    unseen = [step for step in log.steps if step.conversation not in seen]
     return caching, cost, baseline, _holdout(names[1::2], replay(unseen, tried), replay(unseen, BASELINE))
 
 
-def choose_caching(steps: Sequence[Step], warmable: bool = True) -> Caching:
-    placements = best_placements(steps)
+def choose_caching(log: Replays, warmable: bool) -> Caching:
+    steps, placements = log.steps, best_placements(log)
     candidates = placements[:1]
     if warmable:
         candidates += [each for caching in placements if (each := _with_keep_alive(steps, caching))["keep_alive"]]
     if warmable and any(step.readable > step.time for step in steps):
         shared = next((each for each in placements if each["breakpoints"]), caching_of([SYSTEM]))
         candidates += [each | {"prewarm": True} for each in (*candidates, shared) if each["breakpoints"]]
-    return (
-        min(candidates, key=lambda caching: round(replay(steps, caching).usd, 9)) if candidates[1:] else candidates[0]
-    )
+    return min(candidates, key=lambda caching: round(log.cost(caching).usd, 9)) if candidates[1:] else candidates[0]
 
 
 def _holdout(names: list[str], cost: Cost, baseline: Cost) -> Holdout:
@@ -151,17 +150,15 @@ def _holdout(names: list[str], cost: Cost, baseline: Cost) -> Holdout:
     return Holdout(len(names), *(round(1 - ratio + side, 4) for side in (0, -reach, reach)))
 
 
-def _yardsticks(
-    steps: list[Step], recorder: StepRecorder, caching: Caching, cost: Cost, baseline: Cost
-) -> list[Candidate]:
+def _yardsticks(log: Replays, recorder: StepRecorder, caching: Caching, cost: Cost, baseline: Cost) -> list[Candidate]:
     placed = caching if caching["breakpoints"] else BASELINE
     interval = INTERVALS[placed["breakpoints"][-1]["ttl"]]
     unruled: Caching = placed | {"keep_alive": {"interval_seconds": interval, "max_usd": "0", "rules": []}}
-    hindsight = min(cost.usd, replay(steps, unruled, in_hindsight(placed)).usd)
+    hindsight = min(cost.usd, replay(log.steps, unruled, in_hindsight(placed)).usd)
     return [
         Candidate("as recorded", _usd(recorder.recorded_usd), "recorded"),
         Candidate(advice.AUTOMATIC_5M, _usd(baseline.usd), "baseline"),
-        Candidate(advice.AUTOMATIC_1H, _usd(replay(steps, ALL_1H).usd), "lossless"),
+        Candidate(advice.AUTOMATIC_1H, _usd(log.cost(ALL_1H).usd), "lossless"),
         Candidate(advice.THE_PLAN, _usd(cost.usd), "lossless", chosen=True),
         Candidate("hindsight: every pause known ahead", _usd(hindsight), "bound"),
     ]
@@ -184,6 +181,8 @@ def _reductions(
         by_sizes = [best]
         total = max(0.0, cost + reduced.summary_usd + beyond_sizes)
         yield Priced(option, total, reduced.context_kept, reduced.peak, caching if recorder.has_prompts else best)
+        # Otherwise this copy of the log would stay in memory while the next is made.
+        del reduced
 
 
 def _with_keep_alive(steps: Sequence[Step], caching: Caching) -> Caching:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from math import ceil, inf
 from typing import NamedTuple
 
-from ctxpolicy.cache.store import Breakpoint, CacheStore, bill
+from ctxpolicy.cache.store import CacheStore, bill
 from ctxpolicy.plan.steps import Step
 from ctxpolicy.policy.apply import keep_alive_count, marker_lifetimes, prewarm_point
 from ctxpolicy.policy.shape import Caching
@@ -27,6 +27,19 @@ class Cost(NamedTuple):
         return sum(self.by_conversation.values())
 
 
+class Replays:
+    """One log's cost under each policy, worked out once."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = steps
+        self._costs: dict[str, Cost] = {}
+
+    def cost(self, caching: Caching) -> Cost:
+        if (key := repr(caching)) not in self._costs:
+            self._costs[key] = replay(self.steps, caching)
+        return self._costs[key]
+
+
 def keep_alives_due(gap: float, interval: int) -> float:
     """How many fall before the conversation's next request. After its last, all do."""
     return inf if gap == inf else max(0, ceil(gap / interval) - 1)
@@ -44,9 +57,9 @@ def replay(steps: Sequence[Step], caching: Caching, keep_alives: KeepAlives | No
             spots = step.spots
             lifetimes = marker_lifetimes((spots.get(spot), ttl) for spot, ttl in wanted)
         sizes, key_at, time, total = step.sizes, step.keys.get, step.time, step.total
-        points = [Breakpoint(at, ttl, sizes[at]) for at, ttl in lifetimes.items() if sizes[at] >= step.prices.minimum]
+        points = [(at, ttl, sizes[at]) for at, ttl in lifetimes.items() if sizes[at] >= step.prices.minimum]
         hit = store.lookup(key_at, points, time).position
-        found = sizes[hit] if hit >= 0 else min(step.warm, points[-1].tokens) if points else 0
+        found = sizes[hit] if hit >= 0 else min(step.warm, points[-1][2]) if points else 0
         uncached, read, write_5m, write_1h, _ = bill(points, found, total)
         rates = step.prices.at(total)
         cost = uncached * rates[0] + read * rates[1] + write_5m * rates[2] + write_1h * rates[3]

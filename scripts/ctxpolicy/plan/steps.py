@@ -71,7 +71,7 @@ class Step:
     warmable: bool
     spots: dict[Spot, int]
     keys: dict[int, Hashable]
-    sizes: dict[int, int]
+    sizes: dict[int, int] | tuple[int, ...]
     results: int = 0
     thinking: int = 0
     gap: float = inf
@@ -93,7 +93,7 @@ def chain_by_counts(step: Step, last: Step | None) -> Step:
     """Stand-in positions for a prompt known only by sizes: its tools and system, what it shares, and its end."""
     keeps_static = last is not None and 0 in last.keys and step.shared >= step.static == last.static
     step.keys = {0: last.keys[0] if last and keeps_static else next(_fresh_keys), 2: next(_fresh_keys)}
-    step.sizes = {0: step.static, 1: step.shared, 2: step.total}
+    step.sizes = (step.static, step.shared, step.total)
     step.spots = _STATIC_AND_LAST if step.static else _LAST_ALONE
     if last and step.shared and not step.rewritten:
         step.keys[1] = last.keys.get(last.spots.get(LAST, -1))
@@ -182,6 +182,7 @@ class StepRecorder:
         slots = [_slot(prompt, at) for at in markable]
         found = {spot: markable[slot] for spot in SPOTS if (slot := locate(slots, *spot)) is not None}
         positions = prompt.positions({})
+        sizes = step.sizes = {}
         self._markable_keys.update(prompt.keys[at] for at in found.values())
         for spot, at in found.items():
             end = bisect_left(positions, at)
@@ -191,7 +192,7 @@ class StepRecorder:
             step.spots[spot] = end
             for position in range(max(0, end - LOOKBACK + 1), end + 1):
                 if (key := prompt.keys[positions[position]]) in self._markable_keys:
-                    step.keys[position], step.sizes[position] = key, round(prompt.sizes[positions[position]] * scale)
+                    step.keys[position], sizes[position] = key, round(prompt.sizes[positions[position]] * scale)
         step.static = round(prompt.sizes[prompt.static - 1] * scale) if prompt.static else 0
         start = bisect_left(prompt.sizes, step.shared / scale + 1) if scale else 0
         self._note_content(step, prompt, exchange, start)
