@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text
+from ctxpolicy.jsonvalue import JsonObject, as_list, as_text, dig
 
 LAYERS = ("tools", "system", "messages")
 THINKING_TYPES = ("thinking", "redacted_thinking")
@@ -26,18 +26,30 @@ def prompt_blocks(request: JsonObject) -> Iterator[Block]:
 
 
 def static_blocks(request: JsonObject) -> Iterator[Block]:
+    yield from tool_blocks(request)
+    yield from content_blocks(request.get("system"), "system", "/system")
+
+
+def tool_blocks(request: JsonObject) -> Iterator[Block]:
     for index, tool in enumerate(as_list(request.get("tools"))):
         if isinstance(tool, dict):
             yield Block("tools", f"/tools/{index}", as_text(tool.get("type")) or "custom", tool)
-    yield from content_blocks(request.get("system"), "system", "/system")
 
 
 def message_blocks(request: JsonObject, start: int = 0) -> Iterator[Block]:
     messages = as_list(request.get("messages"))
     for index in range(start, len(messages)):
-        message = as_object(messages[index])
-        path = f"/messages/{index}/content"
-        yield from content_blocks(message.get("content"), "messages", path, as_text(message.get("role")), index)
+        yield from blocks_at(messages, index)
+
+
+def blocks_at(messages: list[object], index: int) -> Iterator[Block]:
+    content = dig(messages[index], "content")
+    return content_blocks(content, "messages", f"/messages/{index}/content", role_at(messages, index), index)
+
+
+def role_at(messages: list[object], index: int) -> str:
+    """Empty beyond either end."""
+    return as_text(dig(messages[index], "role")) if 0 <= index < len(messages) else ""
 
 
 def content_blocks(content: object, layer: str, path: str, role: str = "", message_index: int = -1) -> Iterator[Block]:

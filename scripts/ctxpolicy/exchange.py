@@ -10,6 +10,8 @@ DEFAULT_PROVIDER = "anthropic"
 DEFAULT_API_VERSION = "2023-06-01"
 ASSUMED_FIRST_BYTE_SECONDS = 2.0
 CONTENT_KINDS = ("text", "tool_calls", "tool_results", "web_results", "thinking", "media")
+BYTES_A_TOKEN = 4
+PROVIDER_BY_MESSAGE_ID = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 # The endpoint of usage that a log totals without listing the calls: it has a cost, and no prompt.
 UNLISTED = "unlisted"
 MODEL_CALLS = ("messages", "batch")
@@ -66,6 +68,10 @@ class Exchange:
     def day(self, today: date) -> date:
         """The date at which dated facts are judged."""
         return today if self.time is None else datetime.fromtimestamp(self.time, UTC).date()
+
+    def preamble(self, prompt_tokens: int) -> int:
+        """For a request that opens a history: the tokens of its prompt that `added` does not account for."""
+        return max(0, prompt_tokens - sum(self.added) // BYTES_A_TOKEN) if self.added else 0
 
     @property
     def params(self) -> JsonObject:

@@ -50,13 +50,14 @@ def is_rewritable(exchange: Exchange, formats: dict[str, str]) -> bool:
 
 
 def rewrites(pairs: Iterable[tuple[Exchange, Exchange]]) -> Iterator[Rewrite]:
-    """For each file, its text with each first request replaced by the second."""
+    """For each file that changes, its text with each first request replaced by the second."""
     by_file: defaultdict[str, dict[str, Exchange]] = defaultdict(dict)
     for before, after in pairs:
         by_file[before.file][_identity(before.request, before.line)] = after
     for name, repaired in by_file.items():
         text = read_text(Path(name))
-        yield Rewrite(Path(name), text, _spliced(text, _FileEdit(text, repaired).replacements()))
+        if (changed := _spliced(text, _FileEdit(text, repaired).replacements())) != text:
+            yield Rewrite(Path(name), text, changed)
 
 
 def _identity(request: object, line: int) -> str:

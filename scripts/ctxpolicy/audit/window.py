@@ -13,7 +13,6 @@ from ctxpolicy.jsonvalue import as_count
 from ctxpolicy.ledger import Ledger
 from ctxpolicy.usage import Tokens
 
-_BYTES_A_TOKEN = 4
 _KINDS = {
     "tools": "tool_definitions",
     "tool_addition": "tool_definitions",
@@ -59,7 +58,7 @@ class Occupancy:
             self.history = tuple(map(add, self.history, added))
         elif added:
             self.history = added
-            self.preamble = max(0, prompt - sum(added) // _BYTES_A_TOKEN)
+            self.preamble = exchange.preamble(prompt)
 
     def ledger_at_peak(self) -> Ledger:
         return Ledger(self.window, self.peak, self.reserve, growth=self.grown // (self.turns_grown or 1))

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from itertools import chain, compress, count, repeat
 from typing import cast
 
-from ctxpolicy.blocks import LAYERS, THINKING_TYPES, Block, content_blocks, inner_blocks, message_blocks, static_blocks
+from ctxpolicy.blocks import LAYERS, THINKING_TYPES, Block, blocks_at, inner_blocks, message_blocks, static_blocks
 from ctxpolicy.cache.markers import marker_ttl
 from ctxpolicy.cache.parts import Digests, Part
 from ctxpolicy.cache.prompt import Prompt, type_of
@@ -75,9 +75,7 @@ class PromptBuilder:
         keys = list(map(hash, zip(own, [0, *own], repeat((layout.model.id, ordered)), strict=False)))
         found = list(map(self._recent.get, keys))
         for index in [index for index, parts in enumerate(found) if parts is None]:
-            message = as_object(messages[index])
-            path, role = f"/messages/{index}/content", as_text(message.get("role"))
-            blocks = content_blocks(message.get("content"), "messages", path, role, index)
+            message, blocks = as_object(messages[index]), blocks_at(messages, index)
             found[index] = self._remember(keys[index], layout, blocks, message, ordered)
         return cast(list[tuple[Part, ...]], found)
 

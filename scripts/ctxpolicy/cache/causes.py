@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ctxpolicy.cache.changes import Change
+from ctxpolicy.cache.changes import Change, cacheable_parts
 from ctxpolicy.cache.conversations import Conversation
 from ctxpolicy.cache.outcome import Outcome, falls_short, pause_text
 from ctxpolicy.cache.prompt import Prompt, lifetime_name
@@ -53,7 +53,7 @@ class Situation(NamedTuple):
     @property
     def shared(self) -> int:
         old = self.earlier and self.earlier.prompt
-        return min([len(old.parts), len(self.prompt.parts), *(change.at for change in self.changes)]) if old else 0
+        return cacheable_parts(old, self.prompt, self.changes) if old else 0
 
 
 def judge(outcome: Outcome, situation: Situation, excerpts: bool) -> None:

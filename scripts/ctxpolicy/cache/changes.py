@@ -74,6 +74,11 @@ def changes(old: Prompt, new: Prompt, texts: Mapping[int, str]) -> list[Change]:
     return sorted(found, key=lambda change: change.at)
 
 
+def cacheable_parts(old: Prompt, new: Prompt, found: list[Change]) -> int:
+    """How many parts come before the first of the changes found, be it one of content, model or settings."""
+    return min([len(old.parts), len(new.parts), *(change.at for change in found)])
+
+
 def _content_change(old: Prompt, new: Prompt, at: int, texts: Mapping[int, str]) -> Change:
     side = old if old.order(at) < new.order(at) else new
     layer, path = side.parts[at].layer, side.path(at)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.blocks import THINKING_TYPES, Block, content_blocks, inner_blocks, static_blocks
+from ctxpolicy.blocks import THINKING_TYPES, Block, blocks_at, inner_blocks, static_blocks
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 
 MAX_BREAKPOINTS = 4
@@ -100,7 +100,6 @@ def markable_blocks_from_end(request: JsonObject) -> Iterator[Block]:
     messages = as_list(request.get("messages"))
     for index in reversed(range(len(messages))):
         message = as_object(messages[index])
-        path, role = f"/messages/{index}/content", as_text(message.get("role"))
-        blocks = list(content_blocks(message.get("content"), "messages", path, role, index))
+        blocks = list(blocks_at(messages, index))
         yield from (block for block in reversed(blocks) if not why_unmarkable(block.value, message))
     yield from (block for block in reversed(list(static_blocks(request))) if not why_unmarkable(block.value))

@@ -55,7 +55,8 @@ def _counts(exchanges: Iterator[Exchange], facts: Facts, args: Namespace) -> Ite
         count = counter.count(exchange.request, model, exchange.betas, anchors.pop(key, None))
         if (recorded := exchange.first_call) and recorded.prompt and model.id == facts.model_of(exchange).id:
             anchors[key] = Anchor(exchange.request, recorded.prompt, exchange.betas)
-            anchors = dict(list(anchors.items())[-_ANCHORS_KEPT:])
+            if len(anchors) > _ANCHORS_KEPT:
+                del anchors[next(iter(anchors))]
             if exchange.usage and not exchange.usage.iterations:
                 count = count.corrected(recorded.prompt, recorded.prompt, recorded.prompt, "recorded")
         if args.live:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ctxpolicy.cache.changes import Change, changes
+from ctxpolicy.cache.changes import Change, cacheable_parts, changes
 from ctxpolicy.cache.prompt import Prompt
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.cli.log_options import report_problems
@@ -25,7 +25,7 @@ def run(args: Namespace) -> int:
     simulator = Simulator(facts_from(args))
     old, new = _prompt(args.earlier, simulator), _prompt(args.later, simulator)
     found = changes(old, new, simulator.digests.texts)
-    parts = min([len(old.parts), len(new.parts), *(change.at for change in found)])
+    parts = cacheable_parts(old, new, found)
     shared = new.sizes[parts - 1] if parts else 0
     if args.format == "json":
         listed = [{key: value for key, value in change._asdict().items() if key != "at"} for change in found]

@@ -70,7 +70,7 @@ def run(args: Namespace) -> int:
 
 def _write(repairs: list[tuple[Exchange, Repair]], log: Log) -> list[str]:
     pairs = [(before, mended.exchange) for before, mended in repairs if is_rewritable(before, log.files)]
-    changed = [rewrite for rewrite in rewrites(pairs) if rewrite.after != rewrite.before]
+    changed = list(rewrites(pairs))
     for rewrite in changed:
         rewrite.write()
     return [str(rewrite.path) for rewrite in changed]

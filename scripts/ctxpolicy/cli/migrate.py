@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ctxpolicy.cli.located import sarif, tally, text_lines
 from ctxpolicy.cli.log_options import report_problems
-from ctxpolicy.cli.options import add_facts_options, add_fix_options, facts_from, print_lines
+from ctxpolicy.cli.options import add_facts_options, add_fix_options, check_provider, facts_from, print_lines
 from ctxpolicy.cli.selection import add_selection_options, selection_from
 from ctxpolicy.display import counted, json_text, money, wrapped
 from ctxpolicy.errors import CannotRun
@@ -42,7 +42,7 @@ def run(args: Namespace) -> int:
     files, logs = _sorted(args.paths)
     traffic, log = Traffic(target, facts, args.unsafe_fixes, wanted), Log(logs)
     moved = list(traffic.move(iter(log))) if logs else []
-    found = [Located(each.before.file, each.before.line, one) for each in moved for one in each.findings]
+    found = [Located(each.before.file, each.before.line, one) for each in moved for one in each.repair.found]
     pairs = [(each.before, each.repair.exchange) for each in moved if is_rewritable(each.before, log.files)]
     changed, models, calls = list(rewrites(pairs)), traffic.models, 0
     left = [Located(each.before.file, each.before.line, one) for each in moved for one in each.repair.remaining]
@@ -52,7 +52,6 @@ def run(args: Namespace) -> int:
         tree = Tree(files, target, facts, args.unsafe_fixes, wanted)
         found, left, changed = found + tree.findings, left + tree.open, changed + tree.rewrites
         models, calls = models | tree.models, tree.calls
-    changed = [rewrite for rewrite in changed if rewrite.after != rewrite.before]
     for rewrite in changed if args.write else ():
         rewrite.write()
     if args.out:
@@ -82,8 +81,8 @@ def _target(args: Namespace, facts: Facts) -> Target:
         raise CannotRun(
             f"--to {args.to}: the facts do not know it; see `ctxpolicy models`, or describe it with --facts"
         )
-    if args.provider and args.provider not in facts.providers:
-        raise CannotRun(f"--provider {args.provider}: the platforms are {', '.join(facts.providers)}")
+    if args.provider:
+        check_provider(args.provider, facts)
     if args.out and args.out.resolve() in (Path(name).resolve() for name in args.paths):
         raise CannotRun(f"--out {args.out}: this is also an input; name another file")
     return Target(args.to, args.provider, args.api_version, tuple(args.only or ()))

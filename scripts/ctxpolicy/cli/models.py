@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines
+from ctxpolicy.cli.options import add_facts_options, check_provider, facts_from, print_lines
 from ctxpolicy.display import json_text, table
 from ctxpolicy.errors import CannotRun
 from ctxpolicy.facts import Facts, Model
@@ -29,8 +29,7 @@ def run(args: Namespace) -> int:
     facts = facts_from(args)
     if args.live:
         return _write_live(args.out, facts, args.format)
-    if args.provider not in facts.providers:
-        raise CannotRun(f"--provider {args.provider}: the platforms are {', '.join(facts.providers)}")
+    check_provider(args.provider, facts)
     models = [facts.model(name, args.provider) for name in args.ids or facts.model_ids]
     for model in models:
         if not model.known:

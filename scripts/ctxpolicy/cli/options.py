@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from ctxpolicy.display import plain
+from ctxpolicy.errors import CannotRun
 from ctxpolicy.facts import Facts, load_facts
 
 
@@ -19,6 +20,11 @@ def add_facts_options(parser: ArgumentParser) -> None:
 def add_fix_options(parser: ArgumentParser) -> None:
     parser.add_argument("--write", action="store_true", help="write the repairs to the files")
     parser.add_argument("--unsafe-fixes", action="store_true", help="also make repairs that change what the model sees")
+
+
+def check_provider(name: str, facts: Facts) -> None:
+    if name not in facts.providers:
+        raise CannotRun(f"--provider {name}: the platforms are {', '.join(facts.providers)}")
 
 
 def print_lines(lines: Iterable[str]) -> None:

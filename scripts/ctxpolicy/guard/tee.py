@@ -1,6 +1,7 @@
 """Shows the guard a response's bytes as the caller reads them."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import httpx2
@@ -13,20 +14,22 @@ class Tee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         self._stream, self._feed, self._done = stream, feed, done
 
     def __iter__(self) -> Iterator[bytes]:
-        try:
+        with self._reading():
             for chunk in self._stream:
                 self._feed(chunk)
                 yield chunk
-        except Exception:
-            self._done()
-            raise
-        self._done()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
+        with self._reading():
             async for chunk in self._stream:
                 self._feed(chunk)
                 yield chunk
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        # No `finally`: the collector closes a dropped iterator at any moment, even while the guard holds its lock.
+        try:
+            yield
         except Exception:
             self._done()
             raise

@@ -10,7 +10,7 @@ from ctxpolicy import rules
 from ctxpolicy.exchange import SDK_CLIENTS, Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.findings import Finding, Located, finding
-from ctxpolicy.jsonvalue import JsonObject, as_object, as_text, dig
+from ctxpolicy.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.library import CLIENT_ARGUMENTS
 from ctxpolicy.migrate.splices import NotMechanical, Splice, Splicer
 from ctxpolicy.migrate.syntax import CALLS, MEMBERS, NAMES, Binding, SourceFile, children_of, descendants, text_of
@@ -23,6 +23,7 @@ from ctxpolicy.rules.subject import UNRESOLVED
 _METHODS = "create|stream|parse|count_tokens|countTokens|tool_runner|toolRunner"
 _METHOD = re.compile(rf"(?<!threads\.)\bmessages\s*\??\.\s*(?:with_\w+_response\s*\.\s*)?({_METHODS})\b")
 _BATCH = re.compile(r"\bmessages\s*\.\s*batches\b")
+_ANY_METHOD = re.compile(rf"\.(?:{_METHODS})\(")
 _ALIAS = re.compile(r"=[^=\n]{1,200}\.messages\b")
 _BOUND = re.compile(r"\.bind\([^()]*\)$")
 _HELPER_ARGUMENTS = (*CLIENT_ARGUMENTS, "max_iterations", "compaction_control")
@@ -57,8 +58,7 @@ class _Call(NamedTuple):
 
 def may_call(text: str) -> bool:
     """Whether a file is worth parsing for calls."""
-    has_alias = re.search(rf"\.(?:{_METHODS})\(", text) and _ALIAS.search(text)
-    return bool(_METHOD.search(text) or _BATCH.search(text) or has_alias)
+    return bool(_METHOD.search(text) or _BATCH.search(text) or (_ANY_METHOD.search(text) and _ALIAS.search(text)))
 
 
 class CallChecker:
@@ -174,7 +174,8 @@ def _method_of(spelled: str) -> str | None:
 
 def _unaliased(file: SourceFile, function: Node) -> str:
     """The function's name, with an alias of it or of its object spelled out."""
-    for name in (function, *children_of(function)[: function.type in MEMBERS]):
+    owner = children_of(function)[:1] if function.type in MEMBERS else []
+    for name in (function, *owner):
         binding = file.binding(name) if name.type in NAMES else None
         if binding and len(binding.values) == 1:
             return _BOUND.sub("", text_of(binding.values[0])) + text_of(function).removeprefix(text_of(name))
@@ -184,15 +185,14 @@ def _unaliased(file: SourceFile, function: Node) -> str:
 def _with_extra_body(arguments: JsonObject, evaluation: Evaluation) -> JsonObject:
     """The SDK sends the members of `extra_body` as fields of the request."""
     extra = arguments.get("extra_body")
-    is_merged = isinstance(extra, dict) and extra.keys().isdisjoint(arguments)
-    if extra and not is_merged:
-        evaluation.open.setdefault("", evaluation.places["/extra_body"])
-    if not is_merged:
+    if not (isinstance(extra, dict) and extra.keys().isdisjoint(arguments)):
+        if extra:
+            evaluation.open.setdefault("", evaluation.places["/extra_body"])
         return arguments
     for table in (evaluation.places, evaluation.open):
         inside = {path.removeprefix("/extra_body"): at for path, at in table.items() if path.startswith("/extra_body")}
         table.update(inside | table)
-    return arguments | as_object(extra)
+    return arguments | extra
 
 
 def _is_batch_item(member: Node) -> bool:

@@ -36,17 +36,15 @@ class Target(NamedTuple):
 
     def moved(self, exchange: Exchange, facts: Facts) -> Exchange:
         """The request as it would be sent there today, before any repair."""
-        provider = self.provider or exchange.provider
+        provider, version = self.provider or exchange.provider, self.api_version or exchange.api_version
         model = self.spelled(exchange.model or "", exchange.provider, facts)
         request, versions = dict(exchange.request or {}), facts.platform(provider).get("body_versions")
         if "anthropic_version" in request and not versions:
             request = {key: value for key, value in request.items() if not key.startswith("anthropic_")}
         elif "anthropic_version" in request and (self.provider or self.api_version):
-            version = self.api_version or exchange.api_version
             request["anthropic_version"] = version if version in versions else versions[0]
         if "model" in request or not versions:
             request["model"] = model
-        version = self.api_version or exchange.api_version
         blank = replace(exchange, time=None, usage=None, response=None, status=None)
         return replace(blank, request=request, model=model, provider=provider, api_version=version)
 

@@ -6,7 +6,6 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-from ctxpolicy import rules
 from ctxpolicy.audit.pricing import PriceList
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.exchange import MODEL_CALLS, Exchange
@@ -21,10 +20,7 @@ from ctxpolicy.usage import Tokens, Usage
 
 
 class Moved(NamedTuple):
-    """`findings` are what a bare change of target would draw."""
-
     before: Exchange
-    findings: list[Finding]
     repair: Repair
     tokens: tuple[int, int]
 
@@ -54,7 +50,7 @@ class Traffic:
                 sides = ((before, old), (mended.exchange, new))
                 was, now = (self._counter.count(side.params, model, side.betas).tokens for side, model in sides)
                 growth = now / max(was, 1)
-                yield Moved(before, list(filter(self._wanted, rules.check(after, self._facts))), mended, (was, now))
+                yield Moved(before, mended, (was, now))
             if before.endpoint in MODEL_CALLS:
                 self._price(before, after, growth, text_growth)
 

@@ -70,8 +70,9 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
     assert sample
     model = facts.model(goals.model or sample.model or "", sample.provider)
     log = Replays(steps)
-    caching, cost, baseline, holdout = _lossless(log, not why_not_warmable(sample.params))
-    candidates = _yardsticks(log, recorder, caching, cost, baseline)
+    caching, holdout = _lossless(log, not why_not_warmable(sample.params))
+    cost, baseline = log.cost(caching), log.cost(BASELINE)
+    candidates = _yardsticks(log, recorder, caching)
     options = reduction.options(recorder, model, facts, sample.provider, goals.wishes.retention)
     priced = list(_reductions(recorder, list(options), caching, cost.usd))
     cheapest = min(priced, key=lambda each: each.usd, default=None)
@@ -116,19 +117,19 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
     return Plan(recommendation, figures)
 
 
-def _lossless(log: Replays, warmable: bool) -> tuple[Caching, Cost, Cost, Holdout | None]:
+def _lossless(log: Replays, warmable: bool) -> tuple[Caching, Holdout | None]:
     """The policy is chosen on the whole log. The same choice, made on half of it, is tested on the other half."""
     caching = choose_caching(log, warmable)
-    cost, baseline = log.cost(caching), log.cost(BASELINE)
-    if cost.usd > baseline.usd:
-        caching, cost = BASELINE, baseline
+    baseline = log.cost(BASELINE)
+    if log.cost(caching).usd > baseline.usd:
+        caching = BASELINE
     names = list(baseline.by_conversation)
     if len(names) < LEAST_CONVERSATIONS:
-        return caching, cost, baseline, None
+        return caching, None
     seen = set(names[::2])
     tried = choose_caching(Replays([step for step in log.steps if step.conversation in seen]), warmable)
     unseen = [step for step in log.steps if step.conversation not in seen]
-    return caching, cost, baseline, _holdout(names[1::2], replay(unseen, tried), replay(unseen, BASELINE))
+    return caching, _holdout(names[1::2], replay(unseen, tried), replay(unseen, BASELINE))
 
 
 def choose_caching(log: Replays, warmable: bool) -> Caching:
@@ -150,7 +151,8 @@ def _holdout(names: list[str], cost: Cost, baseline: Cost) -> Holdout:
     return Holdout(len(names), *(round(1 - ratio + side, 4) for side in (0, -reach, reach)))
 
 
-def _yardsticks(log: Replays, recorder: StepRecorder, caching: Caching, cost: Cost, baseline: Cost) -> list[Candidate]:
+def _yardsticks(log: Replays, recorder: StepRecorder, caching: Caching) -> list[Candidate]:
+    cost, baseline = log.cost(caching), log.cost(BASELINE)
     placed = caching if caching["breakpoints"] else BASELINE
     interval = INTERVALS[placed["breakpoints"][-1]["ttl"]]
     unruled: Caching = placed | {"keep_alive": {"interval_seconds": interval, "max_usd": "0", "rules": []}}

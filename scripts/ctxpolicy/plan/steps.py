@@ -12,7 +12,7 @@ from ctxpolicy.cache.markers import TTL_5M, why_not_warmable
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.cache.prompt import Prompt
 from ctxpolicy.cache.store import LOOKBACK
-from ctxpolicy.exchange import CONTENT_KINDS, MODEL_CALLS, Exchange
+from ctxpolicy.exchange import BYTES_A_TOKEN, CONTENT_KINDS, MODEL_CALLS, Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.jsonvalue import as_list, as_text, dig
 from ctxpolicy.policy.apply import locate
@@ -35,7 +35,6 @@ SPOTS: tuple[Spot, ...] = (
 )
 UNTIMED_SECONDS = 10.0
 _UNKNOWN_PAUSE_SECONDS = 7 * 86_400
-_BYTES_A_TOKEN = 4
 _STATIC_AND_LAST, _LAST_ALONE = {SYSTEM: 0, LAST: 2}, {LAST: 2}
 _fresh_keys = count()
 
@@ -170,7 +169,7 @@ class StepRecorder:
             step.static = min(total, last.static if last else round(_static_tokens(exchange, tokens) * growth))
             if exchange.added and not self._kept_tools:
                 sizes = dict(zip(CONTENT_KINDS, exchange.added, strict=True))
-                step.results, step.thinking = (sizes[kind] // _BYTES_A_TOKEN for kind in ("tool_results", "thinking"))
+                step.results, step.thinking = (sizes[kind] // BYTES_A_TOKEN for kind in ("tool_results", "thinking"))
             chain_by_counts(step, last)
         self.steps.append(step)
         self._latest[outcome.conversation] = step
@@ -230,7 +229,7 @@ def _block(exchange: Exchange, prompt: Prompt, at: int) -> object:
 def _static_tokens(exchange: Exchange, tokens: Tokens) -> int:
     if exchange.static_prefix_tokens is not None:
         return exchange.static_prefix_tokens
-    return max(0, tokens.prompt - sum(exchange.added) // _BYTES_A_TOKEN) if exchange.added else 0
+    return exchange.preamble(tokens.prompt)
 
 
 def _prices_of(tariff: Tariff) -> Prices | None:

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from ctxpolicy.cache.markers import TTL_1H, resolve_markers
-from ctxpolicy.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, Exchange
+from ctxpolicy.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, Exchange
 from ctxpolicy.jsonvalue import JsonObject, as_list, as_text, whole_number
 from ctxpolicy.readers.reading import Reading
 from ctxpolicy.usage import parse_usage
@@ -15,7 +15,6 @@ _PROVIDER_BY_ID = re.compile(
     r"(?P<mantle>anthropic\.[^:]*(?<!-v\d)$)|(?P<bedrock>arn:aws[\w-]*:bedrock:|([\w-]+\.)?anthropic\.)"
     r"|(?P<vertex>[^@]+@\d{8}$|(.*/)?publishers/anthropic/)"
 )
-_PROVIDER_BY_MESSAGE_ID = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 _OPAQUE_ARN = re.compile(":(application-inference-profile|provisioned-model|prompt-router|default-prompt-router)/")
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -107,7 +106,7 @@ def _with_lifetimes(usage: object, request: JsonObject | None) -> object:
 def evident_provider(model: str | None, exchange: Exchange) -> str:
     syntax = _PROVIDER_BY_ID.match(model or "")
     if not syntax or not syntax.lastgroup:
-        return _PROVIDER_BY_MESSAGE_ID.get((exchange.message_id or "")[:9], DEFAULT_PROVIDER)
+        return PROVIDER_BY_MESSAGE_ID.get((exchange.message_id or "")[:9], DEFAULT_PROVIDER)
     if syntax.lastgroup == "mantle":
         # Of Bedrock's two endpoints, only bedrock-mantle takes the model in the body.
         return "bedrock-mantle" if "model" in (exchange.request or ()) else "bedrock"

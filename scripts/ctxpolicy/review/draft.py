@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from ctxpolicy.facts import Facts
-from ctxpolicy.jsonvalue import pointer_steps
+from ctxpolicy.jsonvalue import JsonObject, pointer_steps
 from ctxpolicy.packet import source_url
 from ctxpolicy.policy.draft import completed
 from ctxpolicy.policy.structure import structure_findings
@@ -52,12 +52,16 @@ class Draft:
     def faults(self) -> list[str]:
         faults = [f"{found.code} at {found.path}: {found.message}" for found in self.verdict.errors] + self._refused
         faults += [f"Claim {n}: {fault}" for n, claim in enumerate(self.claims, 1) for fault in self._unfounded(claim)]
-        everything = [*self._evidence.items, "policy", "requirements"]
+        everything = list(self._citable)
         cited = [source for claim in self.claims for source in claim["sources"]]
         faults += (
             f"The conclusions: {fault}" for fault in self._invented(" ".join(self.conclusions), everything, cited)
         )
         return faults[:_FAULTS_TOLD] or ([] if self.claims else ["There is no claim."])
+
+    @property
+    def _citable(self) -> JsonObject:
+        return self._evidence.items | {"policy": self.policy, "requirements": self._evidence.requirements}
 
     def _change(self, change: Change) -> str | None:
         """Why the change was not made, if it was not."""
@@ -77,8 +81,7 @@ class Draft:
         return None
 
     def _unfounded(self, claim: Claim) -> Iterator[str]:
-        known = {*self._evidence.items, "policy", "requirements"}
-        yield from (f"there is no evidence {name!r}." for name in claim["evidence"] if name not in known)
+        yield from (f"there is no evidence {name!r}." for name in claim["evidence"] if name not in self._citable)
         yield from (f"there is no source {name!r}." for name in claim["sources"] if source_url(name) is None)
         needs = {
             "documented": claim["sources"],
@@ -91,8 +94,7 @@ class Draft:
         yield from self._invented(claim["text"], claim["evidence"], claim["sources"])
 
     def _invented(self, text: str, evidence: list[str], sources: list[str]) -> Iterator[str]:
-        citable = self._evidence.items | {"policy": self.policy, "requirements": self._evidence.requirements}
-        cited = json.dumps([citable.get(name) for name in evidence]) + " ".join(map(notes_on, sources))
+        cited = json.dumps([self._citable.get(name) for name in evidence]) + " ".join(map(notes_on, sources))
         numbers = {Decimal(number.replace(",", "")) for number in _NUMBER.findall(cited)}
         for figure in _FIGURE.finditer(re.sub(r"\b[Ss]tages? \d(?:(?:,| and| or) \d)*", "", text)):
             if not any(_rounds_to(number, figure) for number in numbers):

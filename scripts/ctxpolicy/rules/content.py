@@ -3,7 +3,7 @@
 import re
 
 from ctxpolicy.blocks import Block, content_blocks, inner_blocks
-from ctxpolicy.findings import finding
+from ctxpolicy.findings import Finding, finding
 from ctxpolicy.jsonvalue import as_list, as_text, dig
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import Findings, Subject
@@ -35,14 +35,18 @@ def texts(subject: Subject) -> Findings:
         if block.type != "text" or not isinstance(text, str):
             continue
         if not text and is_listed:
-            fix = removing(block.path, title="remove the empty block")
-            yield finding("content_empty", block.path, "A text block cannot be empty.", fix)
+            yield _empty_text(block)
         elif text.isspace() and _is_alone(subject, block):
             yield finding("content_empty", block.path, "Text must hold more than whitespace.")
     for block in system + subject.new_nested_blocks:
         text = as_text(block.value.get("text") or block.value.get("content"))
         if not text.isascii() and _LONE_SURROGATE.search(text):
             yield finding("text_not_unicode", block.path, "The text holds half of a surrogate pair.")
+
+
+def _empty_text(block: Block) -> Finding:
+    fix = removing(block.path, title="remove the empty block")
+    return finding("content_empty", block.path, "A text block cannot be empty.", fix)
 
 
 def _is_alone(subject: Subject, block: Block) -> bool:
@@ -84,8 +88,7 @@ def results(subject: Subject) -> Findings:
             yield finding("tool_result_invalid", block.path, message)
         for each in inner:
             if each.type == "text" and each.value.get("text") == "":
-                fix = removing(each.path, title="remove the empty block")
-                yield finding("content_empty", each.path, "A text block cannot be empty.", fix)
+                yield _empty_text(each)
 
 
 def citations(subject: Subject) -> Findings:

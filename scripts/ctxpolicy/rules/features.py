@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from ctxpolicy.blocks import Block
 from ctxpolicy.cache.markers import automatic_marker
+from ctxpolicy.facts.statements import FactSheet, Table
 from ctxpolicy.findings import Edit, Fix, finding
 from ctxpolicy.jsonvalue import as_list, as_text, dig
 from ctxpolicy.rules.fixes import adding_beta, removing
 from ctxpolicy.rules.subject import Findings, Subject, certainty
+from ctxpolicy.rules.tools import is_called_from_code
 
 _BY_FIELD = {
     "cache_control": "automatic_caching",
@@ -59,28 +61,32 @@ def offered(subject: Subject) -> Findings:
 
 def _on_model(subject: Subject, use: Use) -> Findings:
     model = subject.model
-    definition = subject.facts.tables["models"].definitions.get(use.feature)
-    if definition is None or not model.known or model.get(use.feature):
+    if not (meaning := _unconfirmed(subject.facts.tables["models"], model, use.feature)):
         return
     if model.get(use.feature) is None:
-        yield finding("coverage_gap", use.path, f"{definition['means']}: not verified for {model.id}.")
+        yield finding("coverage_gap", use.path, f"{meaning}: not verified for {model.id}.")
     else:
-        message = f"{definition['means']}: not offered by {model.id}."
+        message = f"{meaning}: not offered by {model.id}."
         yield finding("model_lacks_feature", use.path, message, _fix(subject, use), certainty(model, use.feature))
 
 
 def _on_platform(subject: Subject, use: Use) -> Findings:
     platform = subject.platform
-    definition = subject.facts.tables["platforms"].definitions.get(use.feature)
-    if definition is None or not platform.known or platform.get(use.feature):
+    if not (meaning := _unconfirmed(subject.facts.tables["platforms"], platform, use.feature)):
         return
     if platform.get(use.feature) is None:
-        yield finding("coverage_gap", use.path, f"{definition['means']}: not verified on {platform.get('name')}.")
+        yield finding("coverage_gap", use.path, f"{meaning}: not verified on {platform.get('name')}.")
     else:
         disputed = use.feature in (subject.model.get("reported_working") or ())
-        message = f"{definition['means']}: not offered on {platform.get('name')}."
+        message = f"{meaning}: not offered on {platform.get('name')}."
         severity = "warning" if disputed else certainty(platform, use.feature)
         yield finding("platform_lacks_feature", use.path, message, _fix(subject, use), severity)
+
+
+def _unconfirmed(table: Table, sheet: FactSheet, feature: str) -> str | None:
+    """What the feature is, where the table has a fact for it that this known model or platform does not affirm."""
+    definition = table.definitions.get(feature)
+    return definition["means"] if definition and sheet.known and not sheet.get(feature) else None
 
 
 def _turned_on(subject: Subject, use: Use) -> Findings:
@@ -132,10 +138,9 @@ def _tools(subject: Subject) -> Iterator[Use]:
         if feature := sheet.get("feature"):
             yield Use(feature, tool.path)
         yield from (Use(name, f"{tool.path}/{key}") for key, name in _BY_TOOL_FIELD.items() if tool.value.get(key))
-        callers = tool.value.get("allowed_callers")
-        if any(as_text(caller).startswith("code_execution") for caller in as_list(callers)):
+        if is_called_from_code(tool):
             yield Use("programmatic_calling", f"{tool.path}/allowed_callers")
-        elif callers is None and sheet.get("dynamic_filtering"):
+        elif tool.value.get("allowed_callers") is None and sheet.get("dynamic_filtering"):
             yield Use("programmatic_calling", tool.path)
 
 

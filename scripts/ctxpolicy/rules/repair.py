@@ -16,31 +16,28 @@ _ROUNDS = 12
 
 
 class Repair(NamedTuple):
-    """`edits` lead from the original request to the repaired one, in order."""
+    """`found` is what the original request drew."""
 
     exchange: Exchange
+    found: list[Finding]
     fixed: list[Finding]
     remaining: list[Finding]
-    edits: list[Edit]
 
 
 def repair(
     exchange: Exchange, facts: Facts, unsafe: bool = False, wanted: Callable[[Finding], bool] = lambda found: True
 ) -> Repair:
     fixed: list[Finding] = []
-    edits: list[Edit] = []
-    found = [each for each in rules.check(exchange, facts) if wanted(each)]
+    found = remaining = [each for each in rules.check(exchange, facts) if wanted(each)]
     for _ in range(_ROUNDS):
-        batch = _independent(each for each in found if each.fix and (unsafe or each.fix.safe))
-        steps = [edit for each in batch if each.fix for edit in each.fix.edits]
-        edited = with_edits(exchange, steps)
+        batch = _independent(each for each in remaining if each.fix and (unsafe or each.fix.safe))
+        edited = with_edits(exchange, (edit for each in batch if each.fix for edit in each.fix.edits))
         if (edited.request, edited.betas) == (exchange.request, exchange.betas):
             break
         exchange = edited
         fixed += batch
-        edits += steps
-        found = [each for each in rules.check(exchange, facts) if wanted(each)]
-    return Repair(exchange, fixed, found, edits)
+        remaining = [each for each in rules.check(exchange, facts) if wanted(each)]
+    return Repair(exchange, found, fixed, remaining)
 
 
 def repaired_betas(exchange: Exchange, facts: Facts) -> tuple[str, ...]:

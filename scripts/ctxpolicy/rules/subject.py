@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from ctxpolicy.blocks import Block, content_blocks, inner_blocks, message_blocks
+from ctxpolicy.blocks import Block, blocks_at, inner_blocks, message_blocks, role_at, tool_blocks
 from ctxpolicy.exchange import Exchange
 from ctxpolicy.facts import Facts, FactSheet
 from ctxpolicy.findings import Finding, Severity
@@ -39,23 +39,17 @@ class Subject:
         return dig(self.request, *keys)
 
     def role(self, index: int) -> str:
-        return as_text(dig(self.messages[index], "role")) if 0 <= index < len(self.messages) else ""
+        return role_at(self.messages, index)
 
     def blocks_of(self, index: int) -> list[Block]:
-        content, path = dig(self.messages[index], "content"), f"/messages/{index}/content"
-        return list(content_blocks(content, "messages", path, self.role(index), index))
+        return list(blocks_at(self.messages, index))
 
     def has_beta_for(self, feature: str) -> bool:
         return any(beta in self.betas for beta in self.facts.betas_for(feature))
 
     @cached_property
     def tools(self) -> list[Block]:
-        listed = enumerate(as_list(self.request.get("tools")))
-        return [
-            Block("tools", f"/tools/{index}", as_text(tool.get("type")) or "custom", tool)
-            for index, tool in listed
-            if isinstance(tool, dict)
-        ]
+        return list(tool_blocks(self.request))
 
     @cached_property
     def new_tools(self) -> list[Block]:

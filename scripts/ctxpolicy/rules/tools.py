@@ -76,11 +76,11 @@ def settings(subject: Subject) -> Findings:
         if subject.facts.tool(tool.type).get("is_toolset") and subject.has_beta_for("eager_by_default"):
             beta = subject.facts.beta_for("eager_by_default")
             yield finding("tool_setting_invalid", tool.path, f"A toolset cannot go with {beta}.", removing_beta(beta))
-        if tool.type == "custom" and _called_from_code(tool):
+        if tool.type == "custom" and is_called_from_code(tool):
             yield from _programmatic(subject, tool)
 
 
-def _called_from_code(tool: Block) -> bool:
+def is_called_from_code(tool: Block) -> bool:
     return any(as_text(caller).startswith("code_execution") for caller in as_list(tool.value.get("allowed_callers")))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from ctxpolicy.blocks import THINKING_TYPES, Block
+from ctxpolicy.blocks import THINKING_TYPES, Block, role_at
 from ctxpolicy.facts import Model
 from ctxpolicy.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 
@@ -28,7 +28,7 @@ class History:
         self.clears_tool_uses = "clear_tool_uses" in self.edits
 
     def role(self, index: int) -> str:
-        return as_text(dig(self.messages[index], "role")) if 0 <= index < len(self.messages) else ""
+        return role_at(self.messages, index)
 
     def content(self, index: int) -> list[object]:
         return as_list(dig(self.messages[index], "content"))

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from operator import add
 from pathlib import PurePath
 
-from ctxpolicy.exchange import DEFAULT_PROVIDER, UNLISTED, Exchange
+from ctxpolicy.exchange import DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, UNLISTED, Exchange
 from ctxpolicy.readers.claude_code.run_totals import RunTotals
 from ctxpolicy.readers.claude_code.scan import Chunk, Reply, Turn
 
 CLIENT = "claude-code"
-_PROVIDERS = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 
 
 class Stitcher:
@@ -82,7 +81,7 @@ class Stitcher:
             reply.id, self._file, reply.line, start, reply.model, conversation, usage, reply.stop_reason, reply.id
         )
         exchange.status = reply.status
-        exchange.provider = _PROVIDERS.get(reply.id[:9], DEFAULT_PROVIDER)
+        exchange.provider = PROVIDER_BY_MESSAGE_ID.get(reply.id[:9], DEFAULT_PROVIDER)
         exchange.first_byte_time = answered
         exchange.response = reply.response
         exchange.client = CLIENT
