@@ -15,11 +15,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent))
 
 from ctxpolicy.cli import exit_status_of
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.files import read_json, write_atomic
-from ctxpolicy.jsonvalue import as_object
-from ctxpolicy.outputs import Outputs
-from ctxpolicy.packet import ROOT
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.files import read_json, write_atomic
+from ctxpolicy.core.jsonvalue import as_object
+from ctxpolicy.core.outputs import Outputs
+from ctxpolicy.core.packet import ROOT
 
 SKILL_NAME = "context-policy"
 FILES = ("SKILL.md", "README.md", "LICENSE", "pyproject.toml")
@@ -27,7 +27,7 @@ FOLDERS = ("agents", "assets", "docs", "examples", "knowledge", "prompts", "refe
 MANIFEST = ".installed.json"
 LITTER = ("__pycache__", ".DS_Store")
 # The gate needs the tests, which stay in the repository.
-LEFT_OUT = {*LITTER, "check.sh", "check_facts.py", "sync_packet.py", "fit_tokens", "guard-loop"}
+LEFT_OUT = {*LITTER, "check.sh", "guard-loop"}
 # Where nothing lists the skill's files, they are told by their kind.
 SUFFIXES = (".py", ".typed", ".sh", ".ts", ".md", ".html", ".txt", ".json", ".yaml", ".gz", ".png")
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.cli import main
+from ctxpolicy.core.files import write_atomic
+from ctxpolicy.core.packet import ROOT
 from ctxpolicy.facts import load_facts
-from ctxpolicy.files import write_atomic
-from ctxpolicy.guard import recorder
-from ctxpolicy.packet import ROOT
+from ctxpolicy.live import recorder
 from tests import workloads
 from tests.traffic import DAY
 

@@ -14,15 +14,15 @@ import pytest
 import yaml
 
 import package_skill
-import sync_packet
 from ctxpolicy import __version__
 from ctxpolicy.cli import COMMANDS
+from ctxpolicy.core.findings import catalogue
+from ctxpolicy.core.packet import ROOT, packet_json
+from ctxpolicy.core.sources import passages
 from ctxpolicy.facts import TABLES
-from ctxpolicy.findings import catalogue
-from ctxpolicy.packet import ROOT, packet_json
-from ctxpolicy.sources import passages
 from ctxpolicy.tokens import TokenCounter
 from tests import examples
+from tools import sync_packet
 
 FOLDERS = ("agents", "assets", "docs", "examples", "prompts", "references", "tests/evals")
 PAGES = [*ROOT.glob("*.md"), *(page for folder in FOLDERS for page in (ROOT / folder).rglob("*.md"))]
@@ -65,7 +65,7 @@ def test_every_command_and_option_on_a_page_exists(page):
 
 
 def test_generated_parts_and_the_notes_hashes_are_current():
-    assert list(sync_packet.outdated()) == [], "run: scripts/check.sh --python scripts/sync_packet.py"
+    assert list(sync_packet.outdated()) == [], "run: scripts/check.sh --python -m tools.sync_packet"
 
 
 def test_a_changed_note_is_noticed(monkeypatch):

@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import date
 
 from ctxpolicy.cache.simulator import Simulator
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import load_facts
 from ctxpolicy.readers import trace_line
-from ctxpolicy.readers.bodies import complete
-from ctxpolicy.readers.reading import Reading
-from ctxpolicy.readers.trace import tokens_json
+from ctxpolicy.readers.formats.trace import tokens_json
 from ctxpolicy.tokens import TokenCounter
+from ctxpolicy.wire.bodies import complete
+from ctxpolicy.wire.reading import Reading
 
 DAY = date(2027, 1, 1)
 NOON = 1_798_804_800.0

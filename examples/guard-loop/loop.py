@@ -12,10 +12,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 import ctxpolicy
-from ctxpolicy.analysis import analyse
-from ctxpolicy.display import money
+from ctxpolicy.analysis.plan.planner import Goals
+from ctxpolicy.analysis.whole import analyse
+from ctxpolicy.core.display import money
 from ctxpolicy.facts import load_facts
-from ctxpolicy.plan.planner import Goals
 from ctxpolicy.readers import Log
 from tests.standin import Clock, StandIn
 from tests.traffic import DAY, prose

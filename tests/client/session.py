@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from ctxpolicy import rules
-from ctxpolicy.packet import ROOT
+from ctxpolicy.core.packet import ROOT
 from tests.standin import DUMMY_KEY, Reply, StandIn
 from tests.traffic import call
 

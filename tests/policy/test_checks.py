@@ -10,8 +10,8 @@ from datetime import date
 
 import pytest
 
+from ctxpolicy.core.findings import Finding
 from ctxpolicy.facts import load_facts
-from ctxpolicy.findings import Finding
 from ctxpolicy.policy.validator import NamedGap, Verdict, validate
 from tests.policy.test_validator import LOGGED, MODE, POLICY, changed
 

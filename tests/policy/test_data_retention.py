@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from typing_extensions import get_type_hints, is_typeddict
 
 from ctxpolicy.facts import load_facts
-from ctxpolicy.features import Feature, features_of
 from ctxpolicy.policy.data_retention import judge
+from ctxpolicy.request.features import Feature, features_of
 
 MODEL = "claude-opus-5-5"
 NO, UNKNOWN = "retention_not_eligible", "retention_unknown"

@@ -9,10 +9,10 @@ import jsonschema
 import pytest
 from hypothesis import given, settings
 
+from ctxpolicy.core.findings import catalogue
+from ctxpolicy.core.jsonvalue import pointer_steps
+from ctxpolicy.core.packet import ROOT, packet_json
 from ctxpolicy.facts import load_facts
-from ctxpolicy.findings import catalogue
-from ctxpolicy.jsonvalue import pointer_steps
-from ctxpolicy.packet import ROOT, packet_json
 from ctxpolicy.policy.structure import parse_policy, structure_findings
 from ctxpolicy.policy.validator import validate
 from tests.strategies import damaged

@@ -14,13 +14,13 @@ import tempfile
 from hashlib import sha256
 from pathlib import Path
 
-from ctxpolicy.analysis import analyse
+from ctxpolicy.analysis.plan.planner import Goals
+from ctxpolicy.analysis.whole import analyse
 from ctxpolicy.cli import main as ctxpolicy
-from ctxpolicy.display import json_text
+from ctxpolicy.core.display import json_text
+from ctxpolicy.core.files import write_atomic
+from ctxpolicy.core.packet import ROOT
 from ctxpolicy.facts import load_facts
-from ctxpolicy.files import write_atomic
-from ctxpolicy.packet import ROOT
-from ctxpolicy.plan.planner import Goals
 from ctxpolicy.review.evidence import evidence_of as drafted_evidence
 from tests.review.scenarios import LOGS, REPLIES, REQUIREMENT, SCENARIOS, cassette_of, evidence_of, folder_of
 from tests.standin import Clock, Reply, StandIn, pointed_at

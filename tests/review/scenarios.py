@@ -9,7 +9,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxpolicy.packet import ROOT
+from ctxpolicy.core.packet import ROOT
 from tests import workloads
 from tests.standin import Reply
 from tests.traffic import at, billed, body, chat, tool

@@ -4,8 +4,8 @@ from datetime import date
 import pytest
 import yaml
 
-from ctxpolicy.audit import audit
-from ctxpolicy.exchange import SDK_CLIENTS
+from ctxpolicy.analysis.audit import audit
+from ctxpolicy.core.exchange import SDK_CLIENTS
 from ctxpolicy.policy.stated import stated_bounds
 from ctxpolicy.readers import Log
 from ctxpolicy.review import prompts

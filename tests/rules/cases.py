@@ -5,7 +5,7 @@ import struct
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
 from tests.traffic import MARK, assistant, call, prose, result, text, tool, user
 
 MODEL, NEW, HAIKU = "claude-sonnet-4-6", "claude-opus-5-5", "claude-haiku-4-5"

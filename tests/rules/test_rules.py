@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 import ctxpolicy
 from ctxpolicy import rules
-from ctxpolicy.findings import Fix, catalogue
+from ctxpolicy.core.findings import Fix, catalogue
 from ctxpolicy.rules import fixes
 from ctxpolicy.rules.repair import repair
-from tests.rules import sdk_shapes
 from tests.rules.cases import CASES, HELLO, NEW, THOUGHT, said, sent
 from tests.strategies import damaged, json_values
 from tests.traffic import DAY, assistant, call, result, text, user
+from tools import sdk_shapes
 
 each_case = pytest.mark.parametrize("case", CASES, ids=[case.code for case in CASES])
 SMALL = [case for case in CASES if case.code not in ("request_too_large", "prompt_too_long", "window_may_overflow")]

@@ -15,18 +15,17 @@ from unittest.mock import patch
 
 from ctxpolicy import rules
 from ctxpolicy.cache.simulator import Simulator
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import pointer_steps
+from ctxpolicy.core.usage import Tokens
 from ctxpolicy.facts import load_facts
-from ctxpolicy.jsonvalue import pointer_steps
-from ctxpolicy.readers.bodies import complete
-from ctxpolicy.readers.http import Call, exchange_of, kept_headers
-from ctxpolicy.readers.reading import Defaults, Reading
-from ctxpolicy.readers.records import parse_object
-from ctxpolicy.readers.source import Unreadable
-from ctxpolicy.readers.stream import message_from
-from ctxpolicy.readers.trace import tokens_json
+from ctxpolicy.readers.formats.trace import tokens_json
 from ctxpolicy.tokens import TokenCounter
-from ctxpolicy.usage import Tokens
+from ctxpolicy.wire.bodies import complete
+from ctxpolicy.wire.http import Call, exchange_of, kept_headers
+from ctxpolicy.wire.parsing import Unreadable, parse_object
+from ctxpolicy.wire.reading import Defaults, Reading
+from ctxpolicy.wire.stream import message_from
 from tests.standin import wire
 from tests.standin.replies import Reply
 from tests.standin.transport import Answer, Server

@@ -7,7 +7,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from ctxpolicy.readers.codings import decode
+from ctxpolicy.wire.codings import decode
 
 
 class Answer(NamedTuple):

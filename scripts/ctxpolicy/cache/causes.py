@@ -2,22 +2,23 @@
 
 from typing import NamedTuple
 
-from ctxpolicy.cache.changes import Change, cacheable_parts
-from ctxpolicy.cache.conversations import Conversation
 from ctxpolicy.cache.outcome import Outcome, falls_short, pause_text
-from ctxpolicy.cache.prompt import Prompt, lifetime_name
 from ctxpolicy.cache.repeats import Repeat
 from ctxpolicy.cache.store import LOOKBACK, Entry
-from ctxpolicy.usage import Tokens
+from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.usage import Tokens
+from ctxpolicy.prompt.changes import Change, cacheable_parts
+from ctxpolicy.prompt.prompt import Prompt, lifetime_name
+from ctxpolicy.traffic.conversations import Conversation
 
 UNMARKED_START = "Separate conversations share their start, and no marker stands where it ends."
-CHANGES_BEFORE_HISTORY = ("tools_changed", "system_changed", "params_changed")
+CHANGES_BEFORE_HISTORY = (Cause.TOOLS_CHANGED, Cause.SYSTEM_CHANGED, Cause.PARAMS_CHANGED)
 
 
 class Reason(NamedTuple):
     """`reachable` is how many tokens would have been read without it."""
 
-    cause: str
+    cause: Cause
     reachable: int
     path: str | None = None
     detail: str | None = None
@@ -81,7 +82,7 @@ def judge(outcome: Outcome, situation: Situation, excerpts: bool) -> None:
     read = situation.billed.read
     reasons = [each for each in _reasons(situation) if each.reachable < 0 or falls_short(read, each.reachable)]
     if not reasons:
-        outcome.cause = "none" if read or not situation.billed.written else "cold_start"
+        outcome.cause = Cause.NONE if read or not situation.billed.written else Cause.COLD_START
         return
     first = reasons[0]
     outcome.cause, outcome.path, outcome.detail = first.cause, first.path, first.detail
@@ -98,17 +99,17 @@ def _reasons(situation: Situation) -> list[Reason]:
     changed = list(filter(None, (_by_change(situation, change) for change in situation.changes)))
     if billed.read or billed.written:
         if changed and situation.is_late:
-            changed.append(Reason("ttl_expired", -1))
+            changed.append(Reason(Cause.TTL_EXPIRED, -1))
         return [*changed, *_unreadable(situation), *_out_of_reach(situation)]
     if not prompt.markers:
         return [_without_markers(situation)]
     last = max(prompt.markers)
     if (marked := situation.size(last + 1)) < situation.minimum * 1.1:
         detail = f"About {marked:,} tokens are marked; {prompt.model} caches from {situation.minimum:,}."
-        return [Reason("below_minimum", -1, prompt.path(last), detail), *changed]
+        return [Reason(Cause.BELOW_MINIMUM, -1, prompt.path(last), detail), *changed]
     repeated = min(marked, situation.repeat.tokens(prompt))
     detail = "The request has a marker, and usage shows no read and no write."
-    return [Reason("unexplained", repeated if repeated >= situation.minimum > 0 else -1, None, detail)]
+    return [Reason(Cause.UNEXPLAINED, repeated if repeated >= situation.minimum > 0 else -1, None, detail)]
 
 
 def _without_markers(situation: Situation) -> Reason:
@@ -116,16 +117,16 @@ def _without_markers(situation: Situation) -> Reason:
     early = next((change for change in situation.changes if change.cause in CHANGES_BEFORE_HISTORY), None)
     if early and situation.continues and not situation.is_late and situation.billed.prompt >= situation.minimum:
         detail = f"No marker is sent, and one after {early.path} would not be read. {early.detail}"
-        return Reason("no_breakpoint", -1, None, detail, early)
-    return Reason("no_breakpoint", -1)
+        return Reason(Cause.NO_MARKER, -1, None, detail, early)
+    return Reason(Cause.NO_MARKER, -1)
 
 
 def _by_change(situation: Situation, change: Change) -> Reason | None:
     earlier, prompt = situation.earlier, situation.prompt
     if earlier is None or earlier.prompt is None or change.at >= earlier.cached_parts or not prompt.markers:
         return None
-    if change.cause == "compacted":
-        return Reason("compacted", -1, change.path, change.detail, change)
+    if change.cause == Cause.COMPACTED:
+        return Reason(Cause.COMPACTED, -1, change.path, change.detail, change)
     cached = earlier.prompt.parts[: earlier.cached_parts]
     known = {sign for part in cached for sign in (part.loose, part.head, part.tail)}
     unread = prompt.parts[situation.read_parts : max(prompt.markers) + 1]
@@ -137,9 +138,13 @@ def _by_change(situation: Situation, change: Change) -> Reason | None:
     reachable = min(reachable, earlier.cached_tokens)
     if not situation.continues:
         # A new conversation with little in common, on another model, or long after, starts cold by right.
-        if reachable < max(situation.minimum, 1) or situation.is_late or situation.changes[0].cause == "model_changed":
+        if (
+            reachable < max(situation.minimum, 1)
+            or situation.is_late
+            or situation.changes[0].cause == Cause.MODEL_CHANGED
+        ):
             return None
-        if change.cause == "messages_changed":
+        if change.cause == Cause.MESSAGES_CHANGED:
             if change.at <= situation.found_parts:
                 # All that they share has its marker and its entry.
                 return None
@@ -158,13 +163,16 @@ def _unreadable(situation: Situation) -> list[Reason]:
         if why == "expired":
             idle = pause_text((situation.time or 0) - entry.expires + entry.ttl)
             detail = f"Idle for {idle}, with a lifetime of {lifetime_name(entry.ttl)}."
-            reasons.append(Reason("ttl_expired", entry.tokens, None, detail))
+            reasons.append(Reason(Cause.TTL_EXPIRED, entry.tokens, None, detail))
         elif why == "pending":
-            reasons.append(Reason("concurrent_write", entry.tokens))
+            reasons.append(Reason(Cause.CONCURRENT_WRITE, entry.tokens))
         else:
             detail = "A later breakpoint asks for 1 hour, so the 5-minute entry here was written again."
-            reasons.append(Reason("params_changed", entry.tokens, situation.prompt.path(at), detail))
-    return sorted(reasons, key=lambda reason: ("params_changed", "ttl_expired", "concurrent_write").index(reason.cause))
+            reasons.append(Reason(Cause.PARAMS_CHANGED, entry.tokens, situation.prompt.path(at), detail))
+    return sorted(
+        reasons,
+        key=lambda reason: (Cause.PARAMS_CHANGED, Cause.TTL_EXPIRED, Cause.CONCURRENT_WRITE).index(reason.cause),
+    )
 
 
 def _out_of_reach(situation: Situation) -> list[Reason]:
@@ -176,12 +184,12 @@ def _out_of_reach(situation: Situation) -> list[Reason]:
     later = [at for at in prompt.markers if at >= end]
     if not later:
         detail = "No marker stands at or after the end of what the previous request cached."
-        return [Reason("no_breakpoint", earlier.cached_tokens, prompt.path(end), detail)] * situation.continues
+        return [Reason(Cause.NO_MARKER, earlier.cached_tokens, prompt.path(end), detail)] * situation.continues
     distance = sum(end < at <= later[0] for at in prompt.positions(prompt.markers))
     if distance < LOOKBACK:
         return []
     detail = f"The last entry lies {distance} positions before the next breakpoint, which tries {LOOKBACK}."
-    reasons = [Reason("lookback_exceeded", earlier.cached_tokens, prompt.path(later[0]), detail)]
+    reasons = [Reason(Cause.LOOKBACK_EXCEEDED, earlier.cached_tokens, prompt.path(later[0]), detail)]
     if situation.is_late:
-        reasons.insert(0, Reason("ttl_expired", earlier.cached_tokens))
+        reasons.insert(0, Reason(Cause.TTL_EXPIRED, earlier.cached_tokens))
     return reasons

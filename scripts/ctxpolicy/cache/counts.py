@@ -1,12 +1,13 @@
 """The cache's behaviour where a log has usage and times but no prompts."""
 
-from ctxpolicy.cache.conversations import Conversation
-from ctxpolicy.cache.markers import TTL_1H, TTL_5M
 from ctxpolicy.cache.outcome import SLACK_TOKENS, Outcome, falls_short, pause_text
-from ctxpolicy.cache.prompt import lifetime_name
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
-from ctxpolicy.usage import Tokens, Usage
+from ctxpolicy.prompt.prompt import lifetime_name
+from ctxpolicy.request.markers import TTL_1H, TTL_5M
+from ctxpolicy.traffic.conversations import Conversation
 
 
 def observe_counts(exchange: Exchange, usage: Usage, last: Conversation, facts: Facts) -> Outcome:
@@ -17,7 +18,7 @@ def observe_counts(exchange: Exchange, usage: Usage, last: Conversation, facts: 
     if not cached and uncached:
         outcome.cause = _why_nothing_is_cached(exchange, uncached, last, facts)
     elif not read and not last.requests:
-        outcome.cause = "cold_start"
+        outcome.cause = Cause.COLD_START
     if last.requests:
         _follow(outcome, exchange, first_call, last, facts)
     elif exchange.conversation is None:
@@ -31,10 +32,10 @@ def observe_counts(exchange: Exchange, usage: Usage, last: Conversation, facts: 
     return outcome
 
 
-def _why_nothing_is_cached(exchange: Exchange, prompt_tokens: int, last: Conversation, facts: Facts) -> str:
+def _why_nothing_is_cached(exchange: Exchange, prompt_tokens: int, last: Conversation, facts: Facts) -> Cause:
     is_unmarked_thread = exchange.params.get("thread") and last.prompt and not last.prompt.markers
     is_short = prompt_tokens < (facts.model_of(exchange).cache_minimum or 0)
-    return "below_minimum" if is_short and not is_unmarked_thread else "no_breakpoint"
+    return Cause.BELOW_MINIMUM if is_short and not is_unmarked_thread else Cause.NO_MARKER
 
 
 def _follow(outcome: Outcome, exchange: Exchange, tokens: Tokens, last: Conversation, facts: Facts) -> None:
@@ -44,7 +45,7 @@ def _follow(outcome: Outcome, exchange: Exchange, tokens: Tokens, last: Conversa
     outcome.compared = True
     if exchange.compacted:
         outcome.predicted = Tokens()
-        outcome.cause = "compacted" if outcome.cause == "none" else outcome.cause
+        outcome.cause = Cause.COMPACTED if outcome.cause == Cause.NONE else outcome.cause
         return
     same_model = exchange.model == last.model or facts.model_of(exchange).id == facts.model(last.model or "").id
     alive = idle is None or idle <= last.ttl
@@ -64,7 +65,7 @@ def _follow(outcome: Outcome, exchange: Exchange, tokens: Tokens, last: Conversa
             outcome.shared_tokens = repeated
             if same_model and alive:
                 _add_unmarked(outcome, exchange, tokens, last, facts)
-    if not same_model or (alive and outcome.cause in ("prefix_changed", "unexplained", "concurrent_write")):
+    if not same_model or (alive and outcome.cause in (Cause.PREFIX_CHANGED, Cause.UNEXPLAINED, Cause.CONCURRENT_WRITE)):
         outcome.shared_tokens = read
 
 
@@ -116,13 +117,15 @@ def _add_unmarked(outcome: Outcome, exchange: Exchange, tokens: Tokens, last: Co
 
 def _explain(outcome: Outcome, exchange: Exchange, last: Conversation, same_model: bool, alive: bool) -> None:
     if not same_model:
-        outcome.cause, outcome.path = "model_changed", "/model"
+        outcome.cause, outcome.path = Cause.MODEL_CHANGED, "/model"
         outcome.detail = f"The model changed from {last.model} to {exchange.model}."
-        outcome.others = () if alive else ("ttl_expired",)
+        outcome.others = () if alive else (Cause.TTL_EXPIRED,)
     elif not alive:
-        outcome.cause = "ttl_expired"
+        outcome.cause = Cause.TTL_EXPIRED
         outcome.detail = f"Idle for {pause_text(outcome.idle or 0)}, with a lifetime of {lifetime_name(last.ttl)}."
     elif last.is_pending_at(exchange.time):
-        outcome.cause = "concurrent_write"
+        outcome.cause = Cause.CONCURRENT_WRITE
     else:
-        outcome.cause = "prefix_changed" if exchange.shared_prefix_tokens is None or exchange.client else "unexplained"
+        outcome.cause = (
+            Cause.PREFIX_CHANGED if exchange.shared_prefix_tokens is None or exchange.client else Cause.UNEXPLAINED
+        )

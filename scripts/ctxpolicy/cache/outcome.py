@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ctxpolicy.cache.prompt import Prompt
-from ctxpolicy.findings import Finding
-from ctxpolicy.usage import Tokens
+from ctxpolicy.core.causes import Cause, ChangeKind
+from ctxpolicy.core.findings import Finding
+from ctxpolicy.core.usage import Tokens
+from ctxpolicy.prompt.prompt import Prompt
 
 # A read this close to what was cached is a hit: the API's counts shift by a few tokens between requests.
 SLACK_TOKENS = 64
 _SLACK_SHARE = 0.02
 # Causes that a missing marker outranks, since they lose nothing of their own.
-NO_OTHER_CAUSE = ("none", "cold_start", "below_minimum", "no_breakpoint")
+NO_OTHER_CAUSE = (Cause.NONE, Cause.COLD_START, Cause.BELOW_MINIMUM, Cause.NO_MARKER)
 
 # Why the log cannot show what a request lost.
 Unknown = Literal[
@@ -39,14 +40,14 @@ class Outcome:
     """
 
     conversation: str
-    cause: str = "none"
+    cause: Cause = Cause.NONE
     predicted: Tokens | None = None
     lost_tokens: int = 0
     shared_tokens: int = 0
     idle: float | None = None
     path: str | None = None
-    change: str | None = None
-    others: tuple[str, ...] = ()
+    change: ChangeKind | None = None
+    others: tuple[Cause, ...] = ()
     detail: str | None = None
     findings: tuple[Finding, ...] = ()
     prompt: Prompt | None = None
@@ -64,11 +65,11 @@ class Outcome:
         self.lost_tokens += tokens
         if self.cause not in NO_OTHER_CAUSE:
             self.unmarked_tokens = tokens
-            self.others = tuple(dict.fromkeys((*self.others, "no_breakpoint")))
+            self.others = tuple(dict.fromkeys((*self.others, Cause.NO_MARKER)))
             return
-        if self.cause == "below_minimum":
+        if self.cause == Cause.BELOW_MINIMUM:
             self.others = (self.cause, *self.others)
-        self.cause, self.detail = "no_breakpoint", detail
+        self.cause, self.detail = Cause.NO_MARKER, detail
 
 
 def falls_short(read: int, expected: int) -> bool:

@@ -5,8 +5,8 @@ from itertools import repeat
 from math import inf
 from typing import NamedTuple
 
-from ctxpolicy.cache.markers import TTL_5M
-from ctxpolicy.cache.prompt import Prompt
+from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.request.markers import TTL_5M
 
 PREFIXES_KEPT = 50_000
 

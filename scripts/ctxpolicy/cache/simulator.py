@@ -2,29 +2,30 @@
 
 from dataclasses import replace
 
-from ctxpolicy.cache import continuity
-from ctxpolicy.cache.builder import PromptBuilder
 from ctxpolicy.cache.causes import Situation, judge
-from ctxpolicy.cache.changes import changes
-from ctxpolicy.cache.conversations import CONVERSATIONS_KEPT, Conversation, Conversations
 from ctxpolicy.cache.counts import observe_counts
-from ctxpolicy.cache.fingerprint import prompt_from
-from ctxpolicy.cache.markers import TTL_5M
 from ctxpolicy.cache.outcome import Outcome, falls_short
-from ctxpolicy.cache.parts import Digests
-from ctxpolicy.cache.prompt import Prompt
 from ctxpolicy.cache.repeats import Repeats
 from ctxpolicy.cache.sizes import as_recorded, read_ends_at
 from ctxpolicy.cache.store import Breakpoint, CacheStore, bill
 from ctxpolicy.cache.unmarked import add_unmarked
 from ctxpolicy.cache.unsplit import add_unsplit
-from ctxpolicy.exchange import MODEL_CALLS, Exchange
+from ctxpolicy.core.causes import Cause, ChangeKind
+from ctxpolicy.core.exchange import MODEL_CALLS, Exchange
+from ctxpolicy.core.findings import finding
+from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import finding
-from ctxpolicy.jsonvalue import as_text, dig
+from ctxpolicy.prompt.builder import PromptBuilder
+from ctxpolicy.prompt.changes import changes
+from ctxpolicy.prompt.fingerprint import prompt_from
+from ctxpolicy.prompt.parts import Digests
+from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.request.markers import TTL_5M
 from ctxpolicy.tokens import TokenCounter
+from ctxpolicy.traffic import continuity
+from ctxpolicy.traffic.conversations import CONVERSATIONS_KEPT, Conversation, Conversations
 
-_DIAGNOSED = ("model_changed", "tools_changed", "system_changed", "messages_changed")
+_DIAGNOSED = (Cause.MODEL_CHANGED, Cause.TOOLS_CHANGED, Cause.SYSTEM_CHANGED, Cause.MESSAGES_CHANGED)
 
 
 class Simulator:
@@ -127,9 +128,9 @@ class Simulator:
         self._follow(outcome, situation, exchange, last)
         if not exchange.has_failed:
             judge(outcome, situation, self._excerpts)
-        is_unaccounted = not is_hit and outcome.cause in ("none", "cold_start")
+        is_unaccounted = not is_hit and outcome.cause in (Cause.NONE, Cause.COLD_START)
         if recorded and is_unaccounted and falls_short(recorded.read, predicted.read):
-            outcome.cause, outcome.lost_tokens = "unexplained", min(predicted.read, recorded.prompt) - recorded.read
+            outcome.cause, outcome.lost_tokens = Cause.UNEXPLAINED, min(predicted.read, recorded.prompt) - recorded.read
             outcome.detail = None if time is not None else "The log has no `time`, so an expiry cannot be seen."
         if not exchange.has_failed:
             outcome.compared = not self._repeats.is_empty
@@ -156,7 +157,9 @@ class Simulator:
             return
         outcome.shared_tokens = situation.size(situation.shared)
         outcome.idle = None if exchange.time is None or last.time is None else exchange.time - last.time
-        content = next((change for change in situation.changes if change.kind not in ("model", "setting")), None)
+        content = next(
+            (change for change in situation.changes if change.kind not in (ChangeKind.MODEL, ChangeKind.SETTING)), None
+        )
         model = self._facts.model_of(exchange)
         outcome.findings = tuple(continuity.breaks(old, last.reply, situation.prompt, content, exchange, model))
 
@@ -179,14 +182,14 @@ class Simulator:
     @staticmethod
     def _heed_api(outcome: Outcome, exchange: Exchange) -> None:
         """Where the log cannot explain a miss, the response may."""
-        if outcome.cause not in ("unexplained", "prefix_changed"):
+        if outcome.cause not in (Cause.UNEXPLAINED, Cause.PREFIX_CHANGED):
             return
         reason = dig(exchange.response, "diagnostics", "cache_miss_reason", "type")
         if dig(exchange.response, "context_management", "applied_edits"):
-            outcome.cause, outcome.path = "messages_changed", "/context_management"
+            outcome.cause, outcome.path = Cause.MESSAGES_CHANGED, "/context_management"
             outcome.detail = "Context editing cleared earlier content."
         elif reason in _DIAGNOSED:
-            outcome.cause, outcome.path = reason, f"/{reason.removesuffix('_changed')}"
+            outcome.cause, outcome.path = Cause(reason), f"/{reason.removesuffix('_changed')}"
             outcome.detail = "The API's diagnostics name this cause."
 
 

@@ -2,7 +2,7 @@
 
 from ctxpolicy.cache.outcome import falls_short
 from ctxpolicy.cache.store import Breakpoint, CacheStore, KeyAt
-from ctxpolicy.usage import Tokens
+from ctxpolicy.core.usage import Tokens
 
 
 def read_ends_at(hit: int, points: list[Breakpoint], recorded: Tokens, store: CacheStore, key_at: KeyAt) -> bool:

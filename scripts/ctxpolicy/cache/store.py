@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from ctxpolicy.cache.markers import TTL_1H, TTL_5M
-from ctxpolicy.usage import Tokens
+from ctxpolicy.core.usage import Tokens
+from ctxpolicy.request.markers import TTL_1H, TTL_5M
 
 LOOKBACK = 20
 ENTRIES_KEPT = 150_000

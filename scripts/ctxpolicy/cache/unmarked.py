@@ -5,6 +5,7 @@ from itertools import takewhile
 from ctxpolicy.cache.causes import CHANGES_BEFORE_HISTORY, Situation
 from ctxpolicy.cache.outcome import NO_OTHER_CAUSE, Outcome, falls_short
 from ctxpolicy.cache.repeats import Repeat
+from ctxpolicy.core.causes import Cause
 
 
 def add_unmarked(outcome: Outcome, situation: Situation, held_parts: int) -> None:
@@ -40,7 +41,7 @@ def add_unmarked(outcome: Outcome, situation: Situation, held_parts: int) -> Non
 def _detail(outcome: Outcome, marked_parts: int, repeat: Repeat) -> str | None:
     if not marked_parts:
         return outcome.detail
-    if outcome.cause == "below_minimum":
+    if outcome.cause == Cause.BELOW_MINIMUM:
         return "The last marker stands below the model's minimum, and a longer part of the prompt repeats."
     if marked_parts < repeat.parts:
         return "The prompt repeats beyond its last marker, and that part is not cached."

@@ -1,8 +1,9 @@
 """A long text that repeats up to a point and then differs. A marker can only follow a whole block."""
 
 from ctxpolicy.cache.causes import Situation
-from ctxpolicy.cache.changes import Change
 from ctxpolicy.cache.outcome import NO_OTHER_CAUSE, Outcome, falls_short
+from ctxpolicy.core.causes import Cause, ChangeKind
+from ctxpolicy.prompt.changes import Change
 
 
 def add_unsplit(outcome: Outcome, situation: Situation) -> None:
@@ -21,7 +22,7 @@ def add_unsplit(outcome: Outcome, situation: Situation) -> None:
         outcome.unknown = "unsplit_block"
     else:
         outcome.lost_tokens += min(before + start, situation.billed.prompt) - counted
-    outcome.cause, outcome.path, outcome.is_unsplit = "no_breakpoint", change.path, True
+    outcome.cause, outcome.path, outcome.is_unsplit = Cause.NO_MARKER, change.path, True
     outcome.detail = "A long block starts as in the request before and then differs, so none of it can be read."
 
 
@@ -31,7 +32,7 @@ def _change_inside_a_long_text(situation: Situation) -> Change | None:
         return None
     change = situation.changes[0]
     # A block that some other request sent whole needs a marker, and no split.
-    if change.kind in ("model", "setting") or situation.repeat.parts > change.at:
+    if change.kind in (ChangeKind.MODEL, ChangeKind.SETTING) or situation.repeat.parts > change.at:
         return None
     was, now = old.parts[change.at], situation.prompt.parts[change.at]
     is_same_text = was.type == now.type == "text" and was.role == now.role != "assistant" and was.head == now.head

@@ -11,9 +11,9 @@ from importlib import import_module
 from typing import Any, TextIO
 
 from ctxpolicy import __version__
-from ctxpolicy.credentials import masked
-from ctxpolicy.display import plain
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.credentials import masked
+from ctxpolicy.core.display import plain
+from ctxpolicy.core.errors import CannotRun
 
 COMMANDS = {
     "audit": "cost, cache misses with their causes, window use and continuity",

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ctxpolicy.audit import Options, audit
+from ctxpolicy.analysis.audit import Options, audit
 from ctxpolicy.cli import audit_text
 from ctxpolicy.cli.log_options import add_log_options, log_from, report_problems
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines, refuse_ignored
@@ -16,7 +16,7 @@ from ctxpolicy.cli.policy_options import (
     written_lines,
 )
 from ctxpolicy.cli.progress import progress_bar
-from ctxpolicy.display import json_text
+from ctxpolicy.core.display import json_text
 
 _NOT_WRITTEN = "Add --out DIR for a policy, a plan and the full report."
 
@@ -41,7 +41,7 @@ def run(args: Namespace) -> int:
     with progress_bar() as progress:
         log = log_from(args, progress)
         if folder and goals:
-            from ctxpolicy.analysis import analyse
+            from ctxpolicy.analysis.whole import analyse
 
             analysis = analyse(log, facts, goals, options)
             result, written = analysis.audit, write_policy(folder, analysis.report(facts, goals))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ctxpolicy.audit import headline
-from ctxpolicy.audit.result import Audit, Group, Spend, Window
-from ctxpolicy.display import counted, money, table, wrapped
+from ctxpolicy.analysis.audit import headline
+from ctxpolicy.analysis.audit.result import Audit, Group, Spend, Window
+from ctxpolicy.core.display import counted, money, table, wrapped
 
 FINDINGS_SHOWN = 4
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from ctxpolicy.cli.log_options import add_log_options, log_from, report_problems
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines
 from ctxpolicy.cli.progress import progress_bar
-from ctxpolicy.display import json_text, table, wrapped
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.display import json_text, table, wrapped
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, as_count
+from ctxpolicy.core.ledger import Ledger
 from ctxpolicy.facts import Facts, Model
-from ctxpolicy.jsonvalue import JsonObject, as_count
-from ctxpolicy.ledger import Ledger
 from ctxpolicy.tokens import TIERS, Anchor, Count, TokenCounter
 from ctxpolicy.tokens.text import EXACT_TIER_NEEDS, has_exact_tier
 
@@ -60,7 +60,7 @@ def _counts(exchanges: Iterator[Exchange], facts: Facts, args: Namespace) -> Ite
             if exchange.usage and not exchange.usage.iterations:
                 count = count.corrected(recorded.prompt, recorded.prompt, recorded.prompt, "recorded")
         if args.live:
-            from ctxpolicy.live import count_live
+            from ctxpolicy.live.client import count_live
 
             count = count_live(exchange, args.recount, facts, count)
         yield exchange, model, count

@@ -4,15 +4,15 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ctxpolicy.cache.changes import Change, cacheable_parts, changes
-from ctxpolicy.cache.prompt import Prompt
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.cli.log_options import open_log, report_problems
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines
-from ctxpolicy.display import json_text, wrapped
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.findings import catalogue
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.core.display import json_text, wrapped
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.findings import catalogue
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.prompt.changes import Change, cacheable_parts, changes
+from ctxpolicy.prompt.prompt import Prompt
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -70,4 +70,4 @@ def _lines(change: Change) -> Iterator[str]:
     if change.offset is not None:
         before, after = change.quotes
         yield from (f"  - {before}", f"  + {after}")
-    yield from wrapped(f"Fix: {catalogue()[f'cache_{change.cause}'].remedy}", 2)
+    yield from wrapped(f"Fix: {catalogue()[change.cause.code].remedy}", 2)

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from difflib import get_close_matches
 
 from ctxpolicy.cli.options import print_lines
-from ctxpolicy.display import json_text, table, wrapped
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.findings import catalogue
-from ctxpolicy.packet import source_url
+from ctxpolicy.core.display import json_text, table, wrapped
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.findings import catalogue
+from ctxpolicy.core.packet import source_url
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -12,14 +12,14 @@ from ctxpolicy.cli.options import add_facts_options, add_fix_options, facts_from
 from ctxpolicy.cli.progress import progress_bar
 from ctxpolicy.cli.selection import add_selection_options, selection_from
 from ctxpolicy.cli.unchecked import unchecked_in
-from ctxpolicy.display import counted, json_text
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.exchange import DEFAULT_API_VERSION, Exchange
-from ctxpolicy.findings import Finding, Located
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.outputs import Outputs
-from ctxpolicy.request_files import RequestFiles
-from ctxpolicy.rewriting import rewrites
+from ctxpolicy.core.display import counted, json_text
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.exchange import DEFAULT_API_VERSION, Exchange
+from ctxpolicy.core.findings import Finding, Located
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.outputs import Outputs
+from ctxpolicy.rewriting.request_files import RequestFiles
+from ctxpolicy.rewriting.splices import rewrites
 from ctxpolicy.rules.repair import Repair, repair
 
 FORMATS = ("text", "json", "sarif")

@@ -6,12 +6,12 @@ from pathlib import PurePath
 from urllib.parse import quote
 
 from ctxpolicy import __version__
-from ctxpolicy.display import counted, wrapped
-from ctxpolicy.exchange import Exchange
-from ctxpolicy.findings import SEVERITY_ORDER, Located, catalogue
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.packet import source_url
-from ctxpolicy.rewriting import exchange_diff
+from ctxpolicy.core.display import counted, wrapped
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import SEVERITY_ORDER, Located, catalogue
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.packet import source_url
+from ctxpolicy.rewriting.splices import exchange_diff
 from ctxpolicy.rules.repair import Repair
 
 SHOWN_OF_A_CODE = 10

@@ -3,14 +3,14 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from ctxpolicy.display import plain
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.exchange import SDK_CLIENTS
+from ctxpolicy.core.display import plain
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.exchange import SDK_CLIENTS
 from ctxpolicy.readers import Defaults, Filters, Log
-from ctxpolicy.readers.bodies import beta_names, parse_time
-from ctxpolicy.readers.reading import Progress
 from ctxpolicy.readers.source import STDIN
-from ctxpolicy.readers.times import DAY_SECONDS, is_day_only
+from ctxpolicy.readers.times import DAY_SECONDS, is_day_only, parse_time
+from ctxpolicy.wire.bodies import beta_names
+from ctxpolicy.wire.reading import Progress
 
 LOG_OPTIONS = (
     *("--since", "--until", "--model", "--conversation"),

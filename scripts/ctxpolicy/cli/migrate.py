@@ -10,17 +10,17 @@ from ctxpolicy.cli.log_options import open_log, report_problems
 from ctxpolicy.cli.options import add_facts_options, add_fix_options, check_provider, facts_from, print_lines
 from ctxpolicy.cli.selection import add_selection_options, selection_from
 from ctxpolicy.cli.unchecked import unchecked_in
-from ctxpolicy.display import counted, json_text, money, wrapped
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.display import counted, json_text, money, wrapped
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.findings import Located
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.outputs import Outputs
+from ctxpolicy.core.own_files import is_migrated_trace, is_report_file
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import Located
-from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.migrate.target import Target, differences
 from ctxpolicy.migrate.traffic import Moved, Traffic, held_files, trace_text
-from ctxpolicy.outputs import Outputs
-from ctxpolicy.own_files import is_migrated_trace, is_report_file
-from ctxpolicy.request_files import RequestFiles
-from ctxpolicy.rewriting import Rewrite, exchange_diff, rewrites
+from ctxpolicy.rewriting.request_files import RequestFiles
+from ctxpolicy.rewriting.splices import Rewrite, exchange_diff, rewrites
 
 FORMATS = ("text", "json", "sarif")
 _DIFFS_SHOWN = 2

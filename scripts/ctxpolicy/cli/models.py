@@ -6,11 +6,11 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from ctxpolicy.cli.options import add_facts_options, check_provider, facts_from, print_lines, refuse_ignored
-from ctxpolicy.display import json_text, table
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.display import json_text, table
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.facts import Facts, Model
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.outputs import Outputs
 
 _ENDING = {"retires_on": "ends", "replacement": "replaced by"}
 
@@ -52,7 +52,7 @@ def run(args: Namespace) -> int:
 
 
 def _write_live(path: Path, facts: Facts, output_format: str) -> int:
-    from ctxpolicy.live import live_facts
+    from ctxpolicy.live.client import live_facts
 
     outputs = Outputs([])
     # Even an earlier output stays, since the user may have added facts to it.

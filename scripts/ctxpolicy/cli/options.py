@@ -6,8 +6,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from ctxpolicy.display import plain
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.display import plain
+from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.facts import Facts, load_facts
 
 

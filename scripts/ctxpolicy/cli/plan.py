@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ctxpolicy.analysis import analyse
+from ctxpolicy.analysis.whole import analyse
 from ctxpolicy.cli import plan_text
 from ctxpolicy.cli.log_options import add_log_options, log_from, report_problems
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines, refuse_ignored
@@ -16,8 +16,8 @@ from ctxpolicy.cli.policy_options import (
     written_lines,
 )
 from ctxpolicy.cli.progress import progress_bar
-from ctxpolicy.display import json_text
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.display import json_text
+from ctxpolicy.core.errors import CannotRun
 
 _NOT_WRITTEN = "Add --out DIR for the policy and the full report."
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ctxpolicy.display import money, table, wrapped
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.plan.planner import Plan
-from ctxpolicy.policy.recommendation import Action
+from ctxpolicy.analysis.drafting.recommendation import Action
+from ctxpolicy.analysis.plan.planner import Plan
+from ctxpolicy.core.display import money, table, wrapped
+from ctxpolicy.core.jsonvalue import JsonObject
 
 _ACTIONS_SHOWN = 4
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ctxpolicy.cli.options import value_of
-from ctxpolicy.display import wrapped
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.display import wrapped
+from ctxpolicy.core.errors import CannotRun
 
 if TYPE_CHECKING:
-    from ctxpolicy.plan.planner import Goals
-    from ctxpolicy.report import Report
-    from ctxpolicy.report.folder import ReportFolder, Written
+    from ctxpolicy.analysis.plan.planner import Goals
+    from ctxpolicy.analysis.report import Report
+    from ctxpolicy.analysis.report.folder import ReportFolder, Written
 
 _FINDINGS_SHOWN = 5
 _COUNTS = {
@@ -54,7 +54,7 @@ def add_policy_options(parser: ArgumentParser) -> None:
 
 def folder_from(args: Namespace, *inputs: Path | None, evidence: Path | None = None) -> "ReportFolder":
     """Call it before reading the log, so that a refusal costs no waiting. `inputs` are the command's further ones."""
-    from ctxpolicy.report.folder import ReportFolder
+    from ctxpolicy.analysis.report.folder import ReportFolder
 
     if args.out.exists() and not args.out.is_dir():
         raise CannotRun(f"--out {args.out}: this is a file; name a folder")
@@ -63,10 +63,10 @@ def folder_from(args: Namespace, *inputs: Path | None, evidence: Path | None = N
 
 def goals_from(args: Namespace, folder: "ReportFolder | None") -> "Goals":
     """Call it before reading the log, so that a bad option costs no waiting."""
-    from ctxpolicy.plan.planner import Goals
+    from ctxpolicy.analysis.drafting.wishes import Wishes
+    from ctxpolicy.analysis.plan.planner import Goals
+    from ctxpolicy.analysis.report.folder import sound_policy
     from ctxpolicy.policy.structure import field_findings
-    from ctxpolicy.policy.wishes import Wishes
-    from ctxpolicy.report.folder import sound_policy
 
     base = folder.base if folder else args.policy and sound_policy(args.policy)
     stated = {}

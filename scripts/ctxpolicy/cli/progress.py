@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from ctxpolicy.readers.reading import Progress
+from ctxpolicy.wire.reading import Progress
 
 _QUIET_SECONDS = 0.3
 _REDRAW_SECONDS = 0.1

@@ -9,20 +9,20 @@ from pathlib import Path
 from re import fullmatch
 from typing import Any
 
-from ctxpolicy.analysis import analyse
-from ctxpolicy.audit import Options
+from ctxpolicy.analysis.audit import Options
+from ctxpolicy.analysis.report.folder import ReportFolder, policy_digest
+from ctxpolicy.analysis.whole import analyse
 from ctxpolicy.cli.log_options import LOG_OPTIONS, add_log_options, log_from, report_problems
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines, refuse_ignored
 from ctxpolicy.cli.policy_options import POLICY_OPTIONS, add_policy_options, folder_from, folder_notes, goals_from
 from ctxpolicy.cli.progress import progress_bar
-from ctxpolicy.credentials import masked, without_credentials
-from ctxpolicy.display import counted, json_text, money, wrapped
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.exchange import SDK_CLIENTS
+from ctxpolicy.core.credentials import masked, without_credentials
+from ctxpolicy.core.display import counted, json_text, money, wrapped
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.exchange import SDK_CLIENTS
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import load_facts
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.live import NoCredentials, make_client
-from ctxpolicy.report.folder import ReportFolder, policy_digest
+from ctxpolicy.live.client import NoCredentials, make_client
 from ctxpolicy.review import cassette
 from ctxpolicy.review.caller import RETRIES, Caller
 from ctxpolicy.review.evidence import Evidence, evidence_of, is_evidence, read_evidence

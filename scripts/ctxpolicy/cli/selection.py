@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from fnmatch import filter as matching
 from pathlib import Path
 
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.files import read_text
-from ctxpolicy.findings import Finding, catalogue
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.files import read_text
+from ctxpolicy.core.findings import Finding, catalogue
 
 
 def add_selection_options(parser: ArgumentParser) -> None:

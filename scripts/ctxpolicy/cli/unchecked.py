@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ctxpolicy.cli.selection import Selection
-from ctxpolicy.display import counted
+from ctxpolicy.core.display import counted
 from ctxpolicy.readers import Log
 
 

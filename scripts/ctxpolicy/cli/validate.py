@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ctxpolicy.cli.options import add_facts_options, facts_from
-from ctxpolicy.display import counted, json_text, plain
-from ctxpolicy.findings import catalogue
+from ctxpolicy.core.display import counted, json_text, plain
+from ctxpolicy.core.findings import catalogue
 from ctxpolicy.policy.stated import standing_assumptions
 from ctxpolicy.policy.validator import Verdict, read_policy, validate
 

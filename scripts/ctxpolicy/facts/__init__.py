@@ -5,12 +5,12 @@ from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
 
-from ctxpolicy.exchange import DEFAULT_PROVIDER, Exchange
+from ctxpolicy.core.exchange import DEFAULT_PROVIDER, Exchange
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.packet import packet_json
 from ctxpolicy.facts.ids import GLOBAL, ModelIds
 from ctxpolicy.facts.model import Model, Rates
 from ctxpolicy.facts.statements import Fact, FactSheet, Table
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.packet import packet_json
 
 __all__ = ["Fact", "FactSheet", "Facts", "Model", "Rates", "load_facts"]
 
@@ -109,3 +109,11 @@ def load_facts(own_facts: Path | None = None, today: date | None = None) -> Fact
     from ctxpolicy.facts.own import read_own_facts
 
     return Facts(shipped.today, read_own_facts(own_facts, shipped))
+
+
+_shipped_facts = lru_cache(8)(lambda day: load_facts(None, day))
+
+
+def facts_for(day: date | None = None, own: str | Path | None = None) -> Facts:
+    """As `load_facts`, but the shipped facts of a day are loaded once for all the library's calls."""
+    return load_facts(Path(own), day) if own else _shipped_facts(day or utc_today())

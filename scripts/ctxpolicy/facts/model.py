@@ -4,8 +4,8 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
+from ctxpolicy.core.usage import Tokens
 from ctxpolicy.facts.statements import FactSheet, Statements
-from ctxpolicy.usage import Tokens
 
 PRICE_PARTS = ("input", "read", "write_5m", "write_1h", "output")
 

@@ -1,7 +1,7 @@
 """Facts from a reply of the Models API, which knows limits, lifecycle and some capabilities, and no prices."""
 
+from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Facts
-from ctxpolicy.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 
 _CAPABILITIES = {
     "async_tools": ("async_tools",),

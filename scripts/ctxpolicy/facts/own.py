@@ -7,13 +7,13 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.files import read_json
+from ctxpolicy.core.jsonvalue import JsonObject, is_integer, pointer
 from ctxpolicy.facts import TABLES, Facts
 from ctxpolicy.facts.model import PRICE_PARTS
 from ctxpolicy.facts.models_api import facts_of_reply, is_reply
 from ctxpolicy.facts.statements import LIKE, as_statements
-from ctxpolicy.files import read_json
-from ctxpolicy.jsonvalue import JsonObject, is_integer, pointer
 
 _STATEMENT_KEYS = ("value", "source", "checked", "doubt", "from", "until", "platforms")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any, NamedTuple, TypeGuard
 
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.packet import packet_json
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.packet import packet_json
 
 Statements = dict[str, list[JsonObject]]
 # Keys of an entry that are not facts.

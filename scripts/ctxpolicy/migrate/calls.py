@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from ctxpolicy.exchange import DEFAULT_PROVIDER, Exchange
-from ctxpolicy.jsonvalue import JsonObject, as_text, dig
-from ctxpolicy.library import CLIENT_ARGUMENTS
+from ctxpolicy.core.exchange import DEFAULT_PROVIDER, Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.migrate.bindings import ASSIGNMENTS
 from ctxpolicy.migrate.clients import METHODS, Client, Clients
 from ctxpolicy.migrate.names import Names
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.migrate.values import Evaluation, Written
-from ctxpolicy.readers.bodies import beta_names, evident_provider, is_claude
 from ctxpolicy.rules.subject import UNRESOLVED
+from ctxpolicy.wire.arguments import CLIENT_ARGUMENTS
+from ctxpolicy.wire.bodies import beta_names, evident_provider, is_claude
 
 _METHOD = re.compile(rf"(?<!threads\.)\bmessages\s*\??\.\s*(?:with_\w+_response\s*\.\s*)?({METHODS})\b")
 _BATCH = re.compile(r"\bmessages\s*\.\s*batches\b")

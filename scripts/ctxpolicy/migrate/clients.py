@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from ctxpolicy.exchange import SDK_CLIENTS
+from ctxpolicy.core.exchange import SDK_CLIENTS
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, children_of
 

@@ -6,12 +6,12 @@ from functools import cache
 from typing import NamedTuple
 
 from ctxpolicy import rules
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import Finding, finding
 from ctxpolicy.migrate.clients import METHODS
 from ctxpolicy.migrate.target import Target
-from ctxpolicy.readers.bodies import evident_provider
+from ctxpolicy.wire.bodies import evident_provider
 
 _NAME = re.compile(
     r"(?<![\w.-])(?:(?P<model>(?:[a-z-]+\.)?(?:anthropic\.)?claude-[\w.@:-]*\w)|(?P<beta>[a-z][a-z\d-]*-20\d\d-\d\d-\d\d)\b)"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ctxpolicy import rules
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Finding, catalogue, finding
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import Finding, catalogue, finding
-from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.migrate.annotations import Annotations
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.prefills import Prefills

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxpolicy.files import read_head
+from ctxpolicy.core.files import read_head
 from ctxpolicy.migrate.syntax import SUFFIXES
-from ctxpolicy.readers.formats import recognise
+from ctxpolicy.readers.recognition import recognise
 from ctxpolicy.readers.source import HEAD_BYTES
 
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".conf", ".env", ".properties", ".tf", ".sh")

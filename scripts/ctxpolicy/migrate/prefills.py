@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from ctxpolicy.jsonvalue import JsonObject, as_list, dig
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, dig
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, FUNCTIONS, SourceFile, Spot, children_of, descendants, text_of

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from ctxpolicy.migrate.syntax import SourceFile, text_of
-from ctxpolicy.rewriting import Rewrite, diff_lines
+from ctxpolicy.rewriting.splices import Rewrite, diff_lines
 
 _FREE_TEXT = ("string", "template_string", "comment", "regex", "jsx_text")
 _QUOTES = "\"'`"

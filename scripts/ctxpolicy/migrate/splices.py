@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Node
 
-from ctxpolicy.jsonvalue import pointer
+from ctxpolicy.core.jsonvalue import pointer
 from ctxpolicy.migrate.syntax import SourceFile, children_of, descendants, text_of
 from ctxpolicy.migrate.values import Written
 from ctxpolicy.rules.subject import UNRESOLVED

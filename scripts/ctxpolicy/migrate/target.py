@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import Facts, Model
 from ctxpolicy.tokens.frames import relative_size
 

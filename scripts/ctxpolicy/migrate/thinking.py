@@ -3,9 +3,9 @@
 import re
 from functools import cache
 
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import Finding, finding
 from ctxpolicy.migrate.calls import Call
 
 # The least budget that the API ever took for thinking.

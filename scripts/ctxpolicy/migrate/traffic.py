@@ -9,20 +9,20 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ctxpolicy import rules
-from ctxpolicy.audit.pricing import PriceList
 from ctxpolicy.cache.simulator import Simulator
-from ctxpolicy.credentials import without_credentials
-from ctxpolicy.exchange import MODEL_CALLS, Exchange
+from ctxpolicy.core.credentials import without_credentials
+from ctxpolicy.core.exchange import MODEL_CALLS, Exchange
+from ctxpolicy.core.findings import Finding
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.own_files import MIGRATED_MARK
+from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import Finding
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.facts.pricing import PriceList
 from ctxpolicy.migrate.target import Target
-from ctxpolicy.own_files import MIGRATED_MARK
 from ctxpolicy.readers import trace_line
 from ctxpolicy.rules.repair import Repair, repair
 from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.tokens.frames import relative_size
-from ctxpolicy.usage import Tokens, Usage
 
 
 class Moved(NamedTuple):

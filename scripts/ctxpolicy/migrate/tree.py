@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.files import MAX_DOCUMENT_BYTES, read_text
+from ctxpolicy.core.findings import Finding, Located, finding
 from ctxpolicy.facts import Facts
-from ctxpolicy.files import MAX_DOCUMENT_BYTES, read_text
-from ctxpolicy.findings import Finding, Located, finding
 from ctxpolicy.migrate import mentions
 from ctxpolicy.migrate.agreement import agreed_texts
 from ctxpolicy.migrate.annotations import Annotations
@@ -20,8 +20,8 @@ from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import SUFFIXES, Spot
 from ctxpolicy.migrate.target import Target
 from ctxpolicy.migrate.uses import Uses
-from ctxpolicy.readers.bodies import is_claude
-from ctxpolicy.rewriting import Rewrite
+from ctxpolicy.rewriting.splices import Rewrite
+from ctxpolicy.wire.bodies import is_claude
 
 __all__ = ["Tree", "sort_paths"]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ctxpolicy.findings import Finding, finding
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.core.findings import Finding, finding
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.syntax import Spot
 from ctxpolicy.rules.subject import UNRESOLVED

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Node
 
-from ctxpolicy.jsonvalue import pointer
+from ctxpolicy.core.jsonvalue import pointer
 from ctxpolicy.migrate.bindings import Binding
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, NAMES, SPREADS, WRAPPERS, SourceFile, Spot, children_of, text_of

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, Protocol
 
-from ctxpolicy.cache.markers import MAX_BREAKPOINTS, TTL_1H, TTL_5M, why_not_warmable, why_unmarkable
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.policy.shape import Breakpoint, Caching, KeepAlive, Place
+from ctxpolicy.request.markers import MAX_BREAKPOINTS, TTL_1H, TTL_5M, why_not_warmable, why_unmarkable
 
 SECONDS = {"5m": TTL_5M, "1h": TTL_1H}
 # These stay where they are while a conversation grows, so conversations can share them.

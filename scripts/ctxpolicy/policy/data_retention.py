@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from datetime import date
 
+from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.facts import Fact, Facts
-from ctxpolicy.features import DIRECT, MODEL, Feature, feature_named
-from ctxpolicy.findings import Finding, finding
+from ctxpolicy.request.features import DIRECT, MODEL, Feature, feature_named
 
 _OTHER_MODEL = "use a model that needs no retention or, if Anthropic authorized this one, state needs_retention false"
 

@@ -3,11 +3,11 @@
 No function changes its arguments.
 """
 
-from ctxpolicy.blocks import blocks_at, edits_in
+from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig, is_integer
 from ctxpolicy.facts import Model
-from ctxpolicy.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig, is_integer
 from ctxpolicy.policy.shape import Retention
-from ctxpolicy.policy.wire import CLEAR_THINKING, CLEAR_TOOL_USES, COMPACT, DEFAULT_RESULTS_KEPT, results_to_keep
+from ctxpolicy.policy.spelling import CLEAR_THINKING, CLEAR_TOOL_USES, COMPACT, DEFAULT_RESULTS_KEPT, results_to_keep
+from ctxpolicy.request.blocks import blocks_at, edits_in
 
 
 def why_not_added(edit: JsonObject, request: JsonObject, model: Model, drops_summaries: bool) -> str | None:

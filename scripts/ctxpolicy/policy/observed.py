@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from ctxpolicy.blocks import Block, content_blocks, edits_in, inner_blocks, message_blocks
-from ctxpolicy.cache.markers import is_turn_scoped
-from ctxpolicy.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig, is_integer
+from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig, is_integer
 from ctxpolicy.policy.shape import (
     Compaction,
     Diagnostics,
@@ -20,7 +18,7 @@ from ctxpolicy.policy.shape import (
     ToolResultClearing,
     TypedTool,
 )
-from ctxpolicy.policy.wire import (
+from ctxpolicy.policy.spelling import (
     CLEAR_THINKING,
     CLEAR_TOOL_USES,
     COMPACT,
@@ -28,6 +26,8 @@ from ctxpolicy.policy.wire import (
     DEFAULT_COMPACTION_TRIGGER,
     DEFAULT_RESULTS_KEPT,
 )
+from ctxpolicy.request.blocks import Block, content_blocks, edits_in, inner_blocks, message_blocks
+from ctxpolicy.request.markers import is_turn_scoped
 from ctxpolicy.tokens.media import pdf_pages
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import Facts
-from ctxpolicy.jsonvalue import JsonObject
 from ctxpolicy.policy.shape import Policy, TypedTool
-from ctxpolicy.policy.wire import EDIT_PATHS, context_edits
+from ctxpolicy.policy.spelling import EDIT_PATHS, context_edits
 from ctxpolicy.rules.repair import repaired_betas
 
 _SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}

@@ -4,7 +4,7 @@ from functools import cache
 from types import NoneType
 from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin, is_typeddict
 
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.shape import FORMAT, Policy
 
 MAX_ITEMS = 200

@@ -8,7 +8,7 @@ import json
 from hashlib import sha256
 from typing import Any, Final
 
-from ctxpolicy.jsonvalue import JsonObject, pointer_steps
+from ctxpolicy.core.jsonvalue import JsonObject, pointer_steps
 from ctxpolicy.policy import defaults
 from ctxpolicy.policy.shape import Assumption, Policy
 

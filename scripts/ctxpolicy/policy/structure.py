@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ctxpolicy.findings import Finding, finding
-from ctxpolicy.jsonvalue import JsonObject, pointer
+from ctxpolicy.core.findings import Finding, finding
+from ctxpolicy.core.jsonvalue import JsonObject, pointer
 from ctxpolicy.policy.schema import JSON_TYPES, policy_schema
 from ctxpolicy.policy.shape import FORMAT
 

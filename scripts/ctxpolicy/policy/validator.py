@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any, cast
 
+from ctxpolicy.core.files import read_json
+from ctxpolicy.core.findings import SEVERITY_ORDER
 from ctxpolicy.facts import Facts
-from ctxpolicy.files import read_json
-from ctxpolicy.findings import SEVERITY_ORDER
 from ctxpolicy.policy.checks import CHECKS
 from ctxpolicy.policy.checks.case import Case
 from ctxpolicy.policy.shape import Policy

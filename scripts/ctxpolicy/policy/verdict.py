@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from ctxpolicy.display import counted
-from ctxpolicy.findings import Finding, finding
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.core.display import counted
+from ctxpolicy.core.findings import Finding, finding
+from ctxpolicy.core.jsonvalue import JsonObject
 
 Decision = Literal["approved", "rejected", "coverage_gap"]
 

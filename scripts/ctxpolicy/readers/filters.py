@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import load_facts
 
 

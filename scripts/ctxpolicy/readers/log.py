@@ -8,17 +8,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.exchange import Exchange
-from ctxpolicy.files import FOLDERS_WITHOUT_LOGS
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.own_files import is_report_file
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.files import FOLDERS_WITHOUT_LOGS
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.own_files import is_report_file
 from ctxpolicy.readers.filters import Filters
-from ctxpolicy.readers.formats import CLAUDE_CODE, FORMATS, Format, recognise, recognise_behind_prefixes
 from ctxpolicy.readers.prefixes import PREFIX
-from ctxpolicy.readers.reading import Defaults, Problem, Progress, Reading
-from ctxpolicy.readers.records import NOT_UTF8, is_json, parse_json
-from ctxpolicy.readers.source import HEAD_BYTES, STDIN, Source, Unreadable
+from ctxpolicy.readers.recognition import CLAUDE_CODE, FORMATS, Format, recognise, recognise_behind_prefixes
+from ctxpolicy.readers.records import is_json
+from ctxpolicy.readers.source import HEAD_BYTES, STDIN, Source
+from ctxpolicy.wire.parsing import NOT_UTF8, Unreadable, parse_json
+from ctxpolicy.wire.reading import Defaults, Problem, Progress, Reading
 
 PROBLEMS_SHOWN = 10
 

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 
-from ctxpolicy.exchange import Exchange
-from ctxpolicy.readers.formats import BATCHES, CLAUDE_CODE, TRACE, Format
+from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.readers.limits import MAX_OPEN_FILES
 from ctxpolicy.readers.order import (
     CALL_BYTES,
@@ -17,11 +16,12 @@ from ctxpolicy.readers.order import (
     merged,
     oldest_first,
 )
-from ctxpolicy.readers.reading import Reading
+from ctxpolicy.readers.recognition import BATCHES, CLAUDE_CODE, TRACE, Format
 from ctxpolicy.readers.repeats import Repeats
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.spool import Spool
 from ctxpolicy.readers.times import lateness_of
+from ctxpolicy.wire.reading import Reading
 
 Files = Mapping[Format, Sequence[Source]]
 # Two traces of one call date it a little apart, and the first copy must wait for the second.
@@ -38,7 +38,7 @@ def history(files: Files, reading: Reading, wanted: Callable[[Exchange], bool]) 
 
 def _feeds(kind: Format, sources: Sequence[Source], reading: Reading, spool: Spool[Entry]) -> Iterator[Feed]:
     if kind.name == CLAUDE_CODE:
-        from ctxpolicy.readers.claude_code import timed
+        from ctxpolicy.readers.formats.claude_code import timed
 
         yield Feed(Entry(time, CALL_BYTES, exchange) for time, exchange in timed(sources, reading))
     elif kind.name == BATCHES:

@@ -7,10 +7,10 @@ from itertools import chain
 from math import inf
 from typing import NamedTuple
 
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.readers.limits import ALWAYS_SORTED_BYTES, LATE_SECONDS, MAX_HELD_BYTES, MAX_OPEN_FILES
-from ctxpolicy.readers.reading import Reading
 from ctxpolicy.readers.spool import Spool
+from ctxpolicy.wire.reading import Reading
 
 NO_TIME = -inf
 # What a parsed call takes beyond its text.

@@ -6,16 +6,23 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.readers.limits import MAX_RECORD_BYTES, TOO_DEEP, TOO_LARGE, too_deep
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.readers.outline import Outline, outlines
 from ctxpolicy.readers.prefixes import PREFIX, is_loggers_file, is_plain
-from ctxpolicy.readers.reading import Reading
-from ctxpolicy.readers.source import Source, Unreadable
+from ctxpolicy.readers.source import Source
+from ctxpolicy.wire.parsing import (
+    CUT_OFF,
+    MAX_RECORD_BYTES,
+    NOT_AN_OBJECT,
+    NOT_UTF8,
+    TOO_DEEP,
+    TOO_LARGE,
+    Unreadable,
+    cause_of,
+    too_deep,
+)
+from ctxpolicy.wire.reading import Reading
 
-NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
-_CUT_OFF = "the JSON is cut off"
-_NOT_AN_OBJECT = "not a JSON object"
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 _OPENING = re.compile(r"([ \t]*)[{\[]")
 # Stands for a line that could not be read: no JSON holds it, so the record around it fails too.
@@ -40,33 +47,6 @@ def json_records(
     with reading.at(source.name), source.open(reading.advance) as stream:
         scanner = _Scanner(stream, source, reading, prefixes)
         yield from scanner.items_under(wrapper) if wrapper else scanner.records()
-
-
-def parse_json(data: str | bytes) -> object:
-    """One JSON value inside another format, held to the same limits."""
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise Unreadable(_cause(error)) from error
-    if too_deep(value):
-        raise Unreadable(TOO_DEEP)
-    return value
-
-
-def parse_object(data: str | bytes) -> JsonObject:
-    value = parse_json(data)
-    if not isinstance(value, dict):
-        raise Unreadable(_NOT_AN_OBJECT)
-    return value
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        at_end = error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip()
-        return _CUT_OFF if at_end else f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-    if isinstance(error, UnicodeDecodeError):
-        return NOT_UTF8
-    return TOO_DEEP if isinstance(error, RecursionError) else "holds a number too long to read"
 
 
 class _Scanner:
@@ -131,13 +111,13 @@ class _Scanner:
                 if len(self._text) - self._position > MAX_RECORD_BYTES:
                     return self._give_up(TOO_LARGE)
                 if error.pos < len(self._text) or not self._read_on():
-                    return self._give_up(_cause(error), self._text.count("\n", self._position, error.pos))
+                    return self._give_up(cause_of(error), self._text.count("\n", self._position, error.pos))
             except (ValueError, RecursionError) as error:
-                return self._give_up(_cause(error))
+                return self._give_up(cause_of(error))
             else:
                 break
         if opening != "{":
-            return self._give_up(_NOT_AN_OBJECT)
+            return self._give_up(NOT_AN_OBJECT)
         line = self._line
         self._reading.parsed_bytes += end - self._position
         self._move_to(end)
@@ -169,7 +149,7 @@ class _Scanner:
             self._pass_lines_within(len(first) - len(first.lstrip()))
         if fault >= self._line:
             # The parser ran on into the next record, or off the end of the file.
-            fault, cause = self._line - 1, _CUT_OFF
+            fault, cause = self._line - 1, CUT_OFF
         self._reading.problem(self._file, fault, self._holes.pop(fault, cause))
         return None
 
@@ -205,7 +185,7 @@ class _Scanner:
         try:
             line = data.decode()
         except UnicodeDecodeError as error:
-            return self._hole(_CUT_OFF if error.reason == "unexpected end of data" else NOT_UTF8)
+            return self._hole(CUT_OFF if error.reason == "unexpected end of data" else NOT_UTF8)
         self._lines_read += 1
         return line if line[0] == "{" else self._without_prefix(line)
 

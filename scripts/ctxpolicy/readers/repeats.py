@@ -8,12 +8,12 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ctxpolicy.exchange import UNLISTED, Exchange
-from ctxpolicy.jsonvalue import as_list, as_text, dig
-from ctxpolicy.readers.formats import CASSETTE
+from ctxpolicy.core.exchange import UNLISTED, Exchange
+from ctxpolicy.core.jsonvalue import as_list, as_text, dig
 from ctxpolicy.readers.limits import CALLS_REMEMBERED, forget_oldest
 from ctxpolicy.readers.order import Entry
-from ctxpolicy.readers.reading import REPEATS, Reading
+from ctxpolicy.readers.recognition import CASSETTE
+from ctxpolicy.wire.reading import REPEATS, Reading
 
 _ISSUED_LENGTH, _ISSUED_VARIETY = 20, 10
 # Exports round a time to milliseconds.

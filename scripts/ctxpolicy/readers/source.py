@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from ctxpolicy.readers.limits import MAX_GZIP_RATIO, MAX_RECORD_BYTES
+from ctxpolicy.readers.limits import MAX_GZIP_RATIO
+from ctxpolicy.wire.parsing import MAX_RECORD_BYTES, Unreadable
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -18,10 +19,6 @@ STDIN = "-"
 HEAD_BYTES = 2**16
 _BUFFER_BYTES = 2**18
 _GZIP_MAGIC = b"\x1f\x8b"
-
-
-class Unreadable(Exception):
-    """A file, record or body cannot be read. The text is the cause; whoever catches it knows the place."""
 
 
 class Source:

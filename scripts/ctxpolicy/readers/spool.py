@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from tempfile import SpooledTemporaryFile
 from typing import IO, Generic, TypeVar
 
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.errors import CannotRun
 
 Item = TypeVar("Item")
 _IN_MEMORY_BYTES = 2**23

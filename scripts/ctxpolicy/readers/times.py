@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
-from ctxpolicy.readers.limits import MAX_RECORD_BYTES
 from ctxpolicy.readers.source import Source
+from ctxpolicy.wire.parsing import MAX_RECORD_BYTES
 
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?")
 # Eight digits are a day, such as 20260501.

@@ -8,16 +8,16 @@ from typing import Any
 import anthropic
 import jsonschema
 
-from ctxpolicy.audit.pricing import usage_usd
-from ctxpolicy.display import money
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.display import money
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, as_list
+from ctxpolicy.core.usage import Tokens, parse_usage
 from ctxpolicy.facts import Facts, Model
-from ctxpolicy.jsonvalue import JsonObject, as_list
-from ctxpolicy.readers.stream import MessageBuilder
+from ctxpolicy.facts.pricing import usage_usd
 from ctxpolicy.review.prompts import Prompt
 from ctxpolicy.tokens import TokenCounter
-from ctxpolicy.usage import Tokens, parse_usage
+from ctxpolicy.wire.stream import MessageBuilder
 
 MAX_TOKENS = 16_000
 RETRIES = 2

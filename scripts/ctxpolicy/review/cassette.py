@@ -13,11 +13,11 @@ from vcr.errors import CannotOverwriteExistingCassetteException
 from vcr.persisters.filesystem import CassetteNotFoundError
 from vcr.serialize import deserialize, serialize
 
-from ctxpolicy.cache.changes import first_difference
-from ctxpolicy.credentials import masked
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.files import read_text
-from ctxpolicy.readers.routes import route
+from ctxpolicy.core.credentials import masked
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.files import read_text
+from ctxpolicy.prompt.changes import first_difference
+from ctxpolicy.wire.urls import route
 
 # What a platform's client needs before it will build a request. None of it leaves the process.
 REPLAY_OPTIONS: dict[str, dict[str, Any]] = {

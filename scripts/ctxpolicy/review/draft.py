@@ -7,16 +7,16 @@ from copy import deepcopy
 from decimal import Decimal
 from typing import Any
 
+from ctxpolicy.analysis.drafting.draft import completed
+from ctxpolicy.core.jsonvalue import JsonObject, pointer_steps
+from ctxpolicy.core.packet import source_url
+from ctxpolicy.core.sources import notes_on
 from ctxpolicy.facts import Facts
-from ctxpolicy.jsonvalue import JsonObject, pointer_steps
-from ctxpolicy.packet import source_url
-from ctxpolicy.policy.draft import completed
 from ctxpolicy.policy.stated import is_within
 from ctxpolicy.policy.structure import structure_findings
 from ctxpolicy.policy.validator import Verdict, validate
 from ctxpolicy.review.evidence import Evidence
 from ctxpolicy.review.replies import Change, Claim, Work
-from ctxpolicy.sources import notes_on
 
 # What was measured. The producer may only add to the lists among these.
 _MEASURED = (

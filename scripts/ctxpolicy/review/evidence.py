@@ -5,13 +5,13 @@ from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctxpolicy.display import json_text
-from ctxpolicy.errors import CannotRun
-from ctxpolicy.files import read_json
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.analysis.report import Report
+from ctxpolicy.core.display import json_text
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.files import read_json
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.shape import Policy
 from ctxpolicy.policy.structure import structure_findings
-from ctxpolicy.report import Report
 
 FORMAT = 1
 _FINDINGS_KEPT = 10

@@ -1,9 +1,9 @@
 """The review itself. An agent may lower the validator's decision, and never raise it."""
 
-from ctxpolicy.display import counted
+from ctxpolicy.analysis.report import Report
+from ctxpolicy.core.display import counted
 from ctxpolicy.facts import Facts
 from ctxpolicy.policy.validator import validate
-from ctxpolicy.report import Report
 from ctxpolicy.review import prompts
 from ctxpolicy.review.caller import Caller, Stopped
 from ctxpolicy.review.draft import Draft

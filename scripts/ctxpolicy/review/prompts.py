@@ -3,12 +3,12 @@
 import json
 from typing import NamedTuple
 
-from ctxpolicy.packet import packet_text
+from ctxpolicy.core.packet import packet_text
+from ctxpolicy.core.sources import passages
 from ctxpolicy.policy.shape import Compaction, Orchestration, ToolResultClearing
 from ctxpolicy.review.draft import Draft
 from ctxpolicy.review.evidence import Evidence
 from ctxpolicy.review.replies import reply_schema
-from ctxpolicy.sources import passages
 
 REFERENCES = {
     1: "context-strategy.md",

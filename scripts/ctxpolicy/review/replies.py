@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypedDict
 
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.schema import schema_of
 
 

@@ -1,8 +1,8 @@
 """Will the API reject this request? `lint`, `audit`, `migrate`, the validator and the guard all ask here."""
 
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import SEVERITY_ORDER, Finding
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import SEVERITY_ORDER, Finding
 from ctxpolicy.rules import (
     agents,
     caching,

@@ -2,9 +2,9 @@
 
 import re
 
-from ctxpolicy.exchange import Exchange
-from ctxpolicy.findings import Changes, finding
-from ctxpolicy.jsonvalue import as_list, as_text, dig, is_integer
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Changes, finding
+from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.rules.fixes import adding_beta, removing_beta, setting
 from ctxpolicy.rules.shape import ShapeCheck
 from ctxpolicy.rules.subject import Findings, Subject

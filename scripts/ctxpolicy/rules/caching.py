@@ -1,6 +1,8 @@
 """Cache markers, their lifetimes, and pre-warming."""
 
-from ctxpolicy.cache.markers import (
+from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from ctxpolicy.core.jsonvalue import as_object, is_integer
+from ctxpolicy.request.markers import (
     MAX_BREAKPOINTS,
     TTL_1H,
     TTL_5M,
@@ -9,8 +11,6 @@ from ctxpolicy.cache.markers import (
     why_reply_needed,
     why_unmarkable,
 )
-from ctxpolicy.findings import Changes, Edit, Fix, finding
-from ctxpolicy.jsonvalue import as_object, is_integer
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import Findings, Subject
 

@@ -2,9 +2,9 @@
 
 import re
 
-from ctxpolicy.blocks import Block, content_blocks, inner_blocks
-from ctxpolicy.findings import Changes, Finding, finding
-from ctxpolicy.jsonvalue import as_list, as_text, dig
+from ctxpolicy.core.findings import Changes, Finding, finding
+from ctxpolicy.core.jsonvalue import as_list, as_text, dig
+from ctxpolicy.request.blocks import Block, content_blocks, inner_blocks
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import Findings, Subject
 

@@ -1,7 +1,7 @@
 """What token counting, batches and fallbacks take."""
 
-from ctxpolicy.findings import Changes, finding
-from ctxpolicy.jsonvalue import as_list, as_text, dig, is_integer
+from ctxpolicy.core.findings import Changes, finding
+from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import Findings, Subject, quoted
 

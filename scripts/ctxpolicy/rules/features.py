@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.blocks import Block
-from ctxpolicy.cache.markers import automatic_marker
+from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from ctxpolicy.core.jsonvalue import as_list, as_text, dig
 from ctxpolicy.facts.statements import FactSheet, Table
-from ctxpolicy.findings import Changes, Edit, Fix, finding
-from ctxpolicy.jsonvalue import as_list, as_text, dig
+from ctxpolicy.request.blocks import Block
+from ctxpolicy.request.markers import automatic_marker
 from ctxpolicy.rules.fixes import adding_beta, removing
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.rules.tools import is_called_from_code

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctxpolicy.findings import Changes, Edit, Fix
+from ctxpolicy.core.findings import Changes, Edit, Fix
 
 # The place of an edit to the beta header, which is no part of the body.
 BETAS = "anthropic-beta"

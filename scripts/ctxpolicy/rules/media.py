@@ -3,9 +3,9 @@
 import re
 from datetime import date
 
-from ctxpolicy.blocks import Block
-from ctxpolicy.findings import Changes, Severity, finding
-from ctxpolicy.jsonvalue import as_text, dig
+from ctxpolicy.core.findings import Changes, Severity, finding
+from ctxpolicy.core.jsonvalue import as_text, dig
+from ctxpolicy.request.blocks import Block
 from ctxpolicy.rules.fixes import setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.tokens import media

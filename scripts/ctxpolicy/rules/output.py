@@ -1,7 +1,7 @@
 """How the reply is asked for: sampling, length, stop sequences, prefill and format."""
 
-from ctxpolicy.findings import Changes, Edit, Fix, finding
-from ctxpolicy.jsonvalue import as_list, as_text, dig, is_integer
+from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, certainty
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from ctxpolicy.blocks import SERVER_CALLS, Block
-from ctxpolicy.findings import Changes, Edit, Fix, finding
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_text, dig
+from ctxpolicy.core.exchange import SERVER_CALLS
+from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, dig
+from ctxpolicy.request.blocks import Block
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import Findings, Subject, quoted
 

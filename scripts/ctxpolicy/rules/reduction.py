@@ -1,8 +1,8 @@
 """Context edits, both kinds of compaction, and threads."""
 
-from ctxpolicy.blocks import Block
-from ctxpolicy.findings import Changes, finding
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig, is_integer
+from ctxpolicy.core.findings import Changes, finding
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, is_integer
+from ctxpolicy.request.blocks import Block
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import Findings, Subject
 

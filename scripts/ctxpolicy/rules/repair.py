@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ctxpolicy import rules
-from ctxpolicy.credentials import without_credentials
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.credentials import without_credentials
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Edit, Finding, Fix
+from ctxpolicy.core.jsonvalue import JsonObject, as_text, pointer_steps
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import Edit, Finding, Fix
-from ctxpolicy.jsonvalue import JsonObject, as_text, pointer_steps
 from ctxpolicy.rules.fixes import BETAS
 
 # One fix can uncover the next, as when a new thinking mode frees a parameter.

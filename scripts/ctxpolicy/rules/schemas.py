@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from ctxpolicy.findings import Changes, Edit, Finding, Fix, Severity, finding
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, pointer
+from ctxpolicy.core.findings import Changes, Edit, Finding, Fix, Severity, finding
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, pointer
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, certainty, quoted
 

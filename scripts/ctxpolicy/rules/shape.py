@@ -7,9 +7,9 @@ A type there maps each JSON kind that it takes to true, to the values allowed, o
 from functools import cache
 from typing import Any
 
-from ctxpolicy.findings import Changes, Edit, Finding, Fix, finding
-from ctxpolicy.jsonvalue import JsonObject, pointer
-from ctxpolicy.packet import packet_json
+from ctxpolicy.core.findings import Changes, Edit, Finding, Fix, finding
+from ctxpolicy.core.jsonvalue import JsonObject, pointer
+from ctxpolicy.core.packet import packet_json
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, quoted
 

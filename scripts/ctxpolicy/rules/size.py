@@ -3,8 +3,8 @@
 import json
 import marshal
 
-from ctxpolicy.findings import finding
-from ctxpolicy.jsonvalue import as_count
+from ctxpolicy.core.findings import finding
+from ctxpolicy.core.jsonvalue import as_count
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.tokens import TokenCounter
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from ctxpolicy.blocks import Block, blocks_at, inner_blocks, message_blocks, role_at, tool_blocks
-from ctxpolicy.exchange import Exchange
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Finding, Severity
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Facts, FactSheet
-from ctxpolicy.findings import Finding, Severity
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.request.blocks import Block, blocks_at, inner_blocks, message_blocks, role_at, tool_blocks
 
 # Stands for a value in source code that is only known at run time.
 UNRESOLVED = ...

@@ -1,8 +1,8 @@
 """Where a system-role message may stand, and what it may hold."""
 
-from ctxpolicy.cache.markers import is_turn_scoped
-from ctxpolicy.findings import Changes, Edit, Fix, finding
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.request.markers import is_turn_scoped
 from ctxpolicy.rules.subject import Findings, Subject
 
 

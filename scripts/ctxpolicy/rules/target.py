@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from ctxpolicy.findings import Changes, Fix, finding
+from ctxpolicy.core.findings import Changes, Fix, finding
 from ctxpolicy.rules.fixes import removing_beta, setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
 

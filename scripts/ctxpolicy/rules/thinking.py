@@ -1,7 +1,7 @@
 """Thinking modes, budgets and effort."""
 
-from ctxpolicy.findings import Changes, Edit, Fix, finding
-from ctxpolicy.jsonvalue import as_text, dig, is_integer
+from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from ctxpolicy.core.jsonvalue import as_text, dig, is_integer
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from ctxpolicy.blocks import Block
-from ctxpolicy.findings import Changes, Edit, Fix, finding
-from ctxpolicy.jsonvalue import as_list, as_object, as_text, dig, is_integer
+from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from ctxpolicy.core.jsonvalue import as_list, as_object, as_text, dig, is_integer
+from ctxpolicy.request.blocks import Block
 from ctxpolicy.rules.fixes import removing, removing_beta, setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from math import ceil, prod
 
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.tokens.frames import Profile
 from ctxpolicy.tokens.media import decoded_size, inspect_image, inspect_pdf
 from ctxpolicy.tokens.sealed import sealed_bytes

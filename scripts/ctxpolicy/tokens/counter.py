@@ -5,9 +5,9 @@ from functools import partial
 from math import floor
 from typing import NamedTuple
 
-from ctxpolicy.blocks import LAYERS, Block, prompt_blocks
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import Model
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.request.blocks import LAYERS, Block, prompt_blocks
 from ctxpolicy.tokens.frames import profile_of
 from ctxpolicy.tokens.layout import Layout
 from ctxpolicy.tokens.tally import Tally

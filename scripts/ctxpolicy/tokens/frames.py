@@ -4,9 +4,9 @@ from functools import cache
 from string import digits
 from typing import NamedTuple
 
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.packet import packet_json
 from ctxpolicy.facts import Model
-from ctxpolicy.jsonvalue import JsonObject
-from ctxpolicy.packet import packet_json
 
 TOOL_PROMPTS = ("tools_auto", "tools_forced")
 # How far a figure may be off when it was not seen on this model, as a share of it and in tokens.

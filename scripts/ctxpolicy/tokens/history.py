@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from ctxpolicy.blocks import THINKING_TYPES, Block, edits_in, role_at
+from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Model
-from ctxpolicy.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
+from ctxpolicy.request.blocks import THINKING_TYPES, Block, edits_in, role_at
 
 # Claude Code and the Agent SDK open `system` with this line, which the API reads and takes out.
 BILLING_HEADER = "x-anthropic-billing-header"

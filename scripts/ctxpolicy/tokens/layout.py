@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection
 from functools import cached_property
 
-from ctxpolicy.blocks import THINKING_TYPES, Block
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Model
-from ctxpolicy.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.request.blocks import THINKING_TYPES, Block
 from ctxpolicy.tokens.content import Writer
 from ctxpolicy.tokens.history import BILLING_HEADER, History, content_index
 from ctxpolicy.tokens.tally import Tally

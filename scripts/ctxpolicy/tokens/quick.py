@@ -8,7 +8,7 @@ from math import sqrt
 from operator import itemgetter
 from sys import byteorder
 
-from ctxpolicy.packet import packet_json
+from ctxpolicy.core.packet import packet_json
 
 # A stored cost is one byte: the cost in tokens, times COST_SCALE, plus COST_ZERO.
 COST_SCALE = 40

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any, Literal, TypeVar
 
-from ctxpolicy.errors import CannotRun
+from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.tokens import quick
 from ctxpolicy.tokens.exact import ExactCounter
 

@@ -2,13 +2,13 @@
 
 from decimal import Decimal
 
-from ctxpolicy.display import money
-from ctxpolicy.findings import finding
-from ctxpolicy.jsonvalue import JsonObject
+from ctxpolicy.core.display import money
+from ctxpolicy.core.findings import finding
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.usage import Tokens
 from ctxpolicy.policy.checks.case import Case, Results
 from ctxpolicy.policy.defaults import LARGEST_BOUNDS
 from ctxpolicy.policy.stated import stated_bounds
-from ctxpolicy.usage import Tokens
 
 
 def finite(case: Case) -> Results:

@@ -4,11 +4,11 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import get_args
 
-from ctxpolicy.cache.markers import TTL_5M
-from ctxpolicy.findings import finding
+from ctxpolicy.core.findings import finding
 from ctxpolicy.policy.checks.case import Case, Results
 from ctxpolicy.policy.shape import Breakpoint, Place, Policy, Qualifier
 from ctxpolicy.policy.verdict import NamedGap
+from ctxpolicy.request.markers import TTL_5M
 
 _INDEXED = ("system_block", "message_block", "last_block")
 

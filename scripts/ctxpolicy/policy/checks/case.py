@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from ctxpolicy.core.findings import Finding, Severity
+from ctxpolicy.core.ledger import Ledger
 from ctxpolicy.facts import Facts
-from ctxpolicy.findings import Finding, Severity
-from ctxpolicy.ledger import Ledger
 from ctxpolicy.policy.shape import Policy
 from ctxpolicy.policy.stated import is_stated
 from ctxpolicy.policy.verdict import NamedGap

@@ -1,6 +1,6 @@
 """Continuity, system-role messages and the orchestration mode."""
 
-from ctxpolicy.findings import finding
+from ctxpolicy.core.findings import finding
 from ctxpolicy.policy.checks.case import Case, Results
 from ctxpolicy.policy.shape import VERBATIM
 

@@ -2,8 +2,8 @@
 
 import re
 
-from ctxpolicy.findings import finding
-from ctxpolicy.packet import packet_json, source_url
+from ctxpolicy.core.findings import finding
+from ctxpolicy.core.packet import packet_json, source_url
 from ctxpolicy.policy.checks.case import Case, Results
 from ctxpolicy.policy.stated import MISSING, value_at
 from ctxpolicy.policy.strategy import ANSWERS, mechanisms_in_use, sources_needed, topics_touched

@@ -1,11 +1,11 @@
 """Clearing and compaction, and whether they spare what must be kept."""
 
+from ctxpolicy.core.findings import finding
 from ctxpolicy.facts import Model
-from ctxpolicy.findings import finding
 from ctxpolicy.policy.checks.case import BINDING, Case, Results
 from ctxpolicy.policy.shape import Compaction, Retention
+from ctxpolicy.policy.spelling import results_to_keep
 from ctxpolicy.policy.stated import is_stated
-from ctxpolicy.policy.wire import results_to_keep
 
 # A clearing rewrites the cache from the oldest result on. Fewer tokens than this cannot pay for that.
 _LEAST_CLEARED = 1000

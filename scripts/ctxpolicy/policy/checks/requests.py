@@ -1,7 +1,7 @@
 """Would the API take the requests that this policy describes? `rules` answers, under its own codes."""
 
 from ctxpolicy import rules
-from ctxpolicy.findings import Finding, catalogue
+from ctxpolicy.core.findings import Finding, catalogue
 from ctxpolicy.policy.checks.case import Case, Results
 from ctxpolicy.policy.probes import probes
 from ctxpolicy.policy.verdict import NamedGap

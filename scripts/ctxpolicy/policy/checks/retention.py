@@ -1,11 +1,11 @@
 """Can the guard hold the traffic to what the user requires: protected tools, and zero data retention?"""
 
-from ctxpolicy.features import MODEL, Feature, features_of
-from ctxpolicy.findings import finding
+from ctxpolicy.core.findings import finding
 from ctxpolicy.policy.checks.case import Case, Results
 from ctxpolicy.policy.data_retention import judge
 from ctxpolicy.policy.probes import probes
 from ctxpolicy.policy.verdict import NamedGap
+from ctxpolicy.request.features import MODEL, Feature, features_of
 
 # The name by which a caller accepts features that the table of eligible ones does not cover.
 RETENTION_GAP = "zero_data_retention"

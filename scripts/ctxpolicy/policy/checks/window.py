@@ -1,6 +1,6 @@
 """The preflight count, the window ledger and what happens when the window is full."""
 
-from ctxpolicy.findings import finding
+from ctxpolicy.core.findings import finding
 from ctxpolicy.policy.checks.case import Case, Results
 from ctxpolicy.policy.verdict import NamedGap
 

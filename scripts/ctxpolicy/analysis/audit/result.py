@@ -1,0 +1,358 @@
+"""What an audit found. Every list is cut to a fixed length, so the result is small for a log of any size."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
+from ctxpolicy.cache.outcome import Unknown
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Severity
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.ledger import Ledger
+from ctxpolicy.core.usage import Tokens
+
+FORMAT_VERSION = 1
+
+
+class Spend(NamedTuple):
+    """`tokens` and `usd` are recorded usage, and `usd` leaves out the unpriced requests.
+
+    Requests without usage are estimated apart. Only where a whole log has no usage do `tokens` and `usd` repeat that.
+    """
+
+    requests: int = 0
+    tokens: Tokens = Tokens()
+    usd: Decimal = Decimal()
+    web_searches: int = 0
+    estimated_requests: int = 0
+    estimated_usd: Decimal = Decimal()
+    unpriced_requests: int = 0
+    estimated_tokens: Tokens = Tokens()
+
+    @classmethod
+    def total(cls, parts: Iterable["Spend"]) -> "Spend":
+        return reduce(cls.plus, parts, cls())
+
+    def plus(self, other: "Spend") -> "Spend":
+        if self == _NO_SPEND:
+            return other
+        return Spend(
+            self.requests + other.requests,
+            Tokens._make(map(add, self.tokens, other.tokens)),
+            self.usd + other.usd,
+            self.web_searches + other.web_searches,
+            self.estimated_requests + other.estimated_requests,
+            self.estimated_usd + other.estimated_usd,
+            self.unpriced_requests + other.unpriced_requests,
+            Tokens._make(map(add, self.estimated_tokens, other.estimated_tokens)),
+        )
+
+    @property
+    def weight(self) -> tuple[Decimal, int]:
+        """What to rank by: the cost, and tokens where there is no price."""
+        return self.usd + self.estimated_usd, self.tokens.prompt + self.estimated_tokens.prompt
+
+    @property
+    def read_share(self) -> float:
+        return self.tokens.read / (self.tokens.prompt or 1)
+
+    def as_json(self) -> JsonObject:
+        return {
+            "requests": self.requests,
+            **tokens_json(self.tokens),
+            "web_searches": self.web_searches,
+            "usd": self.usd,
+            "estimated_requests": self.estimated_requests,
+            "estimated_usd": self.estimated_usd,
+            "unpriced_requests": self.unpriced_requests,
+        }
+
+
+_NO_SPEND = Spend()
+
+
+class Loss(NamedTuple):
+    """Requests with one cache cause, the tokens they could have read, and what paying for those again cost."""
+
+    requests: int = 0
+    tokens: int = 0
+    usd: Decimal = Decimal()
+
+
+class Example(NamedTuple):
+    """One request that drew a finding. `excerpt` is prompt text, present only when asked for."""
+
+    id: str
+    file: str
+    line: int
+    conversation: str
+    path: str
+    excerpt: str | None = None
+
+
+class Group(NamedTuple):
+    """Findings that are alike. `path` and `message` are those of the first example, the costliest."""
+
+    code: str
+    severity: Severity
+    path: str
+    message: str
+    remedy: str
+    source: str
+    requests: int
+    usd: Decimal | None
+    examples: tuple[Example, ...]
+    # What set this group apart from others of its code, where they need different remedies.
+    situation: str = ""
+
+    def as_json(self) -> JsonObject:
+        document = self._asdict()
+        del document["situation"]
+        document["count"] = document.pop("requests")
+        document["examples"] = [
+            {key: value for key, value in example._asdict().items() if value is not None} for example in self.examples
+        ]
+        return document
+
+
+class Window(NamedTuple):
+    """The ledger of one prompt, and its tokens by kind, largest first.
+
+    The kinds are `tool_definitions`, `system` and `exchange.CONTENT_KINDS`; a transcript shows the first two only
+    together, as `preamble`, and a trace of counts shows the rest only as `history`. `pressure` is the largest kind
+    and `remedy` what reduces it.
+    """
+
+    model: str
+    conversation: str
+    request_id: str
+    tokens: Tokens
+    ledger: Ledger
+    estimated: bool
+    fills: dict[str, int]
+    pressure: str | None
+    remedy: str | None
+
+    def as_json(self) -> JsonObject:
+        document = self._asdict() | self.ledger.as_json() | {"tokens": tokens_json(self.tokens)}
+        del document["ledger"]
+        return document
+
+
+class Point(NamedTuple):
+    """A run of `requests` from the one at `number` on: summed tokens, the largest prompt, the worst miss."""
+
+    number: int
+    requests: int
+    time: float | None
+    tokens: Tokens
+    occupancy: int
+    cause: str
+    lost_usd: Decimal
+
+
+class Conversation(NamedTuple):
+    id: str
+    model: str
+    spend: Spend
+    misses: int
+    lost_usd: Decimal
+    start: float | None
+    end: float | None
+    compactions: int
+    # At its fullest prompt.
+    ledger: Ledger
+    timeline: tuple[Point, ...] = ()
+    # Of its requests without usage. As with `Spend`, `lost_usd` repeats this only where a whole log has none.
+    estimated_lost_usd: Decimal = Decimal()
+
+    def as_json(self) -> JsonObject:
+        document = {
+            "id": self.id,
+            "model": self.model,
+            **self.spend.as_json(),
+            "misses": self.misses,
+            "lost_usd": self.lost_usd,
+            "start": iso_time(self.start),
+            "end": iso_time(self.end),
+            "compactions": self.compactions,
+            "window": self.ledger.as_json(),
+        }
+        if self.timeline:
+            document["timeline"] = [
+                point._asdict() | {"time": iso_time(point.time), "tokens": tokens_json(point.tokens)}
+                for point in self.timeline
+            ]
+        return document
+
+
+class Extremes(NamedTuple):
+    """The most that any one conversation reached of each measure."""
+
+    turns: int = 0
+    seconds: float = 0
+    usd: Decimal = Decimal()
+    compactions: int = 0
+
+
+class ModelUse(NamedTuple):
+    """`window` is the model's fullest prompt and `sample` that exchange, with its body. JSON leaves the body out."""
+
+    id: str
+    spend: Spend
+    price_source: str | None
+    price_checked: str | None
+    price_doubt: str | None
+    # The busiest clock minute, without cache reads, as the rate limiter counts. None in a log without times.
+    peak_input_tokens_per_minute: int | None
+    largest_output: int
+    extremes: Extremes
+    window: Window | None
+    sample: Exchange | None
+
+    def as_json(self) -> JsonObject:
+        sent_with = ("provider", "api_version", "betas", "client")
+        return {
+            **self.spend.as_json(),
+            "price": {"source": self.price_source, "checked": self.price_checked, "doubt": self.price_doubt},
+            "peak_input_tokens_per_minute": self.peak_input_tokens_per_minute,
+            "largest_output": self.largest_output,
+            "most_in_one_conversation": self.extremes._asdict(),
+            "window": self.window and self.window.as_json(),
+            **{name: getattr(self.sample, name, None) for name in sent_with},
+        }
+
+
+class Prediction(NamedTuple):
+    """Of the requests with recorded usage and a cache to predict: hit or miss right, and tokens read within 5%."""
+
+    compared: int = 0
+    hit_or_miss_right: int = 0
+    within_5_percent: int = 0
+
+
+class Diagnostics(NamedTuple):
+    """How many responses had each diagnostic state, and of those how many read from the cache by their usage."""
+
+    state: str
+    requests: int
+    with_reads: int
+    reading: str
+
+
+class Audit(NamedTuple):
+    """`conversations` and `days` hold the costliest and the latest; `omitted` counts what each list left out."""
+
+    totals: Spend
+    # Usage that a Claude Code stream totals without listing the calls. It is not part of `totals`.
+    unlisted: Spend
+    usd_by_class: dict[str, Decimal]
+    causes: dict[str, Loss]
+    findings: tuple[Group, ...]
+    # refusals, truncations, overflow_stops, rate_limited, too_long, other_errors
+    stops: dict[str, int]
+    diagnostics: tuple[Diagnostics, ...]
+    diagnostics_qualifiers: str
+    prediction: Prediction
+    # The fullest prompt of the costliest model, from which a policy is drafted unless another model is named.
+    window: Window | None
+    models: tuple[ModelUse, ...]
+    days: dict[str, Spend]
+    conversations: tuple[Conversation, ...]
+    conversation_count: int
+    # The most conversations that sent a request in one clock minute.
+    peak_concurrency: int
+    start: float | None
+    end: float | None
+    # "claude-code" if every request came from it: the user then has settings and habits, and no request code.
+    client: str | None
+    # What was read: files, and what was skipped or damaged.
+    reading: JsonObject
+    notices: tuple[str, ...]
+    omitted: dict[str, int]
+    # Requests whose loss the log cannot show, by reason. `notices` says the same in words.
+    unjudged: dict[Unknown, int]
+    # Requests without a time whose unmarked repeat is counted, which makes the loss an upper bound.
+    untimed_losses: int
+    # One row a request, only when asked for. This alone grows with the log.
+    requests: list[JsonObject] | None = None
+
+    @property
+    def lost_usd(self) -> Decimal:
+        return sum((loss.usd for loss in self.causes.values()), Decimal())
+
+    @property
+    def unjudged_requests(self) -> int:
+        return sum(self.unjudged.values())
+
+    @property
+    def known_lost_usd(self) -> Decimal | None:
+        """None where no request could be judged. `lost_usd` is then zero, which would read as nothing lost."""
+        return self.lost_usd if self.unjudged_requests < self.totals.requests else None
+
+    @property
+    def tightest_window(self) -> Window | None:
+        """The prompt that came closest to its model's limit."""
+        windows = (use.window for use in self.models if use.window)
+        return max(windows, key=lambda each: (each.ledger.share or 0, each.ledger.occupancy), default=None)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(group.severity == "error" for group in self.findings)
+
+    def totals_json(self) -> JsonObject:
+        """The part of `as_json` that a headline is made from."""
+        totals = self.totals.as_json() | {
+            "lost_usd": self.known_lost_usd,
+            "unjudged_requests": self.unjudged_requests,
+            "conversations": self.conversation_count,
+        }
+        return {"totals": totals, "unjudged": self.unjudged, "untimed_losses": self.untimed_losses}
+
+    def as_json(self) -> JsonObject:
+        document = {
+            "format_version": FORMAT_VERSION,
+            **self.totals_json(),
+            "unlisted": self.unlisted.as_json(),
+            "usd_by_class": self.usd_by_class,
+            "causes": {
+                cause: {"count": loss.requests, "lost_tokens": loss.tokens, "usd": loss.usd}
+                for cause, loss in self.causes.items()
+            },
+            "findings": [group.as_json() for group in self.findings],
+            "stops": self.stops,
+            "diagnostics": {
+                "states": [state._asdict() for state in self.diagnostics],
+                "qualifiers": self.diagnostics_qualifiers,
+            },
+            "prediction": self.prediction._asdict(),
+            "window": self.window and self.window.as_json(),
+            "models": {model.id: model.as_json() for model in self.models},
+            "days": {day: spend.as_json() for day, spend in self.days.items()},
+            "conversations": [conversation.as_json() for conversation in self.conversations],
+            "peak_concurrency": self.peak_concurrency,
+            "start": iso_time(self.start),
+            "end": iso_time(self.end),
+            "client": self.client,
+            "reading": self.reading,
+            "notices": list(self.notices),
+            "omitted": self.omitted,
+        }
+        return document if self.requests is None else document | {"requests": self.requests}
+
+
+def tokens_json(tokens: Tokens) -> JsonObject:
+    return {
+        "input_tokens": tokens.uncached,
+        "cache_read_tokens": tokens.read,
+        "cache_write_tokens": tokens.written,
+        "cache_write_1h_tokens": tokens.write_1h,
+        "output_tokens": tokens.output,
+    }
+
+
+def iso_time(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

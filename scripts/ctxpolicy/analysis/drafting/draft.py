@@ -1,0 +1,310 @@
+"""Draft a policy. Each value comes from the user, else the plan, else the log, else is a default marked as assumed."""
+
+from copy import deepcopy
+from math import ceil
+from typing import Any, cast
+
+from ctxpolicy.analysis.audit.result import Audit, ModelUse, Window
+from ctxpolicy.analysis.drafting.recommendation import Recommendation
+from ctxpolicy.analysis.drafting.survey import Survey
+from ctxpolicy.analysis.drafting.wishes import Wishes
+from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, dig
+from ctxpolicy.core.ledger import Ledger
+from ctxpolicy.core.packet import packet_json
+from ctxpolicy.facts import Facts
+from ctxpolicy.policy import defaults, observed
+from ctxpolicy.policy.probes import needed_betas
+from ctxpolicy.policy.schema import MAX_ITEMS
+from ctxpolicy.policy.shape import FORMAT, MAX_NUMBER, Bounds, Logged, Policy, Preflight, Pressure
+from ctxpolicy.policy.spelling import results_to_keep
+from ctxpolicy.policy.stated import assumption, is_stated, is_within, standing_assumptions, value_at
+from ctxpolicy.policy.strategy import choices_for, sources_needed, topics_touched
+from ctxpolicy.policy.structure import structure_findings
+from ctxpolicy.request.markers import resolve_markers
+from ctxpolicy.tokens import TokenCounter
+
+_ASSUMED_MAX_TOKENS = 32_000
+# The newer tokenizer yields about 30% more tokens; this leaves some room above that.
+_TOKENIZER_CHANGE = 1.35
+_HEADROOM = 2
+# What a person may choose. The rest of a policy is measured afresh from each log, or follows from these.
+_CHOICES = (
+    *("/caching", "/overflow", "/continuity", "/retention", "/ledger/safety_margin"),
+    *(f"/bounds/{name}" for name in defaults.BOUNDS),
+)
+# Choices that the application may also make by itself, with the value that each has where it makes none.
+_UNLESS_BLANK = {
+    "/diagnostics": observed.diagnostics(False),
+    "/editing/tool_results": None,
+    "/editing/thinking_turns_kept": None,
+    "/compaction": None,
+    "/mid_conversation": observed.mid_conversation({}),
+}
+_PRESSURES: dict[str | None, Pressure] = {
+    "tool_definitions": "tool_definitions",
+    "tool_results": "tool_results",
+    "web_results": "web_results",
+    "thinking": "thinking",
+    "media": "media",
+    "text": "history",
+    "tool_calls": "history",
+}
+
+
+def governed_model(audit: Audit, wishes: Wishes) -> ModelUse:
+    """A policy is for one model: the one asked for, else the existing policy's, else the costliest."""
+    sized = [use for use in audit.models if use.window and use.sample]
+    if not sized:
+        raise CannotRun(
+            "no policy can be drafted: the log has no successful request with a model and a prompt or usage"
+        )
+    wanted = wishes.model or (wishes.base and wishes.base["target"]["model"])
+    named = next((use for use in sized if use.sample and wanted in (use.id, use.sample.model)), None)
+    if wishes.model and not named:
+        raise CannotRun(f"--policy-for {wishes.model}: the log's models are {', '.join(use.id for use in sized)}")
+    return named or sized[0]
+
+
+def draft_policy(audit: Audit, survey: Survey, facts: Facts, wishes: Wishes, recommendation: Recommendation) -> Policy:
+    draft = _Draft(audit, facts, wishes)
+    draft.inherit()
+    draft.follow(recommendation)
+    draft.apply_wishes()
+    draft.budget()
+    draft.choose_strategy()
+    draft.policy["logged"] = draft.logged(survey)
+    policy = completed(draft.policy, facts)
+    policy["assumptions"] = [assumption(policy, path, reason) for path, reason in draft.assumed.items()]
+    for fault in structure_findings(policy):
+        raise CannotRun(f"no policy can be drafted: the value for {fault.path} is out of range ({fault.message})")
+    return policy
+
+
+def completed(policy: Policy, facts: Facts) -> Policy:
+    """A copy with all that follows from the settings filled in: the ledger's sums, betas, sources and boundary."""
+    policy = deepcopy(policy)
+    target, boundary, stated = policy["target"], policy["boundary"], policy["ledger"]
+    window = facts.model(target["model"], target["provider"]).window or stated["window"]
+    ledger = Ledger(window, policy["preflight"]["tokens"], stated["reserve"], stated["safety_margin"], stated["growth"])
+    stated["window"], stated["occupancy"] = ledger.window, ledger.occupancy
+    stated["projected"], stated["margin"] = ledger.projected, ledger.margin
+    target["betas"] = needed_betas(policy, facts)
+    policy["sources"] = list(dict.fromkeys(policy["sources"] + sources_needed(policy)))
+    boundary["routed_elsewhere"] = list(dict.fromkeys(boundary["routed_elsewhere"] + topics_touched(policy)))
+    policy["assumptions"] = standing_assumptions(policy)
+    return policy
+
+
+class _Draft:
+    """A policy as the log shows it, and the steps that bring in the user's and the plan's choices."""
+
+    def __init__(self, audit: Audit, facts: Facts, wishes: Wishes) -> None:
+        self.audit, self.facts, self.wishes = audit, facts, wishes
+        self.use = governed_model(audit, wishes)
+        self.sample, self.window = cast(Exchange, self.use.sample), cast(Window, self.use.window)
+        self.request = self.sample.params
+        self.assumed: dict[str, str] = {}
+        self.policy = self._as_logged()
+        self._note_defaults()
+
+    def _as_logged(self) -> Policy:
+        sample, request = self.sample, self.request
+        model, sdk = sample.model or self.use.id, sample.client or ""
+        return {
+            "format": FORMAT,
+            "target": {
+                "model": model,
+                "provider": sample.provider,
+                "api_version": sample.api_version,
+                "betas": [beta for beta in sample.betas or () if beta],
+                "sdk": sdk if sdk in packet_json("knowledge/sdks.json")["entries"] else "unknown",
+            },
+            "boundary": {
+                "managed_by": "client" if sample.client else "application",
+                "routed_elsewhere": ["tool_runtime"] if request.get("tools") and not sample.client else [],
+            },
+            "strategy": [],
+            "request": observed.settings(request),
+            "preflight": self._preflight(model),
+            "ledger": {
+                "window": None,
+                "occupancy": 0,
+                "reserve": 0,
+                "safety_margin": 0,
+                "growth": max(self.window.ledger.growth, 0),
+                "projected": 0,
+                "margin": None,
+            },
+            "caching": {"mode": "as_sent", "breakpoints": [], "keep_alive": None, "prewarm": False},
+            "diagnostics": observed.diagnostics(bool(request.get("diagnostics"))),
+            "editing": observed.editing(request),
+            "compaction": observed.compaction(request),
+            "overflow": defaults.overflow(bool(sample.client)),
+            "continuity": deepcopy(defaults.CONTINUITY),
+            "retention": deepcopy(defaults.RETENTION),
+            "mid_conversation": observed.mid_conversation(request),
+            "bounds": self._bounds(),
+            "sources": [],
+            "assumptions": [],
+            "gaps": [],
+        }
+
+    def _preflight(self, model_id: str) -> Preflight:
+        """Recorded usage where there is some for this model, else an upper bound."""
+        model, logged = self.facts.model(model_id, self.sample.provider), self.facts.model_of(self.sample)
+        tokens, usage = self.window.tokens, None
+        size = self.window.ledger.occupancy
+        if model.id == logged.id and not self.window.estimated:
+            size = tokens.prompt
+            usage = {
+                "input_tokens": tokens.uncached,
+                "cache_read_input_tokens": tokens.read,
+                "cache_creation_input_tokens": tokens.written,
+            }
+        elif self.window.estimated and self.sample.request:
+            count = TokenCounter().count(self.sample.request, model, self.sample.betas)
+            size = count.high or count.tokens
+        elif model.id != logged.id and (model.tokenizer is None or model.tokenizer != logged.tokenizer):
+            size = ceil(size * _TOKENIZER_CHANGE)
+        return {
+            "method": "recorded_usage" if usage else "local_estimate",
+            "model": model_id,
+            "tokens": size,
+            "usage": cast(Any, usage),
+            "remote_media": observed.has_remote_media(self.request),
+        }
+
+    def _bounds(self) -> Bounds:
+        seen = self.use.extremes._asdict() | {"concurrency": self.audit.peak_concurrency}
+        bounds: JsonObject = {}
+        for name, least in defaults.BOUNDS.items():
+            doubled = ceil(_HEADROOM * seen.get(name, 0))
+            bounds[name] = min(max(least, doubled), defaults.LARGEST_BOUNDS[name])
+            basis = "Twice the most in the log" if doubled > least else "A default"
+            option = "--max-conversation-usd" if name == "usd" else f"--max-{name}"
+            self.assumed[f"/bounds/{name}"] = f"{basis}, which stops nothing; state it with {option}."
+        return cast(Bounds, bounds | {"usd": str(bounds["usd"])})
+
+    def _note_defaults(self) -> None:
+        if self.sample.betas is None:
+            self.assumed["/target/betas"] = "Not recorded; these are the ones the settings need."
+        if not self.request:
+            self.assumed["/request"] = "The log has no request bodies, so the API's defaults stand in."
+        self.assumed |= {
+            "/caching": "The markers stay as they are sent.",
+            "/retention": "Nothing must stay verbatim unless the --keep options or --zdr say so.",
+            "/continuity": "Rules for the client to follow; the audit's findings show any that it broke.",
+            "/overflow": "A log does not show how a full window is handled, so the guard only reports one.",
+        }
+        for path, blank in _UNLESS_BLANK.items():
+            if value_at(self.policy, path) != blank:
+                self.assumed[path] = "As one request in the log has it; the guard adds it to no other."
+
+    def _replace(self, path: str, value: object) -> None:
+        """Set a section, or a field of one, and withdraw what was assumed about it."""
+        *sections, name = path.split("/")[1:]
+        dig(self.policy, *sections)[name] = deepcopy(value)
+        self.assumed = {at: why for at, why in self.assumed.items() if not is_within(at, path)}
+
+    def inherit(self) -> None:
+        """Keep what a person stated in the earlier policy. What that one only assumed is drafted again."""
+        if not (base := self.wishes.base):
+            return
+        made = [path for path, blank in _UNLESS_BLANK.items() if value_at(base, path) != blank]
+        for path in (*_CHOICES, *made):
+            if is_stated(base, path):
+                self._replace(path, value_at(base, path))
+        self.policy["gaps"] = deepcopy(base["gaps"])
+        self.policy["sources"] = list(base["sources"])
+        self.policy["target"]["sdk"] = base["target"]["sdk"]
+        self.policy["boundary"]["routed_elsewhere"] += base["boundary"]["routed_elsewhere"]
+        if self.sample.betas is None:
+            self.policy["target"]["betas"] = list(base["target"]["betas"])
+        if not self.request and is_stated(base, "/request"):
+            self._replace("/request", base["request"])
+        if base["target"]["model"] == self.policy["target"]["model"]:
+            self.policy["ledger"]["window"] = base["ledger"]["window"]
+
+    def follow(self, recommendation: Recommendation) -> None:
+        target = self.policy["target"]
+        if recommendation.model:
+            spelt = self.facts.spelling(recommendation.model, target["provider"], target["model"])
+            target["model"] = spelt or recommendation.model
+            self.policy["preflight"] = self._preflight(target["model"])
+        if self.sample.client:
+            return
+        if recommendation.caching and "/caching" in self.assumed:
+            self.policy["caching"] = deepcopy(recommendation.caching)
+            self.assumed["/caching"] = "Planned from this log. The guard applies it, and a new draft plans it again."
+        if recommendation.reduced_peak:
+            self._cap(recommendation.reduced_peak, "The largest prompt in a replay with the planned reduction")
+        for name, edit in (recommendation.editing or {}).items():
+            if edit:
+                self._replace(f"/editing/{name}", edit)
+        if recommendation.compaction:
+            self._replace("/compaction", recommendation.compaction)
+            self.assumed["/compaction/block"] = "The client must handle the block, stream and usage as stated."
+
+    def apply_wishes(self) -> None:
+        for (section, name), value in self.wishes.stated.items():
+            self._replace(f"/{section}/{name}", value)
+        if self.wishes.section("retention"):
+            self.assumed.pop("/retention", None)
+        retention, editing = self.policy["retention"], self.policy["editing"]
+        if clearing := editing["tool_results"]:
+            clearing["exclude_tools"] = list(dict.fromkeys(clearing["exclude_tools"] + retention["tools"]))
+            clearing["keep"] = max(clearing["keep"], results_to_keep(retention))
+        if editing["thinking_turns_kept"]:
+            editing["thinking_turns_kept"] = max(editing["thinking_turns_kept"], retention["thinking_turns"])
+
+    def budget(self) -> None:
+        """Fill in the reserve and the margin. A default shrinks to the room there is: only facts may reject."""
+        policy, base = self.policy, self.wishes.base
+        ledger, request, stated = policy["ledger"], policy["request"], self.wishes.section("ledger")
+        model = self.facts.model(policy["target"]["model"], self.sample.provider)
+        self._cap_at_compaction()
+        room = (model.window or MAX_NUMBER) - policy["preflight"]["tokens"]
+        if not request["max_tokens"]:
+            usual = min(ledger["reserve"] or _ASSUMED_MAX_TOKENS, model.max_output or MAX_NUMBER, room // 2)
+            request["max_tokens"] = max(usual, min(self.use.largest_output, model.max_output or MAX_NUMBER), 1)
+            self.assumed["/request/max_tokens"] = "Not recorded; state it with --reserve."
+        if "reserve" not in stated:
+            ledger["reserve"] = max(request["max_tokens"], base["ledger"]["reserve"] if base else 0)
+        if "safety_margin" in stated or (base and is_stated(base, "/ledger/safety_margin")):
+            return
+        ledger["safety_margin"] = defaults.safety_margin(model.window, policy["preflight"]["tokens"], ledger["reserve"])
+        self.assumed["/ledger/safety_margin"] = "Up to 2% of the window; state it with --safety-margin."
+
+    def _cap_at_compaction(self) -> None:
+        """A log recorded without compaction overstates the prompts that a policy with it will send."""
+        if (summary := self.policy["compaction"]) and not observed.compaction(self.request):
+            self._cap(
+                summary["trigger_tokens"] + self.policy["ledger"]["growth"], "The compaction trigger plus one turn"
+            )
+
+    def _cap(self, tokens: int, basis: str) -> None:
+        if tokens < (count := self.policy["preflight"])["tokens"]:
+            self.assumed["/preflight/tokens"] = f"{basis}; without it the log reached {count['tokens']:,}."
+            count["method"], count["tokens"], count["usage"] = "local_estimate", tokens, None
+
+    def choose_strategy(self) -> None:
+        tokens = self.use.spend.tokens
+        sends_markers = bool(tokens.read or tokens.written or resolve_markers(self.request))
+        self.policy["strategy"] = choices_for(self.policy, _PRESSURES.get(self.window.pressure), sends_markers)
+
+    def logged(self, survey: Survey) -> Logged:
+        most = self.use.extremes
+        return {
+            "model": self.use.id,
+            "mean_turns": min(most.turns, self.audit.totals.requests // self.audit.conversation_count),
+            "turns": most.turns,
+            "seconds": min(int(most.seconds), MAX_NUMBER),
+            "compactions": most.compactions,
+            "usd": f"{most.usd:.4f}",
+            "one_hour_writes": self.use.spend.tokens.write_1h > 0,
+            "features": sorted(survey.features)[:MAX_ITEMS],
+            "absent_tools": survey.unseen_tools if survey.shows_every_tool else [],
+            "present_tools": survey.seen_tools,
+        }

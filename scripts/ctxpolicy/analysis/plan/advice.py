@@ -1,0 +1,242 @@
+"""A plan as things to do. It advises only what the user controls."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from ctxpolicy.analysis.audit.remedies import remedy_for
+from ctxpolicy.analysis.audit.result import Audit
+from ctxpolicy.analysis.audit.summary import WHY_UNKNOWN
+from ctxpolicy.analysis.drafting.recommendation import Action
+from ctxpolicy.analysis.plan.choice import CONFIRMED_MARGIN, MARGIN, REQUESTS_TO_REPLACE, Choice, Holdout, Keep
+from ctxpolicy.analysis.plan.client import Lifetime, Settings
+from ctxpolicy.analysis.plan.lossy import Priced
+from ctxpolicy.analysis.plan.reduction import SUMMARY_TOKENS
+from ctxpolicy.analysis.plan.steps import Sender, Step
+from ctxpolicy.core.display import counted, money
+from ctxpolicy.facts import Model
+from ctxpolicy.policy.shape import Breakpoint, Caching
+
+STATED_CACHING = "The policy keeps the caching that you wrote in it. To have it planned again, draft into a new folder."
+REDUCTION_NOTE = (
+    f"Reduction loses information, and its effect on answers is not measured. A summary is taken as {SUMMARY_TOKENS:,} "
+    "tokens. It enters the policy only with --reduce."
+)
+AS_THE_GUARD_RAN = "A guard placed the markers in this log, so the policy goes on placing them."
+IN_PLACE_OF_GUARD = (
+    "A guard placed markers in this log, so leaving requests as sent would not repeat it. The policy has the cheapest "
+    "markers found. To keep the policy that it ran under, pass that with --policy."
+)
+AS_SENT_UNKNOWN = "A guard placed markers in this log, so it cannot show what requests cost if left as sent."
+# An interval wider than this fits a good plan and a poor one alike.
+_WIDEST_INTERVAL = 0.5
+_UNTESTED = "The log has too few conversations to test the plan on unseen ones, so its saving may not carry over."
+_WHY_KEPT = {
+    Keep.NOTHING_CHEAPER: f"No other markers would save {CONFIRMED_MARGIN:.0%}.",
+    Keep.NO_MARKER_PAYS: "None of the markers tried would pay on this log, but a policy never turns caching off.",
+    Keep.SMALL_SAVING: (
+        f"Other markers would save under {MARGIN:.0%} or less than one request costs, too little to trust on this log."
+    ),
+    Keep.FEW_REQUESTS: (
+        f"The application's markers may serve traffic that so short a log does not show. Record {REQUESTS_TO_REPLACE} "
+        "requests or more, and plan again."
+    ),
+    Keep.UNKNOWN_REPEATS: "This log cannot show whether other markers would pay, so the policy changes none.",
+    Keep.NOT_GOVERNED: "The guard does not change batches.",
+}
+_PLACES = {
+    "tools": "the last tool",
+    "system_block": "system block {index}",
+    "system": "the last system block",
+    "message_block": "block {index} of the messages",
+    "previous_turn": "the block before the last assistant turn",
+    "last_block": "the block {index} before the last",
+    "automatic": "the request itself",
+}
+# Misses that no placement can prevent. The plan answers the others.
+_REPAIRS = {
+    "cache_tools_changed": "Keep the tools the same",
+    "cache_system_changed": "Keep the system prompt the same",
+    "cache_messages_changed": "Only append to the messages",
+    "cache_params_changed": "Hold the request's settings",
+    "cache_model_changed": "Stay on one model in a conversation",
+    "cache_prefix_changed": "Keep the prompt's start the same",
+}
+
+
+def as_usd(amount: float) -> Decimal:
+    return Decimal(f"{amount:.6f}")
+
+
+def caching_text(caching: Caching) -> str:
+    if caching["mode"] != "managed":
+        return "Send no cache markers." if caching["mode"] == "off" else "Markers stay as they are sent."
+    sentences = [f"Put `cache_control` on {'; '.join(map(_marker_text, caching['breakpoints']))}."]
+    if renewal := caching["keep_alive"]:
+        most = max(rule["max_count"] for rule in renewal["rules"])
+        sentences.append(
+            f"In a pause, repeat the last request with `max_tokens: 0` every {renewal['interval_seconds']:,} seconds, "
+            f"{'once at most' if most == 1 else f'up to {most} times'}, by the policy's rules."
+        )
+    if caching["prewarm"]:
+        sentences.append("Before a fan-out, send one request with `max_tokens: 0` and wait for it.")
+    return " ".join(sentences)
+
+
+def choice_notes(choice: Choice, sender: Sender, repairs: Sequence[Action]) -> Iterator[str]:
+    if sender == "client":
+        yield "Claude Code places its own markers, so the policy leaves them alone."
+    elif choice.keep is Keep.NO_MARKER_PAYS and repairs:
+        yield "Caching cannot pay until the misses are repaired. Repair them, keep the markers, and plan again."
+    elif choice.keep:
+        yield _WHY_KEPT[choice.keep]
+    else:
+        yield _holdout_note(choice.holdout) if choice.holdout else _UNTESTED
+
+
+def cannot_plan_note(requests: int) -> str:
+    return (
+        f"No plan can be made from this log. It has no prompts, and no two of its {counted(requests, 'request')} are "
+        f"known to belong to one conversation, so it cannot show what repeats. {WHY_UNKNOWN['no_history'][1]}"
+    )
+
+
+def unknown_repeats_notes(steps: Sequence[Step], departs: bool) -> Iterator[str]:
+    if guessed := sum(step.is_guessed for step in steps):
+        yield (
+            f"For {counted(guessed, 'request')} the log has only token counts. Assumed figures take a prompt that "
+            f"grew to repeat the one before it; the policy counts only on recorded reads. "
+            f"{WHY_UNKNOWN['history_unclear'][1]}"
+        )
+    if alone := sum(step.is_alone for step in steps):
+        why, remedy = WHY_UNKNOWN["no_history"]
+        yield f"Assumed figures leave {counted(alone, 'request')} with {why} at the recorded cost. {remedy}"
+    if departs and (guessed or alone):
+        yield "The policy is priced as if nothing repeats that the log cannot show, so it may cost less."
+
+
+def repriced_note(model: str, paid: Decimal) -> str:
+    return f"Every figure and saving is repriced as if the requests had gone to {model}. You paid {money(paid)}."
+
+
+def lifetime_note(lifetime: Lifetime) -> str:
+    costs = " and ".join(f"{money(as_usd(usd))} at {value}" for value, usd in lifetime.usd.items())
+    return f"{lifetime.setting}: {lifetime.covers} paid {money(as_usd(lifetime.paid))}, and would pay {costs}."
+
+
+def ranked(actions: Sequence[Action]) -> list[Action]:
+    """Those that the user can take first, then by saving."""
+    worthwhile = [action for action in actions if action.usd > 0]
+    return sorted(worthwhile, key=lambda action: (action.hypothetical, action.lossy, -action.usd))
+
+
+def repairs(audit: Audit, scale: Decimal, recorded: Decimal) -> Iterator[Action]:
+    for group in audit.findings:
+        title = _REPAIRS.get(group.code)
+        if audit.client and group.code == "cache_ttl_expired" and group.situation == "over_an_hour":
+            title = "Compact before a long break"
+        elif group.code == "cache_messages_changed" and group.situation == "unmarked_start":
+            # A marker on the shared start is a placement, which the plan prices itself.
+            title = None
+        elif group.situation == "unsplit_block":
+            title = "Put what repeats in a block of its own (the saving is before its first write)"
+        if group.usd and title:
+            place = f" At {group.path}." if group.path else ""
+            yield Action(title, f"{group.message}{place} {group.remedy}", min(group.usd * scale, recorded))
+
+
+def change_settings(settings: Settings, recorded: Decimal, client: str | None) -> Iterator[Action]:
+    if settings.if_cached < (1 - MARGIN) * settings.paid_uncached:
+        saving = as_usd(settings.paid_uncached - settings.if_cached)
+        remedy, _ = remedy_for("cache_no_breakpoint", "", client)
+        yield Action(
+            "Turn caching on", f"Caching would save {saving / recorded:.0%} of the input cost. {remedy}", saving
+        )
+    for each in settings.lifetimes:
+        value, usd = min(each.usd.items(), key=lambda item: item[1])
+        if usd < (1 - CONFIRMED_MARGIN) * each.paid:
+            detail = f"Set {each.setting} to {value} in Claude Code's settings."
+            yield Action(f"Use the {value} cache lifetime for {each.covers}", detail, as_usd(each.paid - usd))
+
+
+def cache_as_planned(caching: Caching, saving: float) -> Action:
+    code = 'Anthropic(middleware=[ctxpolicy.Guard("policy.json")])'
+    return Action("Cache as planned", caching_text(caching), as_usd(saving), code=code)
+
+
+def give_up_stated(caching: Caching, saving: float) -> list[Action]:
+    return [Action("Cache as planned, in place of what you stated", caching_text(caching), as_usd(saving))]
+
+
+def cache_by_hand(
+    caching: Caching, paid: float, expected: float, sender: Sender, settings: Sequence[Action]
+) -> list[Action]:
+    """Cheaper markers that the policy does not place. They must beat what Claude Code's settings can do."""
+    if expected >= (1 - MARGIN) * (paid - float(sum(action.usd for action in settings))):
+        return []
+    if sender == "client":
+        detail = "Claude Code places its own markers and sends no keep-alives. In your own agent: "
+        return [Action("Cache as planned", detail + caching_text(caching), as_usd(paid - expected), hypothetical=True)]
+    title = "If all traffic is like this log: change the markers in your code"
+    return [Action(title, caching_text(caching), as_usd(paid - expected))]
+
+
+def cache_if_repeated(caching: Caching, assumed: float, usd: float) -> list[Action]:
+    """Markers whose gain rests on a guess. `usd` is the cost without them."""
+    if assumed >= (1 - MARGIN) * usd:
+        return []
+    detail = (
+        f"{caching_text(caching)} This assumes that each prompt begins with the whole of the one before it, which "
+        "token counts cannot show. If its start changes, as with a timestamp, these markers can raise the bill."
+    )
+    return [Action("If each prompt repeats the last: change the markers", detail, as_usd(usd - assumed))]
+
+
+def drop_markers(paid: float, uncached: float, repairs: Sequence[Action]) -> list[Action]:
+    saving = as_usd(paid - uncached)
+    if uncached >= (1 - CONFIRMED_MARGIN) * paid or sum(action.usd for action in repairs) > saving:
+        return []
+    detail = "Too little of what these requests write is read. Keep the markers on any calls whose prompts repeat."
+    return [Action("If all traffic is like this log: send no markers", detail, saving)]
+
+
+def lose_context(reduced: Priced, lossless_usd: float, sender: Sender, is_adopted: bool) -> list[Action]:
+    if not is_adopted and reduced.usd >= (1 - MARGIN) * lossless_usd:
+        return []
+    how = "Run /compact at about that size." if sender == "client" and reduced.option.compaction else ""
+    detail = f"The model would see {reduced.context_kept:.0%} of the context. {how}".strip()
+    saving, hypothetical = as_usd(lossless_usd - reduced.usd), sender == "client" and not how
+    return [Action(f"If context may be lost: {reduced.option.name}", detail, saving, hypothetical, lossy=True)]
+
+
+def make_room(peak: int, model: Model, relief: Priced | None, lossless_usd: float, sender: Sender) -> Action:
+    """Advised whether or not it saves anything."""
+    sentences, saving = [f"A prompt reached {peak:,} tokens, and the window of {model.id} is {model.window:,}."], 0.0
+    if sender == "client":
+        sentences.append("Run /compact or /clear earlier.")
+    elif relief is None:
+        sentences.append("No reduction that this log can price and the --keep options allow would be enough.")
+    else:
+        saving = lossless_usd - relief.usd
+        dearer = f", and input would cost {money(as_usd(-saving))} more" if saving < 0 else ""
+        sentences.append(
+            f"With {relief.option.name} it fits. The model would see {relief.context_kept:.0%} of the context{dearer}. "
+            "The policy reduces nothing unless you pass --reduce."
+        )
+    return Action("Make room in the window", " ".join(sentences), as_usd(max(0.0, saving)), lossy=True)
+
+
+def _holdout_note(held: Holdout) -> str:
+    if held.high - held.low > _WIDEST_INTERVAL:
+        return (
+            f"The {held.conversations:,} conversations held back to test the plan differ too much to tell whether its "
+            "saving carries over."
+        )
+    return (
+        f"Chosen on the first half of the log and replayed on the other {held.conversations:,} conversations, the "
+        f"plan saves {held.saving:.1%} of what they paid (95% interval {held.low:.1%} to {held.high:.1%})."
+    )
+
+
+def _marker_text(point: Breakpoint) -> str:
+    place = "the last block" if (point["at"], point["index"]) == ("last_block", 0) else _PLACES[point["at"]]
+    return f"{place.format(index=point['index'])} ({point['ttl']})"

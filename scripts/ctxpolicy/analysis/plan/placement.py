@@ -1,0 +1,125 @@
+"""Where the breakpoints go, and for how long: every combination of the places at which something repeats."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations, pairwise
+
+from ctxpolicy.analysis.plan.replay import Replays, lifetimes_under
+from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step
+from ctxpolicy.policy.apply import FIXED_PLACES, prewarm_point
+from ctxpolicy.policy.shape import Breakpoint, Caching
+from ctxpolicy.request.markers import MAX_BREAKPOINTS
+
+_PLACES_TRIED = 6
+# A fan-out needs one marker on what it shares, and one more if its conversations go on.
+_MARKERS_WITH_PREWARM = 2
+# How many requests the search may replay in all. Past that it ranks on a stretch of the log, then checks the best.
+_REPLAY_BUDGET = 120_000
+_LONGEST_STRETCH = 4000
+_FINALISTS = 3
+_FINALIST_WITHIN = 1.15
+# A further marker must save this share of the cost, or it only fits the accidents of one log.
+LEAST_GAIN_A_MARKER = 0.001
+# Where two places always coincide, the one that is easier to mark in code stands for both.
+_PREFERRED = (LAST, SYSTEM)
+
+
+def caching_of(spots: Sequence[Spot], long_lived: int = 0) -> Caching:
+    """Markers at these places, the first `long_lived` of them for an hour."""
+    points: list[Breakpoint] = [
+        {"at": at, "index": index, "ttl": "1h" if number < long_lived else "5m"}
+        for number, (at, index) in enumerate(spots)
+    ]
+    return {"mode": "managed", "breakpoints": points, "keep_alive": None, "prewarm": False}
+
+
+def placements(spots: Sequence[Spot]) -> Iterator[Caching]:
+    """The simplest first, so that it wins a tie."""
+    for size in range(1, min(len(spots), MAX_BREAKPOINTS) + 1):
+        for chosen in combinations(spots, size):
+            yield from (caching_of(chosen, long_lived) for long_lived in range(size + 1))
+
+
+def best_placements(log: Replays) -> list[Caching]:
+    """The cheapest, then the best of each mix of lifetimes, which keep-alives may make cheaper still."""
+    candidates = list(placements(useful_spots(log.steps) or [LAST]))
+    if has_overlap(log.steps):
+        candidates += with_prewarm([each for each in candidates if len(each["breakpoints"]) <= _MARKERS_WITH_PREWARM])
+    stretch = _stretch(log, min(max(_REPLAY_BUDGET // len(candidates), 200), _LONGEST_STRETCH))
+    costs = sorted((_weighed(stretch, caching), number) for number, caching in enumerate(candidates))
+    ranked = [candidates[number] for _, number in costs]
+    close = sum(usd <= costs[0][0] * _FINALIST_WITHIN for usd, _ in costs[:_FINALISTS])
+    if stretch is not log and close > 1:
+        ranked[:close] = sorted(ranked[:close], key=lambda caching: _weighed(log, caching))
+    by_lifetimes = {frozenset(point["ttl"] for point in each["breakpoints"]): each for each in reversed(ranked)}
+    # Where most pauses outlast five minutes, the best of that lifetime is merely the one that writes least.
+    shortened = ranked[0] | {"breakpoints": [point | {"ttl": "5m"} for point in ranked[0]["breakpoints"]]}
+    return list({repr(each): each for each in (ranked[0], *by_lifetimes.values(), shortened)}.values())
+
+
+def shared_placements(steps: Sequence[Step]) -> list[Caching]:
+    """One marker on what conversations may share. It can be the dearest without keep-alives, and the cheapest with."""
+    fixed = [spot for spot in useful_spots(steps) if spot[0] in FIXED_PLACES]
+    return [caching_of([spot], long_lived) for spot in fixed for long_lived in (0, 1)]
+
+
+def placement_of(steps: Sequence[Step]) -> Caching | None:
+    """The simplest placement that gives each request the markers that it was recorded with."""
+    seen = {spot for step in steps for spot in step.spots}
+    unmarked = {spot for step in steps for spot, at in step.spots.items() if at not in (step.own or ())}
+
+    def oddness(caching: Caching) -> tuple[int, int]:
+        points = caching["breakpoints"]
+        return len(points), sum((point["at"], point["index"]) not in _PREFERRED for point in points)
+
+    candidates = sorted(placements([spot for spot in SPOTS if spot in seen - unmarked]), key=oddness)
+    return next((each for each in candidates if gives_own_markers(each, steps)), None)
+
+
+def gives_own_markers(caching: Caching, steps: Sequence[Step]) -> bool:
+    return caching["mode"] == "managed" and all(step.own == lifetimes_under(caching, step) for step in steps)
+
+
+def has_overlap(steps: Sequence[Step]) -> bool:
+    """Whether any request starts before the one ahead of it is answered. Only then can a pre-warm help."""
+    return any(later.time < earlier.readable and earlier.warmable for earlier, later in pairwise(steps))
+
+
+def with_prewarm(candidates: Sequence[Caching]) -> list[Caching]:
+    """Those that mark a prefix which a fan-out could share, each with a pre-warm."""
+    return [warmed for each in candidates if prewarm_point(warmed := each | {"prewarm": True})]
+
+
+def useful_spots(steps: Sequence[Step]) -> list[Spot]:
+    """The places whose prefix comes back most, one for each that is distinct."""
+    uses = Counter(key for step in steps for key in step.keys.values())
+    sharers = Counter(key for key, _ in {(key, step.conversation) for step in steps for key in step.keys.values()})
+    repeated, shared, signature = Counter[Spot](), Counter[Spot](), Counter[Spot]()
+    for number, step in enumerate(steps):
+        for spot, position in step.spots.items():
+            key, size = step.keys[position], step.sizes[position]
+            signature[spot] += hash((number, position))
+            if size >= step.prices.minimum and uses[key] > 1:
+                repeated[spot] += size
+                shared[spot] += size if sharers[key] > 1 else 0
+    distinct = {signature[spot]: spot for spot in (*reversed(SPOTS), *reversed(_PREFERRED)) if repeated[spot]}.values()
+    # A changing suffix is served by the nearest moving place before it, and what conversations share by a fixed one.
+    moving = sorted((s for s in distinct if s[0] not in FIXED_PLACES), key=lambda s: (s == LAST, repeated[s]))[-3:]
+    fixed = sorted((s for s in distinct if s[0] in FIXED_PLACES), key=lambda s: (s == SYSTEM, shared[s], repeated[s]))
+    return sorted(moving + fixed[len(moving) - _PLACES_TRIED :], key=SPOTS.index)
+
+
+def _weighed(log: Replays, caching: Caching) -> float:
+    return log.cost(caching).usd * (1 + LEAST_GAIN_A_MARKER * len(caching["breakpoints"]))
+
+
+def _stretch(log: Replays, most: int) -> Replays:
+    """Whole conversations, in order of their start, so that both long pauses and shared prefixes are in it."""
+    if len(steps := log.steps) <= most:
+        return log
+    taken, room = set(), most
+    for name, length in Counter(step.conversation for step in steps).items():
+        if room > 0:
+            taken.add(name)
+            room -= length
+    return Replays([step for step in steps if step.conversation in taken][: 2 * most])

@@ -1,0 +1,287 @@
+"""Turns each exchange of a log into a step. What a replay cannot model gets none, and so stays at its cost."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ctxpolicy.analysis.plan.charges import Charge, Charges, Prices
+from ctxpolicy.analysis.plan.steps import (
+    PROMPT_END,
+    SPOTS,
+    STATIC_END,
+    TAIL_TOKENS,
+    Step,
+    chain_by_counts,
+    heed_recorded_reads,
+    link,
+)
+from ctxpolicy.cache.outcome import Outcome, falls_short
+from ctxpolicy.cache.store import LOOKBACK
+from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.exchange import BYTES_A_TOKEN, CONTENT_KINDS, MODEL_CALLS, SERVER_CALLS, Exchange
+from ctxpolicy.core.jsonvalue import as_text, dig
+from ctxpolicy.core.usage import Tokens, Usage
+from ctxpolicy.facts import Facts
+from ctxpolicy.policy.apply import locate
+from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.request.markers import TTL_1H, TTL_5M, why_not_warmable
+
+UNTIMED_SECONDS = 10.0
+_UNKNOWN_PAUSE_SECONDS = 7 * 86_400
+_ROUNDING_TOKENS = 2
+_UNMARKED: dict[int, int] = {}
+_END_FOR_5M, _END_FOR_1H = {PROMPT_END: TTL_5M}, {PROMPT_END: TTL_1H}
+_RESULTS, _THINKING = CONTENT_KINDS.index("tool_results"), CONTENT_KINDS.index("thinking")
+
+
+@dataclass(slots=True)
+class Tools:
+    """The tokens of each definition, and the names called. A call whose name the log hides is the empty name."""
+
+    tokens: dict[str, int] = field(default_factory=dict)
+    called: set[str] = field(default_factory=set)
+
+
+class _Slot(NamedTuple):
+    layer: str
+    number: int
+    role: str
+
+
+class StepRecorder:
+    """With `model`, every request is priced and sized as if sent to it. `kept_tools` are never cleared.
+
+    `paid` is the whole input cost of each conversation. `warming` is that of keep-alives and pre-warms, by model
+    and conversation.
+    """
+
+    def __init__(self, facts: Facts, model: str | None = None, kept_tools: tuple[str, ...] = ()) -> None:
+        self.paid: defaultdict[str, float] = defaultdict(float)
+        self.warming: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+        self.unpriced = self.untimed = self.without_usage = 0
+        self.models_with_prompts: set[str] = set()
+        self.tools: defaultdict[str, Tools] = defaultdict(Tools)
+        self.has_unnamed_results = False
+        self.client: str | None = None
+        self._charges, self._kept_tools = Charges(facts, model), kept_tools
+        self._steps: list[Step] = []
+        self._estimated: list[Step] = []
+        self._has_usage = False
+        self._assumed_readable: set[int] = set()
+        self._latest: dict[str, Step] = {}
+        self._last_replies: dict[str, int | None] = {}
+        # A prefix keeps the size that it was first given, or a read would differ from the write before it.
+        self._prefix_sizes: dict[int, int] = {}
+        self._first_holders: dict[int, str] = {}
+
+    def add(self, exchange: Exchange, outcome: Outcome | None) -> None:
+        if outcome is None or exchange.endpoint not in MODEL_CALLS:
+            return
+        usage = exchange.usage or (outcome.predicted and not exchange.has_failed and Usage(outcome.predicted))
+        if not usage:
+            return
+        charge = self._charges.of(exchange, usage)
+        self.client = exchange.client or self.client
+        is_warming = exchange.params.get("max_tokens") == 0
+        if exchange.usage:
+            self._has_usage = True
+            self.paid[outcome.conversation] += charge.usd
+            if is_warming:
+                self.warming[charge.model][outcome.conversation] += charge.usd
+        if charge.prices is None:
+            self.unpriced += 1
+            return
+        # Where server tools made usage a sum of several passes, only the prompt itself shows the first.
+        tokens = exchange.first_call or (outcome.prompt and outcome.predicted)
+        # No candidate counts on a recorded keep-alive: it sends its own.
+        if tokens and charge.is_prompt_billed and not is_warming and not exchange.has_failed:
+            self._add_step(exchange, outcome, tokens, charge, charge.prices)
+
+    @property
+    def warming_usd(self) -> float:
+        return sum(sum(each.values()) for each in self.warming.values())
+
+    def finish(self) -> list[Step]:
+        """The steps in order of time. As in the audit, estimates count only where a log has no usage at all."""
+        for step in self._estimated:
+            if self._has_usage:
+                step.prices, step.paid = step.prices.waived(), 0.0
+                self.without_usage += 1
+            self.paid[step.conversation] += step.paid
+        steps = link(self._steps)
+        if self._assumed_readable:
+            heed_recorded_reads(steps, self._assumed_readable)
+        return steps
+
+    def _add_step(self, exchange: Exchange, outcome: Outcome, tokens: Tokens, charge: Charge, prices: Prices) -> None:
+        name, prompt, growth = outcome.conversation, outcome.prompt, charge.growth
+        last, time = self._latest.get(name), self._time_of(exchange, outcome)
+        total = round(tokens.prompt * growth)
+        shared = min(total, round(outcome.shared_tokens * growth))
+        step = Step(name, time, time, total, shared, 0, exchange.stop_reason or "", prices, False, {}, {}, {})
+        step.model, step.read = charge.model, round(tokens.read * growth)
+        step.sender = "client" if exchange.client else "batch" if exchange.endpoint == "batch" else "application"
+        step.paid = min(prices.input_usd(tokens, growth), charge.usd)
+        step.marked_by_guard = exchange.marked_by_guard
+        step.warmable = step.sender != "batch" and _can_repeat(exchange, prompt)
+        step.renewable = step.warmable and not _compacted(exchange)
+        if last is None and outcome.cause == Cause.NONE and not (outcome.predicted and outcome.predicted.read):
+            step.warm = step.read
+        if last:
+            last.is_alone = False
+        if last and last.model != step.model:
+            # Each model has a cache of its own.
+            step.shared, last = 0, None
+        if prompt and prompt.parts:
+            self._place(step, prompt, round((tokens.read + tokens.written) * growth))
+            self._time_reply(step, last, exchange, prompt)
+            self._note_content(step, prompt, exchange)
+        else:
+            step.static = min(total, last.static if last else round(_static_tokens(exchange, tokens) * growth))
+            self._size_by_counts(step, last, exchange, outcome)
+            step.own = _markers_by_usage(tokens, last)
+        if exchange.usage is None:
+            self._estimated.append(step)
+        self._steps.append(step)
+        self._latest[name] = step
+
+    def _time_of(self, exchange: Exchange, outcome: Outcome) -> float:
+        if exchange.time is not None:
+            return exchange.time
+        self.untimed += 1
+        # A miss with no cause in sight may be a pause of any length, which no policy can claim to bridge.
+        gap = _UNKNOWN_PAUSE_SECONDS if outcome.cause == Cause.UNEXPLAINED else UNTIMED_SECONDS
+        return self._steps[-1].time + gap if self._steps else 0.0
+
+    def _time_reply(self, step: Step, last: Step | None, exchange: Exchange, prompt: Prompt) -> None:
+        step.readable = exchange.readable_time or step.time
+        if exchange.first_byte_time is None:
+            self._assumed_readable.add(id(step))
+        reply = next((part.digest for part in reversed(prompt.parts) if part.role == "assistant"), None)
+        if last and last.time <= step.time and reply not in (None, self._last_replies.get(step.conversation)):
+            # It carries a new reply, so the request before it had been answered.
+            last.readable = min(last.readable, step.time)
+        self._last_replies[step.conversation] = reply
+
+    def _size_by_counts(self, step: Step, last: Step | None, exchange: Exchange, outcome: Outcome) -> None:
+        is_stated = exchange.shared_prefix_tokens is not None and outcome.unknown != "no_history"
+        if not (is_stated or exchange.client):
+            step.is_alone = step.conversation not in self._latest
+            # What it read came from a marker that the log cannot place, and that a policy would remove.
+            step.rewritten = last is not None and last.total - step.shared > TAIL_TOKENS
+            step.is_guessed = last is not None and not exchange.params.get("thread")
+        if last and step.read and outcome.cause == Cause.NONE:
+            # The audit lets a hit fall a little short. A replay that read it all would call that a saving.
+            step.shared = min(step.shared, step.read)
+        if step.warm:
+            step.warm_at = PROMPT_END if exchange.client else STATIC_END
+            step.warm = step.warm if exchange.client else min(step.warm, step.static)
+        if exchange.added:
+            step.thinking = exchange.added[_THINKING] // BYTES_A_TOKEN
+            self._add_result(step, "", exchange.added[_RESULTS] // BYTES_A_TOKEN)
+        step.seen = step.shared
+        chain_by_counts(step, last)
+
+    def _place(self, step: Step, prompt: Prompt, cached: int) -> None:
+        """`cached` is the recorded size of the prefix at the request's own last marker."""
+        self.models_with_prompts.add(step.model)
+        scale, known = step.total / max(prompt.total, 1), self._prefix_sizes
+        markable = [at for at, part in enumerate(prompt.parts) if part.markable]
+        slots = [_slot(prompt, at) for at in markable]
+        found = {spot: markable[slot] for spot in SPOTS if (slot := locate(slots, *spot)) is not None}
+        positions = prompt.positions({})
+        if cached and prompt.markers:
+            known.setdefault(prompt.keys[max(prompt.markers)], cached)
+        ends = {}
+        for at in {*found.values(), *prompt.markers}:
+            known.setdefault(prompt.keys[at], round(prompt.sizes[at] * scale))
+            # A marker inside a run of calls or results is never found again once it has moved on.
+            if positions[end := bisect_left(positions, at)] == at:
+                ends[at] = end
+        sizes = step.sizes = {}
+        in_reach = {position for end in ends.values() for position in range(max(0, end - LOOKBACK + 1), end + 1)}
+        for position in in_reach:
+            if (size := known.get(key := prompt.keys[positions[position]])) is not None:
+                if size > step.total:
+                    # The server has since cleared a part of it.
+                    size = known[key] = round(prompt.sizes[positions[position]] * scale)
+                step.keys[position], sizes[position] = key, size
+        step.spots = {spot: ends[at] for spot, at in found.items() if at in ends}
+        if ends.keys() >= prompt.markers.keys():
+            step.own = {ends[at]: ttl for at, ttl in prompt.markers.items()} or _UNMARKED
+        step.static = round(prompt.sizes[prompt.static - 1] * scale) if prompt.static else 0
+        if step.warm and step.own:
+            step.warm_at = next((at for at in step.own if not falls_short(sizes[at], step.warm)), max(step.own))
+        self._note_seen(step, prompt, positions, scale)
+
+    def _note_seen(self, step: Step, prompt: Prompt, positions: list[int], scale: float) -> None:
+        """At any block, since an edited policy may mark places that the search does not try."""
+        holders, at = self._first_holders, len(prompt.keys) - 1
+        while at >= 0 and prompt.keys[at] not in holders:
+            holders[prompt.keys[at]] = step.conversation
+            at -= 1
+        if at < 0:
+            return
+        estimate = round(prompt.sizes[at] * scale)
+        step.seen = max([estimate, *(step.sizes[each] for each in step.keys if positions[each] <= at)])
+        if estimate > step.shared + _ROUNDING_TOKENS:
+            step.seen_in = holders[prompt.keys[at]]
+
+    def _note_content(self, step: Step, prompt: Prompt, exchange: Exchange) -> None:
+        start = bisect_left(prompt.sizes, step.shared * prompt.total / max(step.total, 1) + 1)
+        tools = self.tools[step.model]
+        names: dict[str, str] = {}
+        for at in range(start, len(prompt.parts)):
+            part, block = prompt.parts[at], prompt.block(exchange.request, at)
+            if part.layer == "tools" and (name := as_text(dig(block, "name"))):
+                tools.tokens[name] = part.tokens
+            elif part.type.endswith("tool_use"):
+                names[as_text(dig(block, "id"))] = as_text(dig(block, "name"))
+            elif part.type == "tool_result":
+                self._add_result(step, names.get(as_text(dig(block, "tool_use_id")), ""), part.tokens)
+            elif part.type.endswith("thinking"):
+                step.thinking += part.tokens
+        tools.called.update(names.values())
+
+    def _add_result(self, step: Step, tool: str, tokens: int) -> None:
+        """A result whose tool the log does not name may be one that must be kept."""
+        if self._kept_tools and tokens and not tool:
+            self.has_unnamed_results = True
+        elif tool not in self._kept_tools:
+            step.results += tokens
+
+
+def _markers_by_usage(tokens: Tokens, last: Step | None) -> dict[int, int] | None:
+    """Usage shows a marker at the prompt's end and its lifetime. It does not show where any other stands."""
+    if tokens.uncached == tokens.prompt:
+        return _UNMARKED
+    if tokens.uncached > TAIL_TOKENS or (tokens.write_5m and tokens.write_1h):
+        return None
+    lives_an_hour = tokens.write_1h if tokens.written else last and last.own is _END_FOR_1H
+    return _END_FOR_1H if lives_an_hour else _END_FOR_5M
+
+
+def _can_repeat(exchange: Exchange, prompt: Prompt | None) -> bool:
+    if exchange.params and why_not_warmable(exchange.params):
+        return False
+    if prompt is None or exchange.request is not None:
+        return True
+    # A fingerprint's settings leave out the messages, but its parts show a server call that awaits its result.
+    calls = sum(map(prompt.types.count, SERVER_CALLS))
+    return not calls or calls <= sum(kind.endswith("_tool_result") for kind in prompt.types)
+
+
+def _compacted(exchange: Exchange) -> bool:
+    return exchange.stop_reason == "compaction" or bool(exchange.usage and exchange.usage.compacted)
+
+
+def _slot(prompt: Prompt, at: int) -> _Slot:
+    part = prompt.parts[at]
+    return _Slot(part.layer, max(part.place, 0), part.role)
+
+
+def _static_tokens(exchange: Exchange, tokens: Tokens) -> int:
+    if exchange.static_prefix_tokens is not None:
+        return exchange.static_prefix_tokens
+    return exchange.preamble(tokens.prompt)

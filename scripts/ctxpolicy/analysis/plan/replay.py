@@ -1,0 +1,140 @@
+"""What a log's input would cost under one caching policy."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from decimal import Decimal
+from functools import cached_property
+from math import ceil, inf
+from typing import NamedTuple
+
+from ctxpolicy.analysis.plan.steps import Step
+from ctxpolicy.cache.store import CacheStore, bill
+from ctxpolicy.policy.apply import SECONDS, keep_alive_count, marker_lifetimes, prewarm_point
+from ctxpolicy.policy.shape import Breakpoint, Caching
+
+AS_SENT: Caching = {"mode": "as_sent", "breakpoints": [], "keep_alive": None, "prewarm": False}
+# An entry may be gone at the very instant that its lifetime ends, so a request is taken to arrive this much later.
+INSTANT = 1e-4
+
+
+class Cost(NamedTuple):
+    """`peak_per_minute` counts input as the rate limiter does, without cache reads."""
+
+    by_conversation: dict[str, float]
+    keep_alives: int
+    peak_per_minute: int
+
+    @property
+    def usd(self) -> float:
+        return sum(self.by_conversation.values())
+
+
+class Replays:
+    """One log's cost under each policy, worked out once.
+
+    `warming` is what a guard's keep-alives and pre-warms cost each conversation. A new policy takes their place.
+    """
+
+    def __init__(self, steps: Sequence[Step], warming: Mapping[str, float] | None = None) -> None:
+        self.steps, self.warming = steps, warming or {}
+        self._costs: dict[str, Cost] = {}
+
+    def cost(self, caching: Caching) -> Cost:
+        if (key := repr(caching)) not in self._costs:
+            self._costs[key] = replay(self.steps, caching)
+        return self._costs[key]
+
+    @cached_property
+    def warming_usd(self) -> float:
+        return sum(self.warming.values())
+
+    @cached_property
+    def has_unknown_repeats(self) -> bool:
+        return any(step.is_guessed or step.is_alone for step in self.steps)
+
+    @cached_property
+    def recorded(self) -> Cost:
+        usd = defaultdict(float, self.warming)
+        by_minute: defaultdict[float, int] = defaultdict(int)
+        for step in self.steps:
+            usd[step.conversation] += step.paid
+            by_minute[step.time // 60] += step.total - step.read
+        return Cost(dict(usd), 0, max(by_minute.values(), default=0))
+
+    @cached_property
+    def unexplained_usd(self) -> float:
+        """What the recording cost above a replay of its own markers. No policy can claim to save that."""
+        return max(0.0, self.recorded.usd - self.warming_usd - self.cost(AS_SENT).usd)
+
+    @cached_property
+    def uncached_usd(self) -> float:
+        return sum(step.total * step.prices.at(step.total)[0] for step in self.steps)
+
+    def expected_usd(self, caching: Caching) -> float:
+        """The figure to set against the recording."""
+        return self.cost(caching).usd + self.unexplained_usd
+
+
+def keep_alives_due(gap: float, interval: int) -> float:
+    """How many fall before the conversation's next request. After its last, all do."""
+    return inf if gap == inf else max(0, ceil(gap / interval) - 1)
+
+
+def lifetimes_under(caching: Caching, step: Step) -> dict[int, int]:
+    """The markers that a managed policy gives this request, in the form of `Step.own`."""
+    points = caching["breakpoints"]
+    return marker_lifetimes((step.spots.get((point["at"], point["index"])), point["ttl"]) for point in points)
+
+
+def replay(steps: Sequence[Step], caching: Caching) -> Cost:
+    store, renewal, warmed = CacheStore(), caching["keep_alive"], prewarm_point(caching)
+    is_as_sent = caching["mode"] == "as_sent"
+    usd: defaultdict[str, float] = defaultdict(float)
+    by_minute: defaultdict[float, int] = defaultdict(int)
+    warm_until: dict[Hashable, float] = {}
+    sent, spots, lifetimes = 0, None, {}
+    for step in steps:
+        if is_as_sent:
+            if step.own is None:
+                usd[step.conversation] += step.paid
+                continue
+            lifetimes = step.own
+        elif step.spots is not spots:
+            spots, lifetimes = step.spots, lifetimes_under(caching, step)
+        sizes, key_at, time, total = step.sizes, step.keys.get, step.time, step.total
+        points = [(at, ttl, sizes[at]) for at, ttl in lifetimes.items() if sizes[at] >= step.prices.minimum]
+        hit = store.lookup(key_at, points, time + INSTANT).position
+        found = sizes[hit] if hit >= 0 else 0
+        if step.warm > found and points and step.warm_at in lifetimes:
+            found = step.warm
+        uncached, read, write_5m, write_1h, _ = bill(points, found, total)
+        rates = step.prices.at(total)
+        cost = uncached * rates[0] + read * rates[1] + write_5m * rates[2] + write_1h * rates[3]
+        # The price of the same prompt sent again: after a pre-warm, or as a keep-alive.
+        repeat = uncached * rates[0] + (total - uncached) * rates[1]
+        if warmed and _needs_prewarm(step, warmed, warm_until):
+            store.commit(key_at, points, hit, time, time)
+            cost += repeat
+            by_minute[time // 60] += uncached
+        else:
+            store.commit(key_at, points, hit, time, step.readable)
+        if renewal and points and step.renewable and step.gap > (interval := renewal["interval_seconds"]):
+            most = keep_alive_count(renewal, step.stop_reason, step.pauses, total, Decimal(repeat))
+            number = int(min(most, keep_alives_due(step.gap, interval)))
+            store.renew(key_at, points, time + number * interval)
+            cost += number * repeat
+            sent += number
+        usd[step.conversation] += cost
+        by_minute[time // 60] += total - read
+    return Cost(dict(usd), sent, max(by_minute.values(), default=0))
+
+
+def _needs_prewarm(step: Step, point: Breakpoint, warm_until: dict[Hashable, float]) -> bool:
+    """The guard cannot see the cache. It pre-warms any prefix that it has not sent within one lifetime."""
+    position = step.spots.get((point["at"], point["index"]))
+    if position is None or not step.warmable:
+        return False
+    key = step.keys[position]
+    is_cold = step.time > warm_until.get(key, -inf)
+    warm_until[key] = step.time + SECONDS[point["ttl"]]
+    return is_cold

@@ -1,0 +1,80 @@
+"""The Markdown report and the HTML page. Whatever comes from a log or a model is escaped on its way in."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from ctxpolicy.analysis.audit import headline
+from ctxpolicy.analysis.plan.advice import caching_text
+from ctxpolicy.analysis.report import Report, charts
+from ctxpolicy.core.display import counted, json_text, money, plain
+from ctxpolicy.core.packet import ROOT, source_url
+from ctxpolicy.policy.spelling import EDIT_PATHS
+from ctxpolicy.policy.stated import is_stated, standing_assumptions, stated_bounds, stops_overflow
+
+_ADDED_IF_STATED = ("/diagnostics", *EDIT_PATHS.values())
+_CODE_SPAN = re.compile(r"`([^`]+)`")
+_MARKDOWN = re.compile(r"[\\`*<>\[\]|&~#]|(?<!\w)_|(?<=:)/(?=/)|(?<=www)\.")
+
+
+def pages(report: Report) -> dict[str, str]:
+    return {"report.md": markdown(report), "report.html": _render("context-management-report.html", report)}
+
+
+def markdown(report: Report) -> str:
+    return re.sub(r"\n{3,}", "\n\n", _render("context-management-report.md", report))
+
+
+def _render(template: str, report: Report) -> str:
+    is_page = template.endswith(".html")
+    environment = Environment(
+        loader=FileSystemLoader(ROOT / "templates"),
+        autoescape=is_page,
+        finalize=_in_page if is_page else _in_markdown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "money": money,
+        "counted": counted,
+        "n": lambda number: "unknown" if number is None else f"{number:,}",
+        "share": lambda part, whole: f"{Decimal(str(part)) / (Decimal(str(whole)) or 1):.0%}",
+        "words": lambda name: name.replace("_", " "),
+        "url": lambda source: Markup(source_url(source) or ""),
+        "caching": caching_text,
+        "prose": _with_code,
+    }
+    derived = {
+        "window": report.governed["window"],
+        "assumptions": standing_assumptions(report.policy),
+        "stated_bounds": stated_bounds(report.policy),
+        "stated": [path for path in _ADDED_IF_STATED if is_stated(report.policy, path)],
+        "stops_overflow": stops_overflow(report.policy),
+    }
+    context = json.loads(json_text(report._asdict() | derived))
+    return environment.get_template(template).render(context, charts=charts, headline=headline)
+
+
+def _in_page(value: Any) -> Any:
+    return plain(value) if type(value) is str else value
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(plain(text)))))
+
+
+def _in_markdown(value: Any) -> Any:
+    if type(value) is not str:
+        return value
+    pieces = _CODE_SPAN.split(plain(value))
+    # A code span stays one unless it could close early beside a neighbour and let markup out.
+    return "".join(
+        f"`{piece}`" if number % 2 and not re.search(r"[<\[|\\]", piece) else _MARKDOWN.sub(r"\\\g<0>", piece)
+        for number, piece in enumerate(pieces)
+    )

@@ -1,6 +1,0 @@
-"""The audit: cost, cache misses, window use and continuity of a log."""
-
-from ctxpolicy.audit.auditor import Auditor, Options, audit
-from ctxpolicy.audit.result import Audit
-
-__all__ = ["Audit", "Auditor", "Options", "audit"]

@@ -1,0 +1,1 @@
+"""What every other package builds on: the exchange, usage, findings, files and the bounded map."""

@@ -1,0 +1,134 @@
+"""One call to the API, as every reader gives it and every analysis takes it."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import NamedTuple
+
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, dig, quick_hash
+from ctxpolicy.core.usage import Tokens, Usage
+
+DEFAULT_PROVIDER = "anthropic"
+DEFAULT_API_VERSION = "2023-06-01"
+ASSUMED_FIRST_BYTE_SECONDS = 2.0
+CONTENT_KINDS = ("text", "tool_calls", "tool_results", "web_results", "thinking", "media")
+BYTES_A_TOKEN = 4
+PROVIDER_BY_MESSAGE_ID = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
+# The endpoint of usage that a log totals without listing the calls: it has a cost, and no prompt.
+UNLISTED = "unlisted"
+SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+MODEL_CALLS = ("messages", "batch")
+# The class of the SDK's client for each platform.
+SDK_CLIENTS = {
+    "anthropic": "Anthropic",
+    "aws": "AnthropicAWS",
+    "bedrock": "AnthropicBedrock",
+    "bedrock-mantle": "AnthropicBedrockMantle",
+    "vertex": "AnthropicVertex",
+    "google-anthropic": "AnthropicGoogleCloud",
+    "foundry": "AnthropicFoundry",
+}
+
+
+class ContentKeys(NamedTuple):
+    """A number for the tools and system prompt of `request`, and one for each of its messages.
+
+    Two numbers are equal only for values that are written alike, so work on a repeated history can be looked up. They
+    mean nothing to another process.
+    """
+
+    request: JsonObject
+    static: int
+    messages: list[int]
+
+
+@dataclass(slots=True)
+class Exchange:
+    """Times are seconds since the epoch. None always means that the log did not record it."""
+
+    id: str = ""
+    file: str = ""
+    line: int = 0
+    time: float | None = None
+    model: str | None = None
+    conversation: str | None = None
+    # Lifted out of the response, so that formats with usage alone need not build one.
+    usage: Usage | None = None
+    stop_reason: str | None = None
+    message_id: str | None = None
+    status: int | None = None
+    provider: str = DEFAULT_PROVIDER
+    api_version: str = DEFAULT_API_VERSION
+    betas: tuple[str, ...] | None = None
+    workspace: str | None = None
+    first_byte_time: float | None = None
+    # "messages", "count_tokens", "batch" for one item of a batch, or the URL path of any other call.
+    endpoint: str = "messages"
+    request: JsonObject | None = None
+    response: JsonObject | None = None
+    fingerprint: JsonObject | None = None
+    shared_prefix_tokens: int | None = None
+    static_prefix_tokens: int | None = None
+    # The request id, `retry-after` and rate-limit headers of the response.
+    headers: dict[str, str] | None = None
+    # False where the recorder sorted the keys, so that their order says nothing about the cache.
+    key_order_kept: bool = True
+    # "claude-code" where the user runs a client and has no request code to change.
+    client: str | None = None
+    # For logs without bodies: the client summarised the history just before this request.
+    compacted: bool = False
+    # For logs without bodies: bytes that joined the history since the previous request, by CONTENT_KINDS.
+    added: tuple[int, ...] | None = None
+    # The location of the endpoint, such as "global", "eu" or "us-east5", where the model's id does not give it.
+    region: str | None = None
+    # The `custom_id` of an item in a batch.
+    batch_item: str | None = None
+    # The markers are a policy's, put there by the guard. The application's own request had others, or none.
+    marked_by_guard: bool = False
+    # A reader that recognised the repeats in the file's text leaves them here, to spare `content_keys` the hashing.
+    known_keys: ContentKeys | None = field(default=None, compare=False, repr=False)
+
+    def content_keys(self) -> ContentKeys:
+        """A request is replaced and never changed in place, so the keys hold for as long as it is the same object."""
+        request = self.params
+        if self.known_keys is None or self.known_keys.request is not request:
+            static = quick_hash((request.get("tools"), request.get("system")))
+            self.known_keys = ContentKeys(request, static, list(map(quick_hash, as_list(request.get("messages")))))
+        return self.known_keys
+
+    def day(self, today: date) -> date:
+        """The date at which dated facts are judged."""
+        return today if self.time is None else datetime.fromtimestamp(self.time, UTC).date()
+
+    def preamble(self, prompt_tokens: int) -> int:
+        """For a request that opens a history: the tokens of its prompt that `added` does not account for."""
+        return max(0, prompt_tokens - sum(self.added) // BYTES_A_TOKEN) if self.added else 0
+
+    @property
+    def params(self) -> JsonObject:
+        """The request, or the settings that its fingerprint kept."""
+        return self.request or as_object(dig(self.fingerprint, "params"))
+
+    @property
+    def has_failed(self) -> bool:
+        """The API served no part of the request."""
+        if self.status is not None and self.status >= 400:
+            return True
+        return self.usage is None and dig(self.response, "error") is not None
+
+    @property
+    def first_call(self) -> Tokens | None:
+        """The usage of the prompt as it was sent. None also where server tools made usage a sum of several passes."""
+        if self.usage is None:
+            return None
+        if len(self.usage.iterations) < 2:
+            blocks = as_list(dig(self.response, "content"))
+            if any(dig(block, "type") in SERVER_CALLS for block in blocks):
+                return None
+        return self.usage.calls[0].tokens
+
+    @property
+    def readable_time(self) -> float | None:
+        """When this request's cache writes became readable."""
+        if self.first_byte_time is not None or self.time is None:
+            return self.first_byte_time
+        return self.time + ASSUMED_FIRST_BYTE_SECONDS

@@ -1,0 +1,76 @@
+"""Appends exchanges to a trace, from any number of threads and processes."""
+
+import os
+import stat
+from dataclasses import replace
+from pathlib import Path
+
+from ctxpolicy.analysis.audit.replies import is_too_long
+from ctxpolicy.core.credentials import without_credentials
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.files import read_head
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, dig
+from ctxpolicy.prompt.fingerprint import fingerprint_of
+from ctxpolicy.prompt.parts import Digests
+from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.readers import trace_line
+
+_PRIVATE = 0o600
+_OPENING = b'{"trace_version"'
+_REPLY_FIELDS = ("id", "model", "stop_reason", "usage", "diagnostics", "context_management")
+
+
+def refuse_foreign(path: Path) -> None:
+    """Raises ValueError if the file holds anything but a trace. One that cannot be read fails later, in `append`."""
+    if opening := read_head(path, len(_OPENING)):
+        _check_opening(path, opening)
+
+
+def _check_opening(path: Path, opening: bytes) -> None:
+    # A killed process may have left only part of the first key.
+    first_line = opening.splitlines()[0]
+    if not (first_line.startswith(b'{"') and _OPENING.startswith(first_line)):
+        raise ValueError(f"{path} exists and is not a trace that the guard wrote; record to another file")
+
+
+def append(path: Path, exchange: Exchange, prompt: Prompt | None, digests: Digests, bodies: bool) -> None:
+    """`digests` must be those with which the prompt was made."""
+    request = exchange.request or {}
+    if bodies:
+        kept = replace(exchange, request=without_credentials(request), response=without_credentials(exchange.response))
+    else:
+        reply = exchange.response and _without_text(exchange.response)
+        kept = replace(exchange, request=None, fingerprint=fingerprint_of(prompt, request, digests), response=reply)
+    line = trace_line(kept).encode()
+    # Opened for each line, so that the file can be rotated. One write in append mode is never interleaved.
+    with open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, _PRIVATE)) as file:
+        state = os.fstat(file.fileno())
+        if state.st_size:
+            file.seek(0)
+            _check_opening(path, file.read(len(_OPENING)))
+            file.seek(-1, os.SEEK_END)
+            # A killed process may have left half a line.
+            line = line if file.read(1) == b"\n" else b"\n" + line
+        if stat.S_ISREG(state.st_mode) and state.st_mode & 0o077:
+            path.chmod(_PRIVATE)
+        if file.write(line) != len(line):
+            raise OSError(f"{path}: only part of a line was written")
+
+
+def _without_text(response: JsonObject) -> JsonObject:
+    kept = {name: response[name] for name in _REPLY_FIELDS if response.get(name) is not None}
+    kept["content"] = [
+        {"type": dig(block, "type")}
+        | ({"content": bool(dig(block, "content"))} if dig(block, "type") == "compaction" else {})
+        for block in as_list(response.get("content"))
+    ]
+    if category := dig(response, "stop_details", "category"):
+        kept["stop_details"] = {"category": category}
+    if error := response.get("error"):
+        # The API's message may quote the prompt.
+        kept["error"] = {
+            "type": dig(error, "type"),
+            "details": {"error_code": dig(error, "details", "error_code")},
+            "message": "prompt is too long" if is_too_long(error) else "",
+        }
+    return kept

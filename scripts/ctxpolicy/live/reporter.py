@@ -1,0 +1,48 @@
+"""What the guard tells the logger `ctxpolicy`."""
+
+import logging
+from collections.abc import Iterable
+
+from ctxpolicy.cache.outcome import Outcome
+from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.display import plain
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Finding, catalogue
+
+log = logging.getLogger("ctxpolicy")
+_REMEMBERED = 1000
+# These come from where the markers are, so every request would repeat them.
+_STANDING = (Cause.BELOW_MINIMUM, Cause.NO_MARKER)
+
+
+class Reporter:
+    """Tells each finding once, since most come back on every turn."""
+
+    def __init__(self) -> None:
+        self._told: set[tuple[str, str, str]] = set()
+
+    def findings(self, findings: Iterable[Finding], answered: Exchange | None = None) -> None:
+        """An error is told beside the API's answer, since a 200 there means that one of our facts has aged."""
+        for found in findings:
+            answer = _answer(answered) if answered and found.severity == "error" else ""
+            if (key := (found.code, found.path, answer)) in self._told:
+                continue
+            if len(self._told) >= _REMEMBERED:
+                self._told.clear()
+            self._told.add(key)
+            level = logging.INFO if found.severity == "gap" else logging.WARNING
+            log.log(
+                level, "%s", plain(f"{found.severity} {found.code} at {found.path or '/'}: {found.message}{answer}")
+            )
+
+    def miss(self, outcome: Outcome) -> None:
+        code = outcome.cause.code
+        if outcome.cause in _STANDING and (outcome.lost_tokens or outcome.cause == Cause.BELOW_MINIMUM):
+            self.findings([Finding(code, "warning", "", outcome.detail or catalogue()[code].reason)])
+        elif outcome.lost_tokens:
+            place, detail = f" at {outcome.path}" if outcome.path else "", outcome.detail or catalogue()[code].reason
+            log.warning("%s", plain(f"{code}{place}: {outcome.lost_tokens:,} tokens were not read. {detail}"))
+
+
+def _answer(exchange: Exchange) -> str:
+    return " The API gave no answer." if exchange.status is None else f" The API answered {exchange.status}."

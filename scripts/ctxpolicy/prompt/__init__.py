@@ -1,0 +1,1 @@
+"""A request as the cache sees it: parts, keys and fingerprints, and how two prompts differ."""

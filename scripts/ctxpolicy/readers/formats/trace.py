@@ -1,0 +1,178 @@
+"""The trace format, read and written. A bare request or response body counts as a line of it."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, as_object, whole_number
+from ctxpolicy.core.usage import Tokens, Usage
+from ctxpolicy.readers.formats.dialects import in_trace_terms, unread_usage
+from ctxpolicy.readers.formats.line_time import settle_time
+from ctxpolicy.readers.recognition import REQUEST_KEYS
+from ctxpolicy.readers.records import json_records
+from ctxpolicy.readers.source import Source
+from ctxpolicy.readers.times import is_full_time, parse_time
+from ctxpolicy.wire.bodies import beta_names, complete, is_foreign
+from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
+from ctxpolicy.wire.urls import route
+
+TRACE_VERSION = 1
+
+
+def _only(kind: type) -> Callable[[object], object]:
+    return lambda value: value if type(value) is kind else None
+
+
+def _label(value: object) -> str | None:
+    return str(value) if type(value) in (str, int) else None
+
+
+def _count(value: object) -> int | None:
+    number = whole_number(value)
+    return number if number is not None and number >= 0 else None
+
+
+def _betas(value: object) -> tuple[str, ...] | None:
+    values = [value] if isinstance(value, str) else value
+    return beta_names(values) if isinstance(values, list) and all(type(name) is str for name in values) else None
+
+
+def _endpoint(value: object) -> str | None:
+    """A line may give the call's path or URL in place of the endpoint's name."""
+    if not isinstance(value, str):
+        return None
+    way = route(value)
+    return way.endpoint if way and way.endpoint in ("messages", "count_tokens") else value
+
+
+def _headers(value: object) -> dict[str, str] | None:
+    return {name.lower(): str(text) for name, text in value.items()} if isinstance(value, dict) else None
+
+
+_TEXT, _OBJECT = (_only(str), "a string"), (_only(dict), "an object")
+_LABEL, _COUNT = (_label, "a string"), (_count, "a whole number")
+_TIME = (parse_time, "an ISO 8601 time such as 2026-05-01T12:00:00Z, or a count since the epoch")
+# Each field has the name of its attribute on Exchange; its reader gives None for a value of the wrong kind.
+_FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
+    "id": _LABEL,
+    "time": _TIME,
+    "first_byte_time": _TIME,
+    "provider": _TEXT,
+    "region": _TEXT,
+    "endpoint": (_endpoint, "a string"),
+    "model": _TEXT,
+    "api_version": _TEXT,
+    "betas": (_betas, "a list of strings"),
+    "workspace": _LABEL,
+    "conversation": _LABEL,
+    "client": _TEXT,
+    "key_order_kept": (_only(bool), "true or false"),
+    "marked_by_guard": (_only(bool), "true or false"),
+    "shared_prefix_tokens": _COUNT,
+    "static_prefix_tokens": _COUNT,
+    "status": _COUNT,
+    "headers": (_headers, "an object"),
+    "fingerprint": _OBJECT,
+    "request": _OBJECT,
+    "response": _OBJECT,
+}
+_CONTENT_KEYS = frozenset({"request", "response", "fingerprint"})
+_KEYS_OF_NO_REQUEST = frozenset(_FIELDS) - {"model", "betas"}
+_USUAL_KEYS = frozenset({"trace_version", *_FIELDS})
+_GOES_WITHOUT_SAYING = {"id": "", "endpoint": "messages", "key_order_kept": True, "marked_by_guard": False}
+
+
+def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
+    for source in sources:
+        prefixes: dict[int, str] = {}
+        for line, stated in json_records(source, reading, prefixes=prefixes):
+            exchange, prefix = Exchange("", source.name, line, provider="", api_version=""), prefixes.pop(line, "")
+            record = stated if _needs_no_translation(stated) else in_trace_terms(stated)
+            if not _fill(exchange, record, reading):
+                continue
+            if is_foreign(exchange.response):
+                reading.skip(OTHER_PROVIDERS)
+                continue
+            complete(exchange, reading)
+            if exchange.time is None or not is_full_time(exchange.time, record.get("time")):
+                settle_time(exchange, record, prefix, reading)
+            if exchange.usage is None and (name := unread_usage(record)):
+                reading.warn(
+                    source.name, line, f"`{name:.40}` is not read; put the reply, with its usage, in `response`"
+                )
+            yield exchange
+
+
+def _needs_no_translation(record: JsonObject) -> bool:
+    """The quick test for the usual line."""
+    has_usual_request = "request" not in record or "messages" in as_object(record["request"])
+    return record.keys() <= _USUAL_KEYS and has_usual_request and "usage" in as_object(record.get("response"))
+
+
+def trace_line(exchange: Exchange) -> str:
+    """One line of a trace, with its newline, that reads back as this exchange."""
+    record: JsonObject = {"trace_version": TRACE_VERSION}
+    for name in _FIELDS:
+        value = getattr(exchange, name)
+        if value is not None and value != _GOES_WITHOUT_SAYING.get(name):
+            record[name] = datetime.fromtimestamp(value, UTC).isoformat() if _FIELDS[name] is _TIME else value
+    if exchange.response is None and (exchange.usage or _CONTENT_KEYS.isdisjoint(record)):
+        usage = exchange.usage and _usage_json(exchange.usage)
+        summary = {"id": exchange.message_id, "stop_reason": exchange.stop_reason, "usage": usage}
+        record["response"] = {name: value for name, value in summary.items() if value}
+    return json.dumps(record, separators=(",", ":")) + "\n"
+
+
+def _fill(exchange: Exchange, record: JsonObject, reading: Reading) -> bool:
+    if _CONTENT_KEYS.isdisjoint(record):
+        return _fill_from_body(exchange, record, reading)
+    version = record.get("trace_version", TRACE_VERSION)
+    if version != TRACE_VERSION:
+        cause = f"this release reads trace_version {TRACE_VERSION} only; upgrade ctxpolicy to read this line"
+        reading.problem(exchange.file, exchange.line, cause)
+        return False
+    for name, stated in record.items():
+        if stated is not None and (field := _FIELDS.get(name)):
+            value = field[0](stated)
+            if value is None:
+                reading.problem(exchange.file, exchange.line, f"`{name}` must be {field[1]}; ignored")
+            else:
+                setattr(exchange, name, value)
+    if all(record.get(name) is None for name in _CONTENT_KEYS) and exchange.status is None:
+        reading.problem(exchange.file, exchange.line, "`request` and `response` are both empty")
+    bodies = (exchange.request, exchange.response, exchange.fingerprint, exchange.status)
+    return bodies != (None, None, None, None)
+
+
+def _fill_from_body(exchange: Exchange, body: JsonObject, reading: Reading) -> bool:
+    if not REQUEST_KEYS.isdisjoint(body) or ("model" in body and _KEYS_OF_NO_REQUEST.isdisjoint(body)):
+        exchange.request, exchange.time = body, parse_time(body.get("time"))
+        # The arguments of an SDK call, saved as they are, name their betas beside the body's own fields.
+        exchange.betas = _betas(body.get("betas"))
+    else:
+        reading.problem(exchange.file, exchange.line, "has no `request` or `response`, and is not a request body")
+        return False
+    return True
+
+
+def _usage_json(usage: Usage) -> JsonObject:
+    extras = {
+        "iterations": [{"type": c.kind, "model": c.model, **tokens_json(c.tokens)} for c in usage.iterations],
+        "service_tier": usage.service_tier,
+        "inference_geo": usage.inference_geo,
+        "speed": usage.speed,
+        "server_tool_use": usage.web_searches and {"web_search_requests": usage.web_searches},
+    }
+    return tokens_json(usage.tokens) | {name: value for name, value in extras.items() if value}
+
+
+def tokens_json(tokens: Tokens) -> JsonObject:
+    return {
+        "input_tokens": tokens.uncached,
+        "cache_read_input_tokens": tokens.read,
+        "cache_creation_input_tokens": tokens.written,
+        "cache_creation": {"ephemeral_5m_input_tokens": tokens.write_5m, "ephemeral_1h_input_tokens": tokens.write_1h},
+        "output_tokens": tokens.output,
+    }

@@ -1,0 +1,129 @@
+"""The formats, and how a file's first bytes tell them apart. A new format is one module and one row here."""
+
+import re
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.readers.formats.dialects import LOOSE_NAMES, REQUEST_NAMES, RESPONSE_NAMES, holds_a_wrapped_call
+from ctxpolicy.readers.outline import outlines
+from ctxpolicy.readers.prefixes import opens_like_a_log, without_prefixes
+from ctxpolicy.readers.source import Source
+from ctxpolicy.wire.reading import Reading
+
+TRACE, CASSETTE, BATCHES, CLAUDE_CODE = "trace", "cassette", "Message Batches", "Claude Code"
+REQUEST_KEYS = frozenset(
+    {"messages", "max_tokens", "system", "tools", "tool_choice", "thinking", "anthropic_version", "output_config"}
+    # Managed Agents sessions and their events.
+    | {"environment_id", "events"}
+)
+
+
+class Format(NamedTuple):
+    """`module` has `read(sources, reading)`, and is imported only when that is called.
+
+    A JSON file is in the format if a record's outline has every key of one entry of `keys`. `weak_keys` are too common
+    to claim a file found in a folder, but do for one that the user named. Other files must match `opening`.
+    """
+
+    name: str
+    module: str
+    keys: tuple[str, ...] = ()
+    weak_keys: tuple[str, ...] = ()
+    opening: str = ""
+
+    def read(self, sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
+        exchanges: Iterator[Exchange] = import_module(f"ctxpolicy.readers.formats.{self.module}").read(sources, reading)
+        return exchanges
+
+
+_YAML_PREAMBLE = r"(?:[ \t]*(?:#.*)?\r?\n|(?:---|%YAML|version:|recorded_with:).*\n)*+"
+_CASSETTE = r"(?:http_)?interactions:|-\s+request:|requests:\s+- (?:body|headers|method|uri):"
+_SERVER_SENT = r'(?:(?:HTTP/|[\w-]*:).*\n|[ \t]*\r?\n)*?data: ?\{ ?"'
+_AMAZON_FRAME = r"\x00[\s\S]{0,12}:(?:event|message|content|exception)-type"
+_CLOUDWATCH_EXPORT = r'\s*\d{4}-\d\d-\d\dT\S+\s+\{.*"(?:modelId|ModelInvocationLog)"'
+
+_READ_BEHIND_PREFIXES = ("trace", "invocations", "batches")
+
+# The first format that fits a record wins, so the trace, whose keys are the most common, comes after its look-alikes.
+FORMATS = (
+    Format("HAR", "har", keys=("log.entries", "log.creator")),
+    Format(
+        CASSETTE,
+        "cassette",
+        keys=("interactions.request", "interactions.response", "http_interactions", "request.method"),
+        weak_keys=("interactions",),
+        opening=f"{_YAML_PREAMBLE}(?:{_CASSETTE})",
+    ),
+    Format(
+        "Bedrock invocation log",
+        "invocations",
+        keys=("schemaType modelId", "modelId operation", "events.message events.ingestionTime", "logEvents.message"),
+        opening=_CLOUDWATCH_EXPORT,
+    ),
+    Format(
+        BATCHES,
+        "batches",
+        keys=("custom_id", "requests.custom_id", "requests.params", "modelInput"),
+        weak_keys=("params",),
+    ),
+    Format("raw stream", "raw_stream", keys=("type=message_start",), opening=f"{_SERVER_SENT}|{_AMAZON_FRAME}"),
+    Format(
+        TRACE,
+        "trace",
+        keys=(
+            *("request response", "request.messages", "request.model", "request.max_tokens", "response.usage"),
+            *("trace_version", "fingerprint model", "usage stop_reason role"),
+            *("request usage.input_tokens", "model usage.input_tokens", "model input_tokens output_tokens"),
+            *(f"{name}.messages" for name in REQUEST_NAMES),
+            *(f"{name}.usage" for name in RESPONSE_NAMES),
+            *(f"{name}.{key}" for name, key in LOOSE_NAMES.values()),
+            *("messages model", "messages max_tokens", "model max_tokens", "anthropic_version"),
+        ),
+        weak_keys=(
+            *(*REQUEST_KEYS, "request", "response", "model", "fingerprint", "usage", "type error"),
+            *(*REQUEST_NAMES, *RESPONSE_NAMES),
+        ),
+    ),
+    Format(
+        CLAUDE_CODE,
+        "claude_code",
+        keys=("type sessionId", "type session_id", "parentUuid", "type leafUuid", "type messageId snapshot"),
+    ),
+)
+
+
+def recognise(head: bytes, named: bool) -> Format | None:
+    text = head.decode("utf-8-sig", "replace")
+    for candidate in FORMATS:
+        if candidate.opening and re.match(candidate.opening, text):
+            return candidate
+    if opens_like_a_log(text):
+        return recognise_behind_prefixes(head, named)
+    return _by_keys(text, named)
+
+
+def recognise_behind_prefixes(head: bytes, named: bool) -> Format | None:
+    """Any line of source code could pass for a prefix, so this is for files that are known to be logs."""
+    kind = _by_keys(without_prefixes(head.decode("utf-8-sig", "replace")), named, any_opening=True)
+    return kind if kind and kind.module in _READ_BEHIND_PREFIXES else None
+
+
+def _by_keys(text: str, named: bool, any_opening: bool = False) -> Format | None:
+    if not (named or any_opening) and not text.lstrip().startswith(("{", "[")):
+        return None
+    weak_match = None
+    for keys, whole in outlines(text):
+        for candidate in FORMATS:
+            if _has_any(keys, candidate.keys):
+                return candidate
+            if (named or not whole) and _has_any(keys, candidate.weak_keys):
+                weak_match = weak_match or candidate
+    if weak_match is None and holds_a_wrapped_call(text):
+        return next(kind for kind in FORMATS if kind.name == TRACE)
+    return weak_match
+
+
+def _has_any(keys: frozenset[str], entries: tuple[str, ...]) -> bool:
+    return any(keys.issuperset(entry.split()) for entry in entries)

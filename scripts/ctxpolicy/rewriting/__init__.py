@@ -1,0 +1,1 @@
+"""Repaired requests put back into the files that they came from."""

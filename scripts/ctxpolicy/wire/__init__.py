@@ -1,0 +1,1 @@
+"""Calls as they travel: URLs, codings, frames and streams. The readers and the guard share these."""

@@ -1,0 +1,124 @@
+"""What a request and its response say about their own call. Every format that holds bodies ends here."""
+
+import re
+
+from ctxpolicy.core.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, whole_number
+from ctxpolicy.core.usage import parse_usage
+from ctxpolicy.request.markers import TTL_1H, resolve_markers
+from ctxpolicy.wire.reading import Reading
+from ctxpolicy.wire.usage_names import API_NAMES, COUNTS, in_api_terms, unread_counts, with_total_written
+
+_BODY_VERSION = re.compile(r"(?:(bedrock|vertex)-)?(\d{4}-\d\d-\d\d)")
+_PLATFORM_NAMES_OF_FIRST_VERSION = ("bedrock-2023-05-31", "vertex-2023-10-16")
+_PROVIDER_BY_ID = re.compile(
+    r"(?P<mantle>anthropic\.[^:]*(?<!-v\d)$)|(?P<bedrock>arn:aws[\w-]*:bedrock:|([\w-]+\.)?anthropic\.)"
+    r"|(?P<vertex>[^@]+@\d{8}$|(.*/)?publishers/anthropic/)"
+)
+_OPAQUE_ARN = re.compile(":(application-inference-profile|provisioned-model|prompt-router|default-prompt-router)/")
+_OTHER_PROVIDERS_KEYS = frozenset({"choices", "candidates", "object", "usageMetadata"})
+
+
+def complete(exchange: Exchange, reading: Reading) -> Exchange:
+    """Fill in what the log left out, from the bodies and then from the user's defaults.
+
+    A reader passes an empty `provider` or `api_version` where its format does not record one.
+    """
+    request, response, defaults = exchange.request or {}, exchange.response or {}, reading.defaults
+    exchange.id = exchange.id or reading.label(exchange.file, exchange.line)
+    if response:
+        _lift_response(exchange, response, reading)
+    stated_version = as_text(request.get("anthropic_version"))
+    version = _BODY_VERSION.fullmatch(stated_version) if stated_version else None
+    model = as_text(request.get("model")) or exchange.model
+    exchange.provider = (
+        exchange.provider or (version and version[1]) or defaults.provider or evident_provider(model, exchange)
+    )
+    if version:
+        exchange.api_version = DEFAULT_API_VERSION if version[0] in _PLATFORM_NAMES_OF_FIRST_VERSION else version[2]
+    exchange.api_version = exchange.api_version or defaults.api_version or DEFAULT_API_VERSION
+    if "anthropic_beta" in request:
+        exchange.betas = beta_names([*(exchange.betas or ()), *as_list(request["anthropic_beta"])])
+    elif exchange.betas is None:
+        exchange.betas = defaults.betas
+    # Foundry deployments and some Bedrock ARNs carry a name of the user's choosing; the reply names the model.
+    if not model or exchange.provider == "foundry" or (model.startswith("arn:") and _OPAQUE_ARN.search(model)):
+        model = as_text(response.get("model")) or model
+    exchange.model = model or defaults.model
+    return exchange
+
+
+def beta_names(values: list[object] | list[str]) -> tuple[str, ...]:
+    """The distinct names in header values, each of which may list several."""
+    names = (name.strip() for value in values for name in as_text(value).split(","))
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def is_foreign(response: object) -> bool:
+    """Whether a response, or an event of one, has the shape of another provider's."""
+    return isinstance(response, dict) and not _OTHER_PROVIDERS_KEYS.isdisjoint(response)
+
+
+def is_claude(model: object) -> bool:
+    name = as_text(model).lower()
+    return "claude" in name or "anthropic" in name
+
+
+def _lift_response(exchange: Exchange, response: JsonObject, reading: Reading) -> None:
+    usage = response.get("usage")
+    if isinstance(usage, dict):
+        usage = _as_the_api_writes(usage, exchange, reading)
+    exchange.usage = parse_usage(_with_lifetimes(usage, exchange.request))
+    exchange.stop_reason = as_text(response.get("stop_reason")) or None
+    exchange.message_id = as_text(response.get("id")) or None
+    if isinstance(usage, dict):
+        if usage and usage.keys().isdisjoint((*COUNTS, "iterations")):
+            exchange.usage = None
+            reading.problem(exchange.file, exchange.line, "usage has no `input_tokens` or `output_tokens`; ignored")
+        for name in COUNTS:
+            count = usage.get(name)
+            if count is not None and (whole_number(count) is None or count < 0):
+                reading.problem(exchange.file, exchange.line, f"usage.{name} is not a token count; taken as 0")
+    elif usage is not None:
+        reading.problem(exchange.file, exchange.line, "usage must be an object; ignored")
+
+
+def _as_the_api_writes(usage: JsonObject, exchange: Exchange, reading: Reading) -> JsonObject:
+    if not usage.keys() <= API_NAMES:
+        usage = in_api_terms(usage)
+        # Usage with no count that is known is reported as a whole.
+        for name in () if usage.keys().isdisjoint(COUNTS) else unread_counts(usage):
+            cause = f"the count `{name:.40}` is not read, so the cost may be wrong; use the API's names for usage"
+            reading.warn(exchange.file, exchange.line, cause)
+    if str in map(type, map(usage.get, COUNTS)):
+        usage = {name: _with_numbers(value) for name, value in usage.items()}
+    return with_total_written(usage)
+
+
+def _with_numbers(value: object) -> object:
+    """Exports through a table, and protobuf's JSON, write counts as strings."""
+    if isinstance(value, dict):
+        return {name: _with_numbers(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    return int(value) if isinstance(value, str) and re.fullmatch(r"\d{1,15}", value) else value
+
+
+def _with_lifetimes(usage: object, request: JsonObject | None) -> object:
+    """Some gateways drop the split of writes by lifetime. Markers that all ask for an hour settle it."""
+    if not (request and isinstance(usage, dict)) or usage.get("cache_creation"):
+        return usage
+    written = usage.get("cache_creation_input_tokens")
+    if written and {marker.ttl for marker in resolve_markers(request)} == {TTL_1H}:
+        return usage | {"cache_creation": {"ephemeral_1h_input_tokens": written}}
+    return usage
+
+
+def evident_provider(model: str | None, exchange: Exchange) -> str:
+    syntax = _PROVIDER_BY_ID.match(model or "")
+    if not syntax or not syntax.lastgroup:
+        return PROVIDER_BY_MESSAGE_ID.get((exchange.message_id or "")[:9], DEFAULT_PROVIDER)
+    if syntax.lastgroup == "mantle":
+        # Of Bedrock's two endpoints, only bedrock-mantle takes the model in the body.
+        return "bedrock-mantle" if "model" in (exchange.request or ()) else "bedrock"
+    return syntax.lastgroup

@@ -1,0 +1,160 @@
+import json
+from dataclasses import replace
+from itertools import count
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ctxpolicy import rules
+from ctxpolicy.analysis.audit import audit
+from ctxpolicy.analysis.drafting.wishes import Wishes
+from ctxpolicy.analysis.plan.placement import LEAST_GAIN_A_MARKER, placements
+from ctxpolicy.analysis.plan.planner import Goals
+from ctxpolicy.analysis.plan.steps import LAST, SYSTEM
+from ctxpolicy.analysis.whole import analyse
+from ctxpolicy.policy.apply import apply_caching, warming_request
+from ctxpolicy.wire.bodies import complete
+from ctxpolicy.wire.reading import Reading
+from tests import workloads
+from tests.traffic import NOON, at, billed, body, chat, prose, text, user, write_trace
+
+
+@st.composite
+def traces(draw):
+    """A few conversations, which may share a system prompt and may end each request with a passing note."""
+    exchanges = []
+    for number in range(draw(st.integers(1, 3))):
+        second, system, has_note = draw(st.integers(0, 600)), prose(80, draw(st.integers(0, 1))), draw(st.booleans())
+        for turn in range(1, draw(st.integers(2, 5))):
+            *history, last = chat(turn, number)
+            note = [text(prose(8, f"note {second}"))] * has_note
+            exchanges.append(
+                at(
+                    second + number / 10,
+                    body([*history, user(text(last["content"]), *note)], system=system, cache_control=...),
+                )
+            )
+            second += draw(st.sampled_from([20, 20, 400, 1000, 5000]))
+    return billed(exchanges, output=0)
+
+
+def audited_under(caching, exchanges, facts):
+    """The input cost of really sending the log under these markers and keep-alives, as the audit finds it."""
+    sent, renewal = [], caching["keep_alive"]
+    for exchange in exchanges:
+        request, start = apply_caching(caching, exchange.request), exchange.time - NOON
+        sent.append(at(start, request))
+        same = (e.time - NOON for e in exchanges if _opening(e) == _opening(exchange))
+        resumes = min((time for time in same if time > start), default=float("inf"))
+        for number in count(1) if renewal else ():
+            if number > renewal["rules"][-1]["max_count"] or start + number * renewal["interval_seconds"] >= resumes:
+                break
+            sent.append(at(start + number * renewal["interval_seconds"], warming_request(request)))
+    assert not [found for each in sent for found in rules.check(each, facts) if found.severity == "error"]
+    return float(audit(billed(sent, output=0), facts).totals.usd)
+
+
+def _opening(exchange):
+    content = exchange.request["messages"][0]["content"]
+    return content if isinstance(content, str) else content[0]["text"]
+
+
+@settings(max_examples=12)
+@given(exchanges=traces())
+def test_the_plan_is_what_the_audit_finds_and_no_placement_beats_it(facts, exchanges):
+    figures = analyse(exchanges, facts, Goals()).plan.figures
+    caching, planned = figures["lossless"]["caching"], float(figures["lossless"]["input_usd"])
+    if not caching["prewarm"]:
+        assert planned == pytest.approx(audited_under(caching, exchanges, facts), rel=0.002)
+    # Where the markers are changed at all, it is to the cheapest.
+    if caching["mode"] == "managed":
+        every = placements([SYSTEM, ("previous_turn", 0), ("last_block", 1), LAST])
+        assert planned <= min(audited_under(each, exchanges, facts) for each in every) * (1 + 5 * LEAST_GAIN_A_MARKER)
+
+
+def planned(exchanges, facts, **goals):
+    analysis = analyse(exchanges, facts, Goals(**goals))
+    report = analysis.report(facts, Goals(**goals))
+    assert report.verdict["decision"] == "approved", report.verdict
+    return analysis.plan, report.policy
+
+
+@pytest.fixture(scope="module")
+def coding():
+    return workloads.coding_agent()
+
+
+def test_markers_stay_where_a_repair_would_make_them_pay(facts):
+    plan, policy = planned(workloads.chat_app(), facts)
+    assert policy["caching"]["mode"] == "as_sent"
+    assert plan.recommendation.actions[0].title == "Keep the system prompt the same"
+
+
+def test_a_fan_out_gets_its_shared_block_marked_and_warmed(facts):
+    caching = planned(workloads.retrieval_service(), facts)[1]["caching"]
+    assert (caching["breakpoints"], caching["prewarm"]) == ([{"at": "message_block", "index": 0, "ttl": "5m"}], True)
+
+
+def test_the_saving_is_tested_on_other_conversations_and_bounded_by_hindsight(facts, coding):
+    plan, policy = planned(coding, facts)
+    usd = {
+        each.kind: each.input_usd for each in plan.recommendation.candidates if each.kind != "lossless" or each.chosen
+    }
+    assert usd["bound"] <= usd["lossless"] < usd["baseline"]
+    assert policy["caching"]["keep_alive"]
+    assert 0 < plan.figures["holdout"]["low"] < plan.figures["holdout"]["saving"] < plan.figures["holdout"]["high"]
+
+
+def test_no_keep_alive_where_the_api_would_refuse_one_and_no_automatic_marker_on_bedrock(facts, coding):
+    forced = {"model": "global.anthropic.claude-sonnet-4-6", "tool_choice": {"type": "any"}}
+    log = [replace(e, provider="bedrock", model=forced["model"], request=e.request | forced) for e in coding[:66]]
+    caching = planned(log, facts)[1]["caching"]
+    assert caching["keep_alive"] is None
+    assert caching["breakpoints"][-1]["at"] == "last_block"
+
+
+@pytest.fixture(scope="module")
+def long_run():
+    return workloads.coding_agent(sessions=1, turns=90)
+
+
+def test_reduction_enters_the_policy_only_on_request_and_spares_what_must_stay(facts, long_run):
+    plan, policy = planned(long_run, facts)
+    assert plan.figures["reduced"]["input_usd"] < plan.figures["lossless"]["input_usd"]
+    assert (policy["compaction"], policy["editing"]["tool_results"]) == (None, None)
+    _, policy = planned(long_run, facts, reduce=True, wishes=Wishes(stated={("retention", "tool_results"): 6}))
+    assert (policy["compaction"], policy["editing"]["tool_results"]["keep"]) == (None, 6)
+
+
+def test_a_crowded_window_is_the_first_advice_and_reduces_only_on_request(facts, long_run):
+    advised = analyse(long_run, facts, Goals(model="claude-haiku-4-5")).plan.recommendation
+    assert (advised.editing, advised.compaction, advised.reduced_peak) == (None, None, None)
+    assert (advised.actions[0].title, "--reduce" in advised.actions[0].detail) == ("Make room in the window", True)
+    _, policy = planned(long_run, facts, model="claude-haiku-4-5", reduce=True)
+    assert (policy["target"]["model"], bool(policy["editing"]["tool_results"])) == ("claude-haiku-4-5", True)
+
+
+def test_an_unpriced_log_does_not_fail(cli, tmp_path):
+    ran = cli("plan", write_trace(tmp_path / "log", billed([at(0, body(chat(1), "claude-next"))])), "--out", tmp_path)
+    assert ran.status == 0
+    assert json.loads((tmp_path / "policy.json").read_text())["ledger"]["window"] is None
+
+
+def test_an_uncached_thread_loses_its_shared_history(facts):
+    log, thread = [], {"type": "create"}
+    for turn in range(4):
+        request = body(chat(1), cache_control=..., thread=thread)
+        usage = {"input_tokens": 20_000 + 100 * turn, "output_tokens": 1}
+        log.append(at(20 * turn, request, response={"id": f"msg_{turn}", "usage": usage}))
+        thread = {"type": "continue", "previous_message_id": f"msg_{turn}"}
+    analysis = analyse([complete(each, Reading()) for each in log], facts, Goals())
+    assert analysis.audit.causes["no_breakpoint"].tokens == 20_000 + 20_100 + 20_200
+    assert analysis.plan.figures["lossless"]["input_usd"] < analysis.plan.figures["recorded"]["input_usd"] / 2
+
+
+def test_misses_in_a_log_without_times_promise_no_saving(facts):
+    log = [replace(each, time=None) for each in billed([at(600 * turn, body(chat(turn))) for turn in range(1, 5)])]
+    analysis = analyse(log, facts, Goals())
+    assert "no `time`" in analysis.audit.findings[0].message
+    assert analysis.plan.figures["baseline"]["input_usd"] == analysis.plan.figures["recorded"]["input_usd"]

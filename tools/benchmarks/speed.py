@@ -1,0 +1,149 @@
+"""Speed beside the peers: `scripts/check.sh --python -m tools.benchmarks.speed [--megabytes 2 200 2000]`.
+
+claude-cache-audit and ccusage are timed if they are on the PATH. Each time is the best of three whole runs.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import median
+
+from tests.traffic import DAY, assistant, body, chat, prose, user
+from tools.benchmarks import logs
+
+CTXPOLICY = [sys.executable, "-m", "ctxpolicy"]
+_CLEARED = ("ANTHROPIC_", "CLAUDE_", "PYTHONDONTWRITEBYTECODE")
+BARE_LOADS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
+
+
+def timed(command, runs=3, **environment):
+    """Seconds, and the peak memory of the largest process in MB."""
+    cleared = {name: value for name, value in os.environ.items() if not name.startswith(_CLEARED)}
+    results = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=cleared | environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise SystemExit(f"failed: {command}")
+        results.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
+    return min(results)
+
+
+def generated(make, *arguments):
+    """In another process, because a child's peak memory starts at its parent's."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(make, *arguments).result()
+
+
+def show(label, timing, beside=None):
+    ratio = f"  x{timing[0] / beside[0]:.2f}" if beside else ""
+    print(f"{label:58} {timing[0]:8.3f} s {timing[1]:6.0f} MB{ratio}", flush=True)
+
+
+def read_logs(folder, megabytes):
+    runs, size = 3 if megabytes < 1000 else 1, megabytes * 10**6
+    home = generated(logs.transcripts, folder / "claude", size)
+    ours = timed([*CTXPOLICY, "audit", home], runs)
+    show(f"{megabytes} MB of transcripts: audit", ours)
+    if shutil.which("claude-cache-audit"):
+        show(
+            "  claude-cache-audit (target: x2 or more)",
+            timed(["claude-cache-audit", "--all", "--config-dir", home], runs),
+            ours,
+        )
+    if shutil.which("ccusage"):
+        peer = timed(["ccusage", "daily", "--offline", "--json"], runs, CLAUDE_CONFIG_DIR=str(home), HOME=str(folder))
+        show("  ccusage (target at 2 GB: x1 or more)", peer, ours)
+    show("  plan (target: under x10)", timed([*CTXPOLICY, "plan", home], runs), ours)
+    shutil.rmtree(home)
+    for interleaved in (4, 10_000):
+        trace = generated(logs.bodies, folder / "bodies.jsonl", size, interleaved)
+        bare = timed([sys.executable, "-c", BARE_LOADS, trace], runs)
+        show(f"{megabytes} MB of bodies, {interleaved:,} at a time: json.loads", bare)
+        show("  audit (target: x3 or less)", timed([*CTXPOLICY, "audit", trace], runs), bare)
+
+
+def one_request(folder):
+    path = folder / "request.json"
+    path.write_text(json.dumps(body(chat(3))))
+    sdk = timed([sys.executable, "-c", "import anthropic"], 5)
+    show("import anthropic", sdk)
+    show("  lint (target: under x0.2)", timed([*CTXPOLICY, "lint", path], 5), sdk)
+    for command in (
+        ["count", path],
+        ["diff", path, path],
+        ["audit", path],
+        ["migrate", path, "--to", "claude-opus-5-6"],
+    ):
+        show(f"  {command[0]}", timed([*CTXPOLICY, *command]), sdk)
+
+
+def guard(folder):
+    import anthropic
+    import httpx2
+
+    import ctxpolicy
+    from ctxpolicy.core.packet import packet_json
+
+    usage = {"input_tokens": 5, "output_tokens": 1}
+    reply = {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "content": [],
+        "stop_reason": "end_turn",
+        "usage": usage,
+    }
+    policy = json.loads(json.dumps(packet_json("tests/policy/policy-v1.json")))
+    policy["caching"]["keep_alive"], policy["bounds"]["compactions"] = None, 99
+
+    def milliseconds(middleware, history):
+        transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply))
+        options = {
+            "api_key": "none",
+            "base_url": "http://127.0.0.1:9",
+            "http_client": httpx2.Client(transport=transport),
+        }
+        client, messages, times = anthropic.Anthropic(middleware=middleware, **options), list(history), []
+        for turn in range(60):
+            messages = (
+                [*messages, assistant(prose(3, turn)), user(prose(3, -turn))] if history[1:] else [user(prose(3, turn))]
+            )
+            start = time.perf_counter()
+            client.messages.create(model="claude-sonnet-5-5", max_tokens=100, messages=messages)
+            times.append(time.perf_counter() - start)
+        return 1000 * median(times)
+
+    large = [(assistant if n % 2 else user)(prose(45, n)) for n in range(401)]
+    for label, history in (("small request", large[:1]), ("growing 1 MB conversation", large)):
+        sdk, files = milliseconds([], history), {"record": folder / "trace.jsonl", "key_file": folder / "key"}
+        added = (milliseconds([ctxpolicy.Guard(each, **files)], history) - sdk for each in (None, policy))
+        print(
+            "guard, {}: the SDK takes {:.2f} ms; recording adds {:.2f}, with a policy {:.2f}".format(label, sdk, *added)
+        )
+    start = time.perf_counter()
+    for _ in range(200):
+        ctxpolicy.lint(body(large[:5], system="Be brief."), day=DAY)
+    print(f"ctxpolicy.lint, small request: {5 * (time.perf_counter() - start):.2f} ms")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, nargs="*", default=[2, 200])
+    with tempfile.TemporaryDirectory() as scratch:
+        for megabytes in parser.parse_args().megabytes:
+            read_logs(Path(scratch), megabytes)
+        one_request(Path(scratch))
+        guard(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+#!/usr/bin/env python3
+"""Report where `knowledge/` differs from the installed SDK, from genai-prices and from a folder of official pages."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, get_args
+
+from anthropic._data.deprecated_models import DEPRECATED_MODELS
+from anthropic.types import AnthropicBetaParam, Model
+from genai_prices import Usage, calc_price
+
+from ctxpolicy.core.packet import packet_json
+from ctxpolicy.facts import Facts, load_facts
+
+_DOCS = "https://platform.claude.com/docs/en/"
+_MODEL_ID = re.compile(r"`(claude-[a-z]+-\d[\d-]*)`")
+_BETA = re.compile(r"`([a-z][a-z\d-]+-20\d\d-\d\d-\d\d)`")
+_TOKENS = 10_000
+_USAGES = {
+    "input": Usage(input_tokens=_TOKENS),
+    "output": Usage(output_tokens=_TOKENS),
+    "read": Usage(input_tokens=_TOKENS, cache_read_tokens=_TOKENS),
+    "write_5m": Usage(input_tokens=_TOKENS, cache_write_tokens=_TOKENS),
+}
+
+
+def _literals(hint: Any) -> Iterator[str]:
+    for member in get_args(hint):
+        yield from [member] if isinstance(member, str) else _literals(member)
+
+
+def against_sdk(facts: Facts) -> Iterator[str]:
+    yield from (
+        f"SDK: the model {name} is not in the facts" for name in _literals(Model) if not facts.model(name).known
+    )
+    yield from (
+        f"SDK: the beta {name} is not in the facts"
+        for name in _literals(AnthropicBetaParam)
+        if not facts.beta(name).known
+    )
+    for name, ends in DEPRECATED_MODELS.items():
+        if facts.model(name).known and facts.model(name).lifecycle == "active":
+            yield f"SDK: {name} ends on {ends}, and the facts call it active"
+    tools = packet_json("knowledge/requests/messages-shapes.json")["messages"]["fields"]["tools"]["array"]["object"]
+    yield from (
+        f"SDK: the tool {name} is not in the facts"
+        for name in tools["variants"]
+        if name != "custom" and not facts.tool(name).known
+    )
+
+
+def against_prices(facts: Facts) -> Iterator[str]:
+    for model in map(facts.model, facts.model_ids):
+        for part, usage in _USAGES.items() if model.lifecycle != "retired" and model.get("price") else ():
+            try:
+                theirs = calc_price(usage, model.id, provider_id="anthropic").total_price * 10**6 / _TOKENS
+            except LookupError:
+                yield f"genai-prices: has no {model.id}"
+                break
+            if theirs != Decimal(ours := model.get("price")[part]):
+                yield f"genai-prices: {model.id} {part} is {theirs.normalize():f} there and {ours} here"
+
+
+def against_pages(facts: Facts, folder: Path) -> Iterator[str]:
+    for name, source in packet_json("references/source-map.json")["sources"].items():
+        page = folder / f"{(source['url'] or '').removeprefix(_DOCS)}.md"
+        if not page.is_file():
+            continue
+        data = page.read_bytes()
+        if sha256(data).hexdigest() != source["sha256"]:
+            notes = ", ".join(source["notes"]) or "knowledge/"
+            yield f"{name}: differs from the copy of {source['read']}; reread it against {notes}"
+        text = data.decode()
+        yield from (
+            f"{name}: the model {each} is not in the facts"
+            for each in sorted(set(_MODEL_ID.findall(text)))
+            if not facts.model(each).known
+        )
+        yield from (
+            f"{name}: the beta {each} is not in the facts"
+            for each in sorted(set(_BETA.findall(text)))
+            if not facts.beta(each).known and not facts.api_version(each).known
+        )
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--pages", type=Path, metavar="DIR", help="Markdown pages laid out as under docs/en/ on the site"
+    )
+    parser.add_argument("--facts", type=Path, metavar="FILE", help="check the facts with this file laid over them")
+    args = parser.parse_args(argv)
+    if args.pages and not args.pages.is_dir():
+        parser.error(f"{args.pages} is not a folder")
+    facts = load_facts(args.facts)
+    differences = [
+        *against_sdk(facts),
+        *against_prices(facts),
+        *(against_pages(facts, args.pages) if args.pages else ()),
+    ]
+    print(*differences or ["No difference found."], sep="\n")
+    return int(bool(differences))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

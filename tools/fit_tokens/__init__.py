@@ -1,0 +1,1 @@
+"""Fits the token constants in `knowledge/`. Run as `python -m tools.fit_tokens` from `scripts/`."""
