@@ -10,7 +10,10 @@ THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
 class Block(NamedTuple):
-    """`value` is the request's own object, except that a plain string appears as the text block it stands for."""
+    """`value` is the request's own object, except that a plain string appears as the text block it stands for.
+
+    `place` is the block's index in its list of tools, system blocks or content, and -1 for a plain string.
+    """
 
     layer: str
     path: str
@@ -18,6 +21,7 @@ class Block(NamedTuple):
     value: JsonObject
     role: str = ""
     message_index: int = -1
+    place: int = -1
 
 
 def edits_in(request: JsonObject) -> list[JsonObject]:
@@ -38,7 +42,7 @@ def static_blocks(request: JsonObject) -> Iterator[Block]:
 def tool_blocks(request: JsonObject) -> Iterator[Block]:
     for index, tool in enumerate(as_list(request.get("tools"))):
         if isinstance(tool, dict):
-            yield Block("tools", f"/tools/{index}", as_text(tool.get("type")) or "custom", tool)
+            yield Block("tools", f"/tools/{index}", as_text(tool.get("type")) or "custom", tool, place=index)
 
 
 def message_blocks(request: JsonObject, start: int = 0) -> Iterator[Block]:
@@ -62,7 +66,7 @@ def content_blocks(content: object, layer: str, path: str, role: str = "", messa
         yield Block(layer, path, "text", {"type": "text", "text": content}, role, message_index)
     for index, block in enumerate(as_list(content)):
         if isinstance(block, dict):
-            yield Block(layer, f"{path}/{index}", as_text(block.get("type")), block, role, message_index)
+            yield Block(layer, f"{path}/{index}", as_text(block.get("type")), block, role, message_index, index)
 
 
 def inner_blocks(block: Block) -> Iterator[Block]:

@@ -113,13 +113,13 @@ def _marked_blocks(request: JsonObject) -> Iterator[Block]:
     for layer in ("tools", "system"):
         for index, block in enumerate(as_list(request.get(layer))):
             if type(block) is dict and "cache_control" in block:
-                yield Block(layer, f"/{layer}/{index}", as_text(block.get("type")) or "custom", block)
+                yield Block(layer, f"/{layer}/{index}", as_text(block.get("type")) or "custom", block, place=index)
     for index, message in enumerate(as_list(request.get("messages"))):
         content = message.get("content") if type(message) is dict else None
         for place, block in enumerate(content) if type(content) is list else ():
             if type(block) is dict and ("cache_control" in block or type(block.get("content")) is list):
                 path, kind = f"/messages/{index}/content/{place}", as_text(block.get("type"))
-                yield Block("messages", path, kind, block, as_text(message.get("role")), index)
+                yield Block("messages", path, kind, block, as_text(message.get("role")), index, place)
 
 
 def automatic_marker(request: JsonObject) -> Marker | None:
