@@ -6,9 +6,9 @@ from operator import add
 from pathlib import PurePath
 
 from ctxpolicy.core.exchange import DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, UNLISTED, Exchange
+from ctxpolicy.core.recent import Recent
 from ctxpolicy.readers.formats.claude_code.run_totals import RunTotals
 from ctxpolicy.readers.formats.claude_code.scan import Chunk, Reply, Turn
-from ctxpolicy.readers.limits import forget_oldest
 from ctxpolicy.wire.reading import REPEATS, Reading
 
 CLIENT = "claude-code"
@@ -26,7 +26,7 @@ class Stitcher:
         self._reading = reading
         # The exchanges that a fuller copy can still complete. Whoever hands one on removes it.
         self.waiting: dict[str, Exchange] = {}
-        self._seen: dict[str, _Seen] = {}
+        self._seen: Recent[str, _Seen] = Recent(_REPLIES_REMEMBERED)
         self._latest: dict[str, str] = {}
         self._conversations: dict[tuple[str, str | None], str] = {}
         self._file = ""
@@ -79,7 +79,6 @@ class Stitcher:
                 self._runs.count(reply, exchange)
                 exchanges.append(exchange)
         self._runs.release()
-        forget_oldest(self._seen, _REPLIES_REMEMBERED)
         return exchanges
 
     def _top_up(self, copy: Reply) -> None:
@@ -87,7 +86,7 @@ class Stitcher:
         conversation, cached, file, output, answered = self._seen.get(copy.id, _UNSEEN)
         if copy.usage is None or copy.usage.tokens.output <= output:
             return
-        self._seen[copy.id] = (conversation, cached, file, copy.usage.tokens.output, answered)
+        self._seen.put(copy.id, (conversation, cached, file, copy.usage.tokens.output, answered))
         if exchange := self.waiting.get(copy.id):
             exchange.usage = copy.usage
             exchange.stop_reason = copy.stop_reason or exchange.stop_reason
@@ -128,7 +127,7 @@ class Stitcher:
             _, read, write_5m, write_1h, _ = usage.context
             cached = read + write_5m + write_1h
             output = usage.tokens.output
-        self._seen[reply.id] = (conversation, cached, self._file, output, answered)
+        self._seen.put(reply.id, (conversation, cached, self._file, output, answered))
         return exchange
 
     def _check_order(self, reply: Reply, conversation: str) -> None:
@@ -163,7 +162,7 @@ class Stitcher:
         # The run's last reply carries the others' missing output, which a transcript has already given to them.
         if file != self._file and file in self._streams:
             self._top_up(reply)
-        self._seen[reply.id] = (conversation, cached, file, inf, answered)
+        self._seen.put(reply.id, (conversation, cached, file, inf, answered))
 
     def _close_run(self, result: Reply) -> Iterator[Exchange]:
         replies = self._runs.unclosed(result.session)
@@ -172,7 +171,7 @@ class Stitcher:
             self._settle(reply)
         if result.id not in self._seen:
             conversation = self._conversations.get((result.session, None), result.session)
-            self._seen[result.id] = (conversation, 0, self._file, 0, None)
+            self._seen.put(result.id, (conversation, 0, self._file, 0, None))
             for model, usage in unlisted.items():
                 place = (f"{result.id} {model}", self._file, result.line, result.start)
                 yield Exchange(*place, model, conversation, usage, endpoint=UNLISTED, client=CLIENT)
