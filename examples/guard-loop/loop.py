@@ -63,9 +63,9 @@ def main() -> tuple[Decimal, Decimal, Decimal]:
     recorded, planned = (before.plan.figures[name]["input_usd"] for name in ("recorded", "lossless"))
     guarded = after.plan.figures["recorded"]["input_usd"]
     print("Simulated billing, input only")
-    print(f"  as recorded:     {money(recorded)}, {money(before.audit.lost_usd)} of it lost to misses")
+    print(f"  as recorded:     {money(recorded)}, {money(before.audit.totals.lost_usd)} of it lost to misses")
     print(f"  as planned:      {money(planned)}")
-    print(f"  under the guard: {money(guarded)}, {money(after.audit.lost_usd)} lost")
+    print(f"  under the guard: {money(guarded)}, {money(after.audit.totals.lost_usd)} lost")
     return recorded, planned, guarded
 
 

@@ -149,7 +149,7 @@ def test_an_uncached_thread_loses_its_shared_history(facts):
         log.append(at(20 * turn, request, response={"id": f"msg_{turn}", "usage": usage}))
         thread = {"type": "continue", "previous_message_id": f"msg_{turn}"}
     analysis = analyse([complete(each, Reading()) for each in log], facts, Goals())
-    assert analysis.audit.causes["no_breakpoint"].tokens == 20_000 + 20_100 + 20_200
+    assert analysis.audit.causes["no_breakpoint"].lost_tokens == 20_000 + 20_100 + 20_200
     assert analysis.plan.figures["lossless"]["input_usd"] < analysis.plan.figures["recorded"]["input_usd"] / 2
 
 

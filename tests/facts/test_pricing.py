@@ -58,7 +58,7 @@ def test_each_class_has_its_price(prices, cost):
         "web_search": Decimal("0.03"),
     }
     assert tariff.usd_by_class(EVERY_CLASS)["web_search"] == 0
-    assert tariff.rates.usd(EVERY_CLASS) == Decimal("0.034875")
+    assert tariff.usd(EVERY_CLASS) == Decimal("0.034875")
     assert cost(SONNET_4_6, EVERY_CLASS) == "0.034875"
 
 

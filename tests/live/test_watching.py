@@ -71,7 +71,7 @@ def test_guards_share_a_key_and_a_half_line_costs_only_itself(api, trace, clock,
         with trace.open("a") as file:
             file.write('{"trace_version": 1, "fin')
     result = audit(Log(trace), facts)
-    assert (result.totals.requests, result.conversation_count, result.reading["problem_count"]) == (2, 1, 2)
+    assert (result.totals.requests, result.conversation_count, result.reading.problem_count) == (2, 1, 2)
 
 
 def test_a_stream_reaches_the_caller_unchanged(api, trace):

@@ -13,7 +13,7 @@ FINDINGS_SHOWN = 4
 def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
     totals, figures = audit.totals, audit.totals_json()
     tokens = totals.tokens
-    scope = f"{counted(totals.requests, 'request')} in {counted(audit.conversation_count, 'conversation')}"
+    scope = f"{counted(totals.requests, 'request')} in {counted(totals.conversations, 'conversation')}"
     yield f"{headline.spent(figures)}, {headline.lost(figures)}: {scope}"
     output_usd = "" if _is_unpriced(totals) else f" ({money(audit.usd_by_class.get('output', 0))})"
     yield (
@@ -29,9 +29,7 @@ def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
     if by:
         yield from ("", *_totals(audit, by))
     if audit.requests is not None:
-        rows = [
-            (row["id"], row["cache"]["cause"], row["cache_read_tokens"], _cost(row["usd"])) for row in audit.requests
-        ]
+        rows = [(row.id, row.cache.cause, row.cache_read_tokens, _cost(row.usd)) for row in audit.requests]
         yield from ("", *table(("request", "cache", "read", "cost"), rows))
 
 
@@ -46,7 +44,7 @@ def _cost(usd: Decimal | None) -> str:
 def _finding(group: Group) -> Iterator[str]:
     first = group.examples[0]
     lead = money(group.usd) if group.usd else group.severity
-    yield f"{lead:>9}  {group.code}{group.path and ' at ' + group.path}, {counted(group.requests, 'request')}"
+    yield f"{lead:>9}  {group.code}{group.path and ' at ' + group.path}, {counted(group.count, 'request')}"
     place = f" See {first.file}:{first.line}." if first.file else ""
     for text in filter(None, (group.message + place, first.excerpt, f"Fix: {group.remedy}")):
         yield from wrapped(text, 11)
@@ -74,14 +72,16 @@ def _standing(audit: Audit) -> Iterator[str]:
     if compared := audit.prediction.compared:
         right = audit.prediction.hit_or_miss_right
         yield f"The simulator called hit or miss right on {right:,} of {counted(compared, 'request')}."
-    if sources := sorted({f"{use.price_source} ({use.price_checked})" for use in audit.models if use.price_source}):
+    if sources := sorted(
+        {f"{use.price_source} ({use.price_checked})" for use in audit.models.values() if use.price_source}
+    ):
         yield f"Prices: {', '.join(sources)}."
     yield from audit.notices
 
 
 def _totals(audit: Audit, by: str) -> list[str]:
     spends: dict[str, Spend] = {
-        "model": {use.id: use.spend for use in audit.models},
+        "model": {use.id: use.spend for use in audit.models.values()},
         "day": audit.days,
         "conversation": {each.id: each.spend for each in audit.conversations},
     }[by]

@@ -84,6 +84,8 @@ class Exchange:
     batch_item: str | None = None
     # The markers are a policy's, put there by the guard. The application's own request had others, or none.
     marked_by_guard: bool = False
+    # The client sent it for a subagent, and not on its main thread.
+    by_subagent: bool = False
     # A reader that recognised the repeats in the file's text leaves them here, to spare `content_keys` the hashing.
     known_keys: ContentKeys | None = field(default=None, compare=False, repr=False)
 

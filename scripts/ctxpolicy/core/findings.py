@@ -1,5 +1,6 @@
 """A finding, and the catalogue in `knowledge/findings/` that gives each code its reason, remedy and source."""
 
+from collections.abc import Hashable
 from decimal import Decimal
 from enum import Enum
 from functools import cache
@@ -65,6 +66,8 @@ class Finding(NamedTuple):
     message: str
     fix: Fix | None = None
     usd: Decimal | None = None
+    # Tells apart different faults that share a code and a place, so that an audit does not count them as one.
+    variant: Hashable = None
 
     def as_json(self) -> JsonObject:
         document: JsonObject = {key: getattr(self, key) for key in ("code", "severity", "path", "message")}

@@ -111,7 +111,7 @@ def load_facts(own_facts: Path | None = None, today: date | None = None) -> Fact
     return Facts(shipped.today, read_own_facts(own_facts, shipped))
 
 
-_shipped_facts = lru_cache(8)(lambda day: load_facts(None, day))
+_shipped_facts = lru_cache(8)(Facts)
 
 
 def facts_for(day: date | None = None, own: str | Path | None = None) -> Facts:

@@ -4,23 +4,19 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-from ctxpolicy.core.usage import Tokens
 from ctxpolicy.facts.statements import FactSheet, Statements
 
 PRICE_PARTS = ("input", "read", "write_5m", "write_1h", "output")
 
 
 class Rates(NamedTuple):
-    """USD per million tokens, in the order of `Tokens`."""
+    """USD per million tokens, in the order of `Tokens`. `pricing.Tariff` applies them."""
 
     uncached: Decimal
     read: Decimal
     write_5m: Decimal
     write_1h: Decimal
     output: Decimal
-
-    def usd(self, tokens: Tokens) -> Decimal:
-        return sum((rate * count for rate, count in zip(self, tokens, strict=True)), Decimal()).scaleb(-6)
 
 
 class Model(FactSheet):

@@ -17,7 +17,7 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.own_files import MIGRATED_MARK
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
-from ctxpolicy.facts.pricing import PriceList
+from ctxpolicy.facts.pricing import PriceList, Tariff
 from ctxpolicy.migrate.target import Target
 from ctxpolicy.readers import trace_line
 from ctxpolicy.rules.repair import Repair, repair
@@ -98,14 +98,14 @@ class Traffic:
         speed = usage.speed if self._facts.model_of(after).get("fast_multiplier") else ""
         old_usd = self._prices.usd(replace(before, time=None), usage)
         new_usd = self._prices.usd(after, usage._replace(tokens=now, iterations=(), speed=speed))
-        rates = self._facts.model_of(after).rates(now.prompt)
-        if old_usd is None or new_usd is None or rates is None:
+        tariff = Tariff.listed(self._facts.model_of(after), now.prompt)
+        if old_usd is None or new_usd is None or tariff.rates is None:
             self._unpriced += 1
             return
         self._usd = [self._usd[0] + old_usd, self._usd[1] + new_usd]
         if (before.model, before.provider) != (after.model, after.provider):
             cached = now.read + now.written
-            self._rewrites[outcome.conversation] = rates.usd(Tokens(read=-cached, write_5m=cached))
+            self._rewrites[outcome.conversation] = tariff.usd(Tokens(read=-cached, write_5m=cached))
 
 
 def held_files(moved: list[Moved], facts: Facts) -> dict[str, list[str]]:

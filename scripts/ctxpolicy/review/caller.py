@@ -14,7 +14,7 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list
 from ctxpolicy.core.usage import Tokens, parse_usage
 from ctxpolicy.facts import Facts, Model
-from ctxpolicy.facts.pricing import usage_usd
+from ctxpolicy.facts.pricing import Tariff, usage_usd
 from ctxpolicy.review.prompts import Prompt
 from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.wire.stream import MessageBuilder
@@ -62,8 +62,8 @@ class Caller:
     def _check_budget(self, request: JsonObject, model: Model) -> None:
         count = TokenCounter("quick").count(request, model)
         prompt = count.high or count.tokens
-        rates = model.rates(prompt)
-        most = rates.usd(Tokens(write_5m=prompt, output=request["max_tokens"])) if rates else self._max_usd
+        tariff = Tariff.listed(model, prompt)
+        most = tariff.usd(Tokens(write_5m=prompt, output=request["max_tokens"])) if tariff.rates else self._max_usd
         if self.usd + most > self._max_usd:
             raise Stopped(f"The next call could pass the budget of {money(self._max_usd)}; {money(self.usd)} is spent.")
 

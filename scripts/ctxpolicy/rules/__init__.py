@@ -34,5 +34,11 @@ def check(exchange: Exchange, facts: Facts, judged_messages: int = 0) -> list[Fi
     """Every finding on the exchange's request, worst first."""
     subject = Subject(exchange, facts, judged_messages)
     rules = agents.RULES if agents.operation_of(exchange) else RULES
-    found = {(finding.code, finding.path, finding.message): finding for rule in rules for finding in rule(subject)}
+    found = {}
+    for rule in rules:
+        for finding in rule(subject):
+            # What the API rejects differs from model to model, and so does the remedy.
+            model = subject.model.id if finding.severity == "error" or finding.path == "/model" else None
+            variant = (rule.__name__, finding.variant, model)
+            found[finding.code, finding.path, finding.message] = finding._replace(variant=variant)
     return sorted(found.values(), key=lambda finding: SEVERITY_ORDER.index(finding.severity))

@@ -197,7 +197,7 @@ def _limits(subject: Subject, tools: int, nodes: list[JsonObject]) -> Findings:
             message = f"{count} {kind} parameters across the strict schemas; the limit is {limit}."
             yield finding(
                 "strict_limit_exceeded", "/tools" if tools else subject.output_format[0], message, None, severity
-            )
+            )._replace(variant=kind)
 
 
 RULES = (tool_schemas, strict_schemas)

@@ -77,14 +77,14 @@ def betas(subject: Subject) -> Findings:
     for name in subject.betas:
         state = subject.facts.beta(name, subject.exchange.provider, subject.day).facts.get("state")
         if state is None:
-            yield finding("beta_unknown", "", f"The facts do not know the beta {quoted(name)}.")
+            yield finding("beta_unknown", "", f"The facts do not know the beta {quoted(name)}.")._replace(variant=name)
         elif state.value != "needed":
             statements = subject.facts.tables["betas"].statements(name)["state"]
             since = f" since {statements[-1]['from']}" if "from" in statements[-1] else ""
             told = {"graduated": "no longer needed", "retired": "retired", "deprecated": "deprecated"}[state.value]
             in_use = state.value == "deprecated" or subject.request.get("output_format") or "fine-grained" in name
             fix = None if in_use else removing_beta(name, Changes.NOTHING)
-            yield finding("beta_outdated", "", f"The beta {name} is {told}{since}.", fix)
+            yield finding("beta_outdated", "", f"The beta {name} is {told}{since}.", fix)._replace(variant=name)
 
 
 RULES = (coverage, lifecycle, model_id, api_version, betas)

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ctxpolicy.analysis.audit.books import Account, Books, OpenConversation
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.losses import Losses
-from ctxpolicy.analysis.audit.remedies import situation_of
 from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
-from ctxpolicy.analysis.audit.result import Audit, Prediction, Spend
+from ctxpolicy.analysis.audit.result import Audit, Prediction, ReadingSummary, RequestRow, Spend
 from ctxpolicy.analysis.audit.rows import request_row
 from ctxpolicy.analysis.audit.summary import Summary, key_notices, loss_notices
 from ctxpolicy.analysis.audit.window import Fullest
@@ -21,7 +20,7 @@ from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.exchange import MODEL_CALLS, UNLISTED, Exchange
 from ctxpolicy.core.findings import Finding, catalogue, finding
-from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
+from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
 from ctxpolicy.facts.pricing import PriceList
@@ -70,7 +69,7 @@ class Auditor:
         self._conversations_by_minute: Counter[int] = Counter()
         self._clients: set[str | None] = set()
         self._key_checks: set[int] = set()
-        self._rows: list[JsonObject] | None = [] if options.per_request else None
+        self._rows: list[RequestRow] | None = [] if options.per_request else None
 
     def add(self, exchange: Exchange) -> Outcome | None:
         """Returns what the cache did, for callers that analyse the same pass. None for usage with no listed call."""
@@ -110,7 +109,7 @@ class Auditor:
         unjudged = losses.unjudged(left_out, summary.totals.requests)
         notices = summary.notices(self._unlisted, self._other_calls, self._facts.staleness())
         return Audit(
-            totals=summary.totals,
+            spend=summary.totals,
             unlisted=self._unlisted,
             usd_by_class=summary.usd_by_class,
             causes=losses.causes(left_out),
@@ -120,7 +119,7 @@ class Auditor:
             diagnostics_qualifiers=self._diagnostics.qualifiers,
             prediction=Prediction(self._compared, self._hit_or_miss_right, self._within_5_percent),
             window=summary.window,
-            models=summary.models,
+            models={use.id: use for use in summary.models},
             days=summary.days,
             conversations=summary.conversations,
             conversation_count=self._books.conversation_count,
@@ -128,7 +127,7 @@ class Auditor:
             start=summary.start,
             end=summary.end,
             client=next(iter(self._clients)) if len(self._clients) == 1 else None,
-            reading={"files": len(log.files), **log.as_json()} if log else {},
+            reading=ReadingSummary.of(log),
             notices=(*loss_notices(unjudged, losses.untimed), *key_notices(len(self._key_checks)), *notices),
             omitted=summary.omitted,
             requests=self._rows,
@@ -247,8 +246,7 @@ class Auditor:
         if outcome.lost_tokens or outcome.is_unsplit or not is_harmless:
             code = outcome.cause.code
             miss = finding(code, outcome.path or "", outcome.detail or catalogue()[code].reason)._replace(usd=usd)
-            situation = situation_of(exchange, outcome)
-            self._groups.add(miss, exchange, outcome.conversation, self._number, situation, outcome.excerpt)
+            self._groups.add(miss, exchange, outcome.conversation, self._number, outcome)
 
     def _score(self, exchange: Exchange, outcome: Outcome, usage: Usage) -> None:
         predicted = outcome.predicted

@@ -4,51 +4,69 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import NamedTuple
 
-from ctxpolicy.analysis.audit.remedies import remedy_for
+from ctxpolicy.analysis.audit.remedies import Circumstance, circumstance_of, remedy_for
 from ctxpolicy.analysis.audit.result import Example, Group
+from ctxpolicy.cache.outcome import Outcome
+from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.findings import SEVERITY_ORDER, Finding
+from ctxpolicy.core.findings import SEVERITY_ORDER, Finding, Severity
 
 EXAMPLES_KEPT = 3
 # Past this many different findings of one code, further ones share a group.
 VARIANTS_KEPT = 12
+_ABOUT_THE_MODEL = (Cause.MODEL_CHANGED, Cause.BELOW_MINIMUM)
 _PLACE_IN_HISTORY = re.compile(r"(?<=^/messages)/\d+(/content(/\d+)?)?")
-_ID_OR_FIGURE = re.compile(r"\b[a-z]+_[A-Za-z]*\d\w{8,}|(?<![\w-])\d[\d,.]*(?: (?:second|minute|hour|day)s?\b)?")
+
+
+class _Kind(NamedTuple):
+    """Findings of one kind have one remedy."""
+
+    code: str
+    severity: Severity
+    client: str | None
+    cause: Cause | None
+    circumstance: Circumstance | None
+
+
+class _Ranked(NamedTuple):
+    # Whether its usage was recorded, and then the money.
+    rank: tuple[bool, Decimal]
+    message: str
+    example: Example
 
 
 @dataclass(slots=True)
 class _Gathered:
-    situation: str
-    client: str | None
+    kind: _Kind
     requests: int = 0
     last_request: int = -1
-    # Recorded and estimated apart, under False and True.
+    # By whether it is estimated: the two are never added up.
     usd: dict[bool, Decimal] = field(default_factory=dict)
-    # Ranked by whether usage was recorded, and then by the money.
-    costliest: list[tuple[tuple[bool, Decimal], Finding, Example]] = field(default_factory=list)
+    costliest: list[_Ranked] = field(default_factory=list)
 
     def group(self, estimated: bool) -> Group:
-        first = self.costliest[0][1]
-        remedy, source = remedy_for(first.code, self.situation, self.client)
-        examples = tuple(example for _, _, example in self.costliest)
+        kind, first = self.kind, self.costliest[0]
+        remedy, source = remedy_for(kind.code, kind.circumstance, kind.client)
         return Group(
-            first.code,
-            first.severity,
-            first.path,
-            first.message,
-            remedy,
-            source,
-            self.requests,
-            self.usd.get(estimated),
-            examples,
-            self.situation,
+            code=kind.code,
+            severity=kind.severity,
+            path=first.example.path,
+            message=first.message,
+            remedy=remedy,
+            source=source,
+            usd=self.usd.get(estimated),
+            examples=tuple(each.example for each in self.costliest),
+            count=self.requests,
+            cause=kind.cause,
+            circumstance=kind.circumstance,
         )
 
 
 class Groups:
     def __init__(self) -> None:
-        self._groups: dict[tuple[object, ...], _Gathered] = {}
+        self._groups: dict[object, _Gathered] = {}
         self._variants: Counter[str] = Counter()
 
     def add(
@@ -57,12 +75,14 @@ class Groups:
         exchange: Exchange,
         conversation: str,
         number: int,
-        situation: str = "",
-        excerpt: str | None = None,
+        miss: Outcome | None = None,
         requests: int = 1,
     ) -> None:
-        """`number` is the request's place in the log: a request counts once, however often it draws the finding."""
-        gathered = self._gathered(finding, situation, exchange.client)
+        """`number` is the request's place in the log: a request counts once, however often it draws the finding.
+
+        `miss` is the cache miss that the finding reports, if it reports one.
+        """
+        gathered = self._gathered(finding, exchange, miss)
         estimated = exchange.usage is None
         if finding.usd is not None:
             gathered.usd[estimated] = finding.usd + gathered.usd.get(estimated, 0)
@@ -71,27 +91,26 @@ class Groups:
         gathered.last_request = number
         gathered.requests += requests
         rank, costliest = (not estimated, finding.usd or Decimal()), gathered.costliest
-        if len(costliest) < EXAMPLES_KEPT or rank > costliest[-1][0]:
+        if len(costliest) < EXAMPLES_KEPT or rank > costliest[-1].rank:
+            excerpt = miss.excerpt if miss else None
             example = Example(exchange.id, exchange.file, exchange.line, conversation, finding.path, excerpt)
-            costliest.append((rank, finding, example))
-            costliest.sort(key=lambda entry: entry[0], reverse=True)
+            costliest.append(_Ranked(rank, finding.message, example))
+            costliest.sort(key=lambda each: each.rank, reverse=True)
             del costliest[EXAMPLES_KEPT:]
 
     def worst_first(self, estimated: bool) -> list[Group]:
         """A group's money is on the headline's basis: all of it `estimated`, or all of it recorded."""
         groups = [gathered.group(estimated) for gathered in self._groups.values()]
-        return sorted(groups, key=lambda g: (SEVERITY_ORDER.index(g.severity), -(g.usd or 0), -g.requests, g.code))
+        return sorted(groups, key=lambda g: (SEVERITY_ORDER.index(g.severity), -(g.usd or 0), -g.count, g.code))
 
-    def _gathered(self, finding: Finding, situation: str, client: str | None) -> _Gathered:
-        kind = (finding.code, finding.severity, situation, client)
-        key: tuple[object, ...] = (
-            *kind,
-            _PLACE_IN_HISTORY.sub("", finding.path),
-            _ID_OR_FIGURE.sub("", finding.message),
-        )
+    def _gathered(self, finding: Finding, exchange: Exchange, miss: Outcome | None) -> _Gathered:
+        cause, circumstance = (miss.cause, circumstance_of(exchange, miss)) if miss else (None, None)
+        kind = _Kind(finding.code, finding.severity, exchange.client, cause, circumstance)
+        variant = (miss.change, exchange.model if cause in _ABOUT_THE_MODEL else None) if miss else finding.variant
+        key: object = (kind, _PLACE_IN_HISTORY.sub("", finding.path), variant)
         if key not in self._groups:
             self._variants[finding.code] += 1
             if self._variants[finding.code] > VARIANTS_KEPT:
                 key = kind
-            self._groups.setdefault(key, _Gathered(situation, client))
+            self._groups.setdefault(key, _Gathered(kind))
         return self._groups[key]

@@ -1,5 +1,7 @@
 """The remedy that this user can apply. Someone who runs Claude Code has settings and habits, and no request code."""
 
+from enum import StrEnum, auto
+
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.exchange import Exchange
@@ -11,35 +13,49 @@ from ctxpolicy.request.markers import TTL_1H
 _OWN_CODE = "own-code"
 
 
+class Circumstance(StrEnum):
+    """What tells misses of one cause apart, where they need different remedies. `knowledge/audit.json` names each."""
+
+    # No marker is sent, and the prompt changes before any that could be.
+    CHANGING = auto()
+    # What repeats is the start of a block, where no marker can stand.
+    UNSPLIT_BLOCK = auto()
+    # The requests share a start and end differently, and no marker stands between the two.
+    UNMARKED_START = auto()
+    # The pause was longer than any cache lifetime.
+    OVER_AN_HOUR = auto()
+    # The entry that expired was a subagent's, whose lifetime has a setting of its own.
+    SUBAGENT = auto()
+
+
 def _advice(client: str | None) -> JsonObject:
     by_client = packet_json("knowledge/audit.json")["advice"]
     advice: JsonObject = by_client.get(client) or by_client[_OWN_CODE]
     return advice
 
 
-def remedy_for(code: str, situation: str, client: str | None) -> tuple[str, str]:
-    """The remedy and its source: the client's own for this situation or this code, or else the catalogue's."""
+def remedy_for(code: str, circumstance: Circumstance | None, client: str | None) -> tuple[str, str]:
+    """The remedy and its source: the client's own for this circumstance or this code, or else the catalogue's."""
     advice = _advice(client)
-    stated = advice["findings"].get(f"{code}:{situation}") or advice["findings"].get(code)
+    stated = advice["findings"].get(f"{code}:{circumstance}") or advice["findings"].get(code)
     usual = catalogue()[code]
     if not stated and usual.severity != "gap":
         stated = advice.get("otherwise")
     return (stated["remedy"], stated["source"]) if stated else (usual.remedy, usual.source)
 
 
-def situation_of(exchange: Exchange, outcome: Outcome) -> str:
-    """What tells misses of one cause apart, where they need different remedies."""
+def circumstance_of(exchange: Exchange, outcome: Outcome) -> Circumstance | None:
     if outcome.cause == Cause.NO_MARKER and outcome.change:
-        return "changing"
+        return Circumstance.CHANGING
     if outcome.is_unsplit:
-        return "unsplit_block"
+        return Circumstance.UNSPLIT_BLOCK
     if outcome.ends_differ:
-        return "unmarked_start"
+        return Circumstance.UNMARKED_START
     if outcome.cause != Cause.TTL_EXPIRED:
-        return ""
+        return None
     if outcome.idle is not None and outcome.idle > TTL_1H:
-        return "over_an_hour"
-    return "subagent" if exchange.client and "/" in outcome.conversation else ""
+        return Circumstance.OVER_AN_HOUR
+    return Circumstance.SUBAGENT if exchange.by_subagent else None
 
 
 def pressure_remedy(kind: str, client: str | None) -> str:

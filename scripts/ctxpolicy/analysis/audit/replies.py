@@ -28,7 +28,9 @@ def stop_finding(exchange: Exchange) -> Finding | None:
         return _failure(exchange)
     if exchange.stop_reason == "refusal":
         category = _label(dig(exchange.response, "stop_details", "category"))
-        return finding("reply_refused", "", f"The model refused{category and f' (category {category})'}.")
+        return finding("reply_refused", "", f"The model refused{category and f' (category {category})'}.")._replace(
+            variant=category
+        )
     if exchange.stop_reason == "model_context_window_exceeded":
         return finding("reply_overflowed", "", "The reply stopped because the context window was full.")
     # A request that only warms the cache stops with `max_tokens` by design.
@@ -56,7 +58,7 @@ def _failure(exchange: Exchange) -> Finding:
         return finding("request_too_long", "", "The API rejected the prompt as too long for the window.")
     status = f"status-{exchange.status}" if (exchange.status or 0) >= 400 else ""
     labels = ", ".join(filter(None, (status, kind, code)))
-    return finding("request_failed", "", f"The request failed{labels and f' ({labels})'}.")
+    return finding("request_failed", "", f"The request failed{labels and f' ({labels})'}.")._replace(variant=labels)
 
 
 def _label(value: object) -> str:

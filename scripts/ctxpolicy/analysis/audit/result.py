@@ -1,54 +1,89 @@
 """What an audit found. Every list is cut to a fixed length, so the result is small for a log of any size."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import reduce
 from operator import add
 from typing import NamedTuple
 
+from ctxpolicy.analysis.audit.remedies import Circumstance
 from ctxpolicy.cache.outcome import Unknown
+from ctxpolicy.core.causes import Cause, ChangeKind
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.findings import Severity
+from ctxpolicy.core.findings import Finding, Severity
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.ledger import Ledger
 from ctxpolicy.core.usage import Tokens
+from ctxpolicy.readers import Log, Problem
 
 FORMAT_VERSION = 1
+NO_TOKENS = Tokens()
 
 
-class Spend(NamedTuple):
+class _TokensByApiName:
+    """Gives a result's `tokens` the names that they have in the JSON. `input_tokens` are the uncached ones."""
+
+    tokens: Tokens
+
+    @property
+    def input_tokens(self) -> int:
+        return self.tokens.uncached
+
+    @property
+    def cache_read_tokens(self) -> int:
+        return self.tokens.read
+
+    @property
+    def cache_write_tokens(self) -> int:
+        return self.tokens.written
+
+    @property
+    def cache_write_1h_tokens(self) -> int:
+        return self.tokens.write_1h
+
+    @property
+    def output_tokens(self) -> int:
+        return self.tokens.output
+
+
+@dataclass
+class Spend(_TokensByApiName):
     """`tokens` and `usd` are recorded usage, and `usd` leaves out the unpriced requests.
 
     Requests without usage are estimated apart. Only where a whole log has no usage do `tokens` and `usd` repeat that.
     """
 
     requests: int = 0
-    tokens: Tokens = Tokens()
+    tokens: Tokens = NO_TOKENS
     usd: Decimal = Decimal()
     web_searches: int = 0
     estimated_requests: int = 0
     estimated_usd: Decimal = Decimal()
     unpriced_requests: int = 0
-    estimated_tokens: Tokens = Tokens()
+    estimated_tokens: Tokens = NO_TOKENS
 
     @classmethod
     def total(cls, parts: Iterable["Spend"]) -> "Spend":
         return reduce(cls.plus, parts, cls())
 
     def plus(self, other: "Spend") -> "Spend":
-        if self == _NO_SPEND:
+        if not self.requests and self == _NO_SPEND:
             return other
         return Spend(
-            self.requests + other.requests,
-            Tokens._make(map(add, self.tokens, other.tokens)),
-            self.usd + other.usd,
-            self.web_searches + other.web_searches,
-            self.estimated_requests + other.estimated_requests,
-            self.estimated_usd + other.estimated_usd,
-            self.unpriced_requests + other.unpriced_requests,
-            Tokens._make(map(add, self.estimated_tokens, other.estimated_tokens)),
+            requests=self.requests + other.requests,
+            tokens=Tokens._make(map(add, self.tokens, other.tokens)),
+            usd=self.usd + other.usd,
+            web_searches=self.web_searches + other.web_searches,
+            estimated_requests=self.estimated_requests + other.estimated_requests,
+            estimated_usd=self.estimated_usd + other.estimated_usd,
+            unpriced_requests=self.unpriced_requests + other.unpriced_requests,
+            estimated_tokens=Tokens._make(map(add, self.estimated_tokens, other.estimated_tokens)),
         )
+
+    def as_estimated(self) -> "Spend":
+        return replace(self, tokens=self.estimated_tokens, usd=self.estimated_usd)
 
     @property
     def weight(self) -> tuple[Decimal, int]:
@@ -74,11 +109,23 @@ class Spend(NamedTuple):
 _NO_SPEND = Spend()
 
 
-class Loss(NamedTuple):
-    """Requests with one cache cause, the tokens they could have read, and what paying for those again cost."""
+@dataclass(kw_only=True)
+class Totals(Spend):
+    # None where no request could be judged, since zero would read as nothing lost.
+    lost_usd: Decimal | None
+    unjudged_requests: int
+    conversations: int
 
-    requests: int = 0
-    tokens: int = 0
+    def as_json(self) -> JsonObject:
+        return super().as_json() | _fields(self, "lost_usd", "unjudged_requests", "conversations")
+
+
+@dataclass
+class Loss:
+    """How many requests had one cache cause, the tokens they could have read, and what paying for those again cost."""
+
+    count: int = 0
+    lost_tokens: int = 0
     usd: Decimal = Decimal()
 
 
@@ -93,8 +140,9 @@ class Example(NamedTuple):
     excerpt: str | None = None
 
 
-class Group(NamedTuple):
-    """Findings that are alike. `path` and `message` are those of the first example, the costliest."""
+@dataclass
+class Group:
+    """Findings that are alike, on `count` requests. `path` and `message` are those of the costliest example."""
 
     code: str
     severity: Severity
@@ -102,20 +150,19 @@ class Group(NamedTuple):
     message: str
     remedy: str
     source: str
-    requests: int
     usd: Decimal | None
     examples: tuple[Example, ...]
-    # What set this group apart from others of its code, where they need different remedies.
-    situation: str = ""
+    count: int
+    # For cache misses only. The JSON shows them through `code` and `remedy`.
+    cause: Cause | None
+    circumstance: Circumstance | None
 
     def as_json(self) -> JsonObject:
-        document = self._asdict()
-        del document["situation"]
-        document["count"] = document.pop("requests")
-        document["examples"] = [
-            {key: value for key, value in example._asdict().items() if value is not None} for example in self.examples
+        examples = [
+            {key: value for key, value in each._asdict().items() if value is not None} for each in self.examples
         ]
-        return document
+        document = _fields(self, "code", "severity", "path", "message", "remedy", "source", "usd")
+        return document | {"examples": examples, "count": self.count}
 
 
 class Window(NamedTuple):
@@ -150,7 +197,7 @@ class Point(NamedTuple):
     time: float | None
     tokens: Tokens
     occupancy: int
-    cause: str
+    cause: Cause
     lost_usd: Decimal
 
 
@@ -243,14 +290,86 @@ class Diagnostics(NamedTuple):
     reading: str
 
 
+class CacheUse(NamedTuple):
+    """What the cache did with one request. `excerpt` is prompt text, present only when asked for."""
+
+    cause: Cause
+    path: str | None
+    predicted_read_tokens: int | None
+    lost_tokens: int
+    lost_usd: Decimal
+    change: ChangeKind | None
+    other_causes: list[Cause]
+    detail: str | None
+    idle_seconds: float | None
+    excerpt: str | None
+
+    def as_json(self) -> JsonObject:
+        return {key: value for key, value in self._asdict().items() if key != "excerpt" or value is not None}
+
+
+@dataclass
+class RequestRow(_TokensByApiName):
+    """One request. `tokens` are those of all its model calls, and `estimated` where it has no recorded usage."""
+
+    id: str
+    file: str
+    line: int
+    conversation: str
+    time: float | None
+    model: str | None
+    status: int | None
+    stop_reason: str | None
+    tokens: Tokens
+    usd: Decimal | None
+    estimated: bool
+    cache: CacheUse
+    findings: tuple[Finding, ...]
+
+    def as_json(self) -> JsonObject:
+        return {
+            **_fields(self, "id", "file", "line", "conversation"),
+            "time": iso_time(self.time),
+            **_fields(self, "model", "status", "stop_reason"),
+            **tokens_json(self.tokens),
+            **_fields(self, "usd", "estimated"),
+            "cache": self.cache.as_json(),
+            "findings": [finding.as_json() for finding in self.findings],
+        }
+
+
+@dataclass
+class ReadingSummary:
+    """What could not be read, and what was passed over. `problem_count` counts on where `problems` is cut short."""
+
+    files: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    problem_count: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+    warnings: list[JsonObject] = field(default_factory=list)
+    # All of that as lines of text, which the commands print on standard error.
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, log: Log | None) -> "ReadingSummary":
+        if log is None:
+            return cls()
+        warnings = log.as_json().get("warnings", [])
+        return cls(len(log.files), log.problems, log.problem_count, dict(log.skipped), warnings, log.notes())
+
+    def as_json(self) -> JsonObject:
+        document = {"problems": [each._asdict() for each in self.problems], **_fields(self, "problem_count", "skipped")}
+        return document | {"warnings": self.warnings} if self.warnings else document
+
+
 class Audit(NamedTuple):
     """`conversations` and `days` hold the costliest and the latest; `omitted` counts what each list left out."""
 
-    totals: Spend
+    spend: Spend
     # Usage that a Claude Code stream totals without listing the calls. It is not part of `totals`.
     unlisted: Spend
     usd_by_class: dict[str, Decimal]
-    causes: dict[str, Loss]
+    causes: dict[Cause, Loss]
     findings: tuple[Group, ...]
     # refusals, truncations, overflow_stops, rate_limited, too_long, other_errors
     stops: dict[str, int]
@@ -259,7 +378,8 @@ class Audit(NamedTuple):
     prediction: Prediction
     # The fullest prompt of the costliest model, from which a policy is drafted unless another model is named.
     window: Window | None
-    models: tuple[ModelUse, ...]
+    # By id, the costliest first.
+    models: dict[str, ModelUse]
     days: dict[str, Spend]
     conversations: tuple[Conversation, ...]
     conversation_count: int
@@ -269,8 +389,7 @@ class Audit(NamedTuple):
     end: float | None
     # "claude-code" if every request came from it: the user then has settings and habits, and no request code.
     client: str | None
-    # What was read: files, and what was skipped or damaged.
-    reading: JsonObject
+    reading: ReadingSummary
     notices: tuple[str, ...]
     omitted: dict[str, int]
     # Requests whose loss the log cannot show, by reason. `notices` says the same in words.
@@ -278,25 +397,23 @@ class Audit(NamedTuple):
     # Requests without a time whose unmarked repeat is counted, which makes the loss an upper bound.
     untimed_losses: int
     # One row a request, only when asked for. This alone grows with the log.
-    requests: list[JsonObject] | None = None
+    requests: list[RequestRow] | None = None
 
     @property
-    def lost_usd(self) -> Decimal:
-        return sum((loss.usd for loss in self.causes.values()), Decimal())
-
-    @property
-    def unjudged_requests(self) -> int:
-        return sum(self.unjudged.values())
-
-    @property
-    def known_lost_usd(self) -> Decimal | None:
-        """None where no request could be judged. `lost_usd` is then zero, which would read as nothing lost."""
-        return self.lost_usd if self.unjudged_requests < self.totals.requests else None
+    def totals(self) -> Totals:
+        unjudged = sum(self.unjudged.values())
+        lost_usd = sum((loss.usd for loss in self.causes.values()), Decimal())
+        return Totals(
+            **vars(self.spend),
+            lost_usd=lost_usd if unjudged < self.spend.requests else None,
+            unjudged_requests=unjudged,
+            conversations=self.conversation_count,
+        )
 
     @property
     def tightest_window(self) -> Window | None:
         """The prompt that came closest to its model's limit."""
-        windows = (use.window for use in self.models if use.window)
+        windows = (use.window for use in self.models.values() if use.window)
         return max(windows, key=lambda each: (each.ledger.share or 0, each.ledger.occupancy), default=None)
 
     @property
@@ -305,12 +422,7 @@ class Audit(NamedTuple):
 
     def totals_json(self) -> JsonObject:
         """The part of `as_json` that a headline is made from."""
-        totals = self.totals.as_json() | {
-            "lost_usd": self.known_lost_usd,
-            "unjudged_requests": self.unjudged_requests,
-            "conversations": self.conversation_count,
-        }
-        return {"totals": totals, "unjudged": self.unjudged, "untimed_losses": self.untimed_losses}
+        return {"totals": self.totals.as_json(), "unjudged": self.unjudged, "untimed_losses": self.untimed_losses}
 
     def as_json(self) -> JsonObject:
         document = {
@@ -318,10 +430,7 @@ class Audit(NamedTuple):
             **self.totals_json(),
             "unlisted": self.unlisted.as_json(),
             "usd_by_class": self.usd_by_class,
-            "causes": {
-                cause: {"count": loss.requests, "lost_tokens": loss.tokens, "usd": loss.usd}
-                for cause, loss in self.causes.items()
-            },
+            "causes": {cause: dict(vars(loss)) for cause, loss in self.causes.items()},
             "findings": [group.as_json() for group in self.findings],
             "stops": self.stops,
             "diagnostics": {
@@ -330,18 +439,22 @@ class Audit(NamedTuple):
             },
             "prediction": self.prediction._asdict(),
             "window": self.window and self.window.as_json(),
-            "models": {model.id: model.as_json() for model in self.models},
+            "models": {name: use.as_json() for name, use in self.models.items()},
             "days": {day: spend.as_json() for day, spend in self.days.items()},
             "conversations": [conversation.as_json() for conversation in self.conversations],
             "peak_concurrency": self.peak_concurrency,
             "start": iso_time(self.start),
             "end": iso_time(self.end),
             "client": self.client,
-            "reading": self.reading,
+            "reading": {"files": self.reading.files, **self.reading.as_json()} if self.reading.files else {},
             "notices": list(self.notices),
             "omitted": self.omitted,
         }
-        return document if self.requests is None else document | {"requests": self.requests}
+        return document if self.requests is None else document | {"requests": [row.as_json() for row in self.requests]}
+
+
+def _fields(result: object, *names: str) -> JsonObject:
+    return {name: getattr(result, name) for name in names}
 
 
 def tokens_json(tokens: Tokens) -> JsonObject:

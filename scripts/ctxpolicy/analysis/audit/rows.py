@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
-from ctxpolicy.analysis.audit.result import iso_time, tokens_json
+from ctxpolicy.analysis.audit.result import CacheUse, RequestRow
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding
-from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.usage import Tokens, Usage
 
 
@@ -18,32 +17,33 @@ def request_row(
     usd: Decimal | None,
     lost_usd: Decimal,
     findings: Iterable[Finding],
-) -> JsonObject:
-    """`usage` is the recorded one, or else the estimate. The token counts are those of all its calls."""
+) -> RequestRow:
+    """`usage` is the recorded one, or else the estimate."""
     calls = [call.tokens for call in usage.calls] if usage else [Tokens()]
-    cache = {
-        "cause": outcome.cause,
-        "path": outcome.path,
-        "predicted_read_tokens": outcome.predicted and outcome.predicted.read,
-        "lost_tokens": outcome.lost_tokens,
-        "lost_usd": lost_usd,
-        "change": outcome.change,
-        "other_causes": list(outcome.others),
-        "detail": outcome.detail,
-        "idle_seconds": outcome.idle and round(outcome.idle, 3),
-    }
-    return {
-        "id": exchange.id,
-        "file": exchange.file,
-        "line": exchange.line,
-        "conversation": outcome.conversation,
-        "time": iso_time(exchange.time),
-        "model": exchange.model,
-        "status": exchange.status,
-        "stop_reason": exchange.stop_reason,
-        **tokens_json(Tokens._make(map(sum, zip(*calls, strict=True)))),
-        "usd": usd,
-        "estimated": usage is not None and exchange.usage is None,
-        "cache": cache if outcome.excerpt is None else cache | {"excerpt": outcome.excerpt},
-        "findings": [finding.as_json() for finding in findings],
-    }
+    cache = CacheUse(
+        cause=outcome.cause,
+        path=outcome.path,
+        predicted_read_tokens=outcome.predicted.read if outcome.predicted else None,
+        lost_tokens=outcome.lost_tokens,
+        lost_usd=lost_usd,
+        change=outcome.change,
+        other_causes=list(outcome.others),
+        detail=outcome.detail,
+        idle_seconds=outcome.idle and round(outcome.idle, 3),
+        excerpt=outcome.excerpt,
+    )
+    return RequestRow(
+        id=exchange.id,
+        file=exchange.file,
+        line=exchange.line,
+        conversation=outcome.conversation,
+        time=exchange.time,
+        model=exchange.model,
+        status=exchange.status,
+        stop_reason=exchange.stop_reason,
+        tokens=Tokens._make(map(sum, zip(*calls, strict=True))),
+        usd=usd,
+        estimated=usage is not None and exchange.usage is None,
+        cache=cache,
+        findings=tuple(findings),
+    )

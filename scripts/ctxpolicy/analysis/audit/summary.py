@@ -93,7 +93,7 @@ class Summary:
         return (*notices, staleness) if staleness else tuple(notices)
 
     def _shown(self, spend: Spend) -> Spend:
-        return spend._replace(tokens=spend.estimated_tokens, usd=spend.estimated_usd) if self.is_estimate else spend
+        return spend.as_estimated() if self.is_estimate else spend
 
     def _shown_conversation(self, conversation: Conversation) -> Conversation:
         lost_usd = conversation.estimated_lost_usd if self.is_estimate else conversation.lost_usd
@@ -149,12 +149,12 @@ def _add_model_findings(use: ModelUse, groups: Groups) -> None:
         gap = finding(
             "coverage_gap", "/model", f"No price is known for {name} as it was used, so its cost is left out."
         )
-        groups.add(gap, use.sample, conversation, 0, requests=use.spend.unpriced_requests)
+        groups.add(gap._replace(variant=use.id), use.sample, conversation, 0, requests=use.spend.unpriced_requests)
     elif use.price_doubt and any(use.spend.tokens):
         gap = finding("coverage_gap", "/model", f"The price of {name} is from {use.price_source} and is not verified.")
-        groups.add(gap, use.sample, conversation, 0, requests=use.spend.requests)
+        groups.add(gap._replace(variant=use.id), use.sample, conversation, 0, requests=use.spend.requests)
     if use.window and (crowded := _crowded(use.window)):
-        groups.add(crowded, use.sample, conversation, 0)
+        groups.add(crowded._replace(variant=use.id), use.sample, conversation, 0)
 
 
 def _crowded(window: Window) -> Finding | None:

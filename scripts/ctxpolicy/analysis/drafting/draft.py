@@ -55,7 +55,7 @@ _PRESSURES: dict[str | None, Pressure] = {
 
 def governed_model(audit: Audit, wishes: Wishes) -> ModelUse:
     """A policy is for one model: the one asked for, else the existing policy's, else the costliest."""
-    sized = [use for use in audit.models if use.window and use.sample]
+    sized = [use for use in audit.models.values() if use.window and use.sample]
     if not sized:
         raise CannotRun(
             "no policy can be drafted: the log has no successful request with a model and a prompt or usage"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from ctxpolicy.analysis.audit.remedies import remedy_for
-from ctxpolicy.analysis.audit.result import Audit
+from ctxpolicy.analysis.audit.remedies import Circumstance, remedy_for
+from ctxpolicy.analysis.audit.result import Audit, Group
 from ctxpolicy.analysis.audit.summary import WHY_UNKNOWN
 from ctxpolicy.analysis.drafting.recommendation import Action
 from ctxpolicy.analysis.plan.choice import CONFIRMED_MARGIN, MARGIN, REQUESTS_TO_REPLACE, Choice, Holdout, Keep
@@ -12,6 +12,7 @@ from ctxpolicy.analysis.plan.client import Lifetime, Settings
 from ctxpolicy.analysis.plan.lossy import Priced
 from ctxpolicy.analysis.plan.reduction import SUMMARY_TOKENS
 from ctxpolicy.analysis.plan.steps import Sender, Step
+from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.facts import Model
 from ctxpolicy.policy.shape import Breakpoint, Caching
@@ -54,12 +55,12 @@ _PLACES = {
 }
 # Misses that no placement can prevent. The plan answers the others.
 _REPAIRS = {
-    "cache_tools_changed": "Keep the tools the same",
-    "cache_system_changed": "Keep the system prompt the same",
-    "cache_messages_changed": "Only append to the messages",
-    "cache_params_changed": "Hold the request's settings",
-    "cache_model_changed": "Stay on one model in a conversation",
-    "cache_prefix_changed": "Keep the prompt's start the same",
+    Cause.TOOLS_CHANGED: "Keep the tools the same",
+    Cause.SYSTEM_CHANGED: "Keep the system prompt the same",
+    Cause.MESSAGES_CHANGED: "Only append to the messages",
+    Cause.PARAMS_CHANGED: "Hold the request's settings",
+    Cause.MODEL_CHANGED: "Stay on one model in a conversation",
+    Cause.PREFIX_CHANGED: "Keep the prompt's start the same",
 }
 
 
@@ -130,24 +131,28 @@ def ranked(actions: Sequence[Action]) -> list[Action]:
 
 
 def repairs(audit: Audit, scale: Decimal, recorded: Decimal) -> Iterator[Action]:
+    """`scale` turns the audit's money into the plan's, which differs where the plan reprices the log."""
     for group in audit.findings:
-        title = _REPAIRS.get(group.code)
-        if audit.client and group.code == "cache_ttl_expired" and group.situation == "over_an_hour":
-            title = "Compact before a long break"
-        elif group.code == "cache_messages_changed" and group.situation == "unmarked_start":
-            # A marker on the shared start is a placement, which the plan prices itself.
-            title = None
-        elif group.situation == "unsplit_block":
-            title = "Put what repeats in a block of its own (the saving is before its first write)"
-        if group.usd and title:
+        if group.usd and (title := _repair_title(group, audit.client)):
             place = f" At {group.path}." if group.path else ""
             yield Action(title, f"{group.message}{place} {group.remedy}", min(group.usd * scale, recorded))
+
+
+def _repair_title(group: Group, client: str | None) -> str | None:
+    if client and group.circumstance is Circumstance.OVER_AN_HOUR:
+        return "Compact before a long break"
+    if group.circumstance is Circumstance.UNSPLIT_BLOCK:
+        return "Put what repeats in a block of its own (the saving is before its first write)"
+    if group.cause is Cause.MESSAGES_CHANGED and group.circumstance is Circumstance.UNMARKED_START:
+        # A marker on the shared start is a placement, which the plan prices itself.
+        return None
+    return _REPAIRS.get(group.cause) if group.cause else None
 
 
 def change_settings(settings: Settings, recorded: Decimal, client: str | None) -> Iterator[Action]:
     if settings.if_cached < (1 - MARGIN) * settings.paid_uncached:
         saving = as_usd(settings.paid_uncached - settings.if_cached)
-        remedy, _ = remedy_for("cache_no_breakpoint", "", client)
+        remedy, _ = remedy_for(Cause.NO_MARKER.code, None, client)
         yield Action(
             "Turn caching on", f"Caching would save {saving / recorded:.0%} of the input cost. {remedy}", saving
         )

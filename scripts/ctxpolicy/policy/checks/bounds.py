@@ -6,6 +6,7 @@ from ctxpolicy.core.display import money
 from ctxpolicy.core.findings import finding
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.usage import Tokens
+from ctxpolicy.facts.pricing import Tariff
 from ctxpolicy.policy.checks.case import Case, Results
 from ctxpolicy.policy.defaults import LARGEST_BOUNDS
 from ctxpolicy.policy.stated import stated_bounds
@@ -45,8 +46,8 @@ def room_for_the_log(case: Case) -> Results:
 
 
 def room_for_a_reply(case: Case) -> Results:
-    bound, rates = stated_bounds(case.policy).get("usd"), case.model.rates()
-    if bound and rates and Decimal(bound) < (reply := rates.usd(Tokens(output=case.policy["request"]["max_tokens"]))):
+    bound, tariff = stated_bounds(case.policy).get("usd"), Tariff.listed(case.model)
+    if bound and Decimal(bound) < (reply := tariff.usd(Tokens(output=case.policy["request"]["max_tokens"]))):
         message = f"a reply of max_tokens may cost {money(reply)}, so the guard would send no request that allows one"
         yield finding("policy_bound_too_tight", "/bounds/usd", message, severity="warning")
 

@@ -116,6 +116,7 @@ class Stitcher:
         exchange.first_byte_time = answered
         exchange.response = reply.response
         exchange.client = CLIENT
+        exchange.by_subagent = reply.agent is not None
         cached = output = 0
         if usage:
             exchange.compacted = after.compacted
