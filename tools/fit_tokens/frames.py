@@ -14,7 +14,7 @@ import numpy as np
 
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import Model
-from ctxpolicy.tokens.counter import pieces
+from ctxpolicy.request.blocks import LAYERS, prompt_blocks
 from ctxpolicy.tokens.frames import TOOL_PROMPTS, Profile, build_profile, profile_of, stated
 from ctxpolicy.tokens.layout import Layout
 from ctxpolicy.tokens.tally import Tally
@@ -59,14 +59,16 @@ class _FrameLog(Tally):
 
 def equation(recording: Recording, model: Model, meter: TextMeter) -> Equation:
     profile, used = profile_of(model), defaultdict[str, float](float)
-    found = pieces(Layout(recording.request, model, recording.betas, partial(_FrameLog, meter, profile, used)))
+    layout = Layout(recording.request, model, recording.betas, partial(_FrameLog, meter, profile, used))
+    own_text = sum(tally.tokens for tally in (*map(layout.lead_tally, LAYERS), layout.tail_tally()))
+    blocks = [(block, layout.block_tally(block)) for block in filter(layout.shows, prompt_blocks(recording.request))]
     preambles, text = [], 0.0
-    for block, tally in found:
-        text += tally.tokens if block else 0
-        if block and block.layer != "messages" and block.value.get("cache_control") and used.get("tool"):
+    for block, tally in blocks:
+        text += tally.tokens
+        if block.layer != "messages" and block.value.get("cache_control") and used.get("tool"):
             preambles += [round(cached - text - used["tool"]) for cached in recording.cached]
     frames = tuple(sorted((name, times) for name, times in used.items() if times))
-    framing = recording.tokens - sum(tally.tokens for _, tally in found)
+    framing = recording.tokens - own_text - text
     likely = tuple(size for size in preambles if 0 < size < profile.frames["tools_auto"].high)
     return Equation(profile.tokenizer, profile.family, recording.owner, frames, framing, recording.tokens**-0.5, likely)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from ctxpolicy.facts import load_facts
-from ctxpolicy.tokens.counter import add_up, pieces
 from ctxpolicy.tokens.frames import build_profile, profile_of
 from ctxpolicy.tokens.layout import Layout
 from ctxpolicy.tokens.tally import Tally
 from ctxpolicy.tokens.text import TextMeter
+from ctxpolicy.tokens.total import SizedPrompt
 from tools.fit_tokens.frames import equation, fit_frames
 from tools.fit_tokens.recordings import Recording
 from tools.fit_tokens.texts import Sample
@@ -31,7 +31,7 @@ def request_errors(recordings: Sequence[Recording]) -> Iterator[str]:
             profile = build_profile(profile_of(model).family, model.tokenizer, fitted)
             for meter in meters:
                 layout = Layout(each.request, model, each.betas, partial(Tally, meter, profile))
-                count = add_up(layout, pieces(layout))
+                count = SizedPrompt(layout).count()
                 errors[f"{meter.tier} {each.group}"].append(abs(count.tokens - each.tokens) / each.tokens)
                 covered[meter.tier] += (count.high or 0) >= each.tokens
     yield from _lines(errors)

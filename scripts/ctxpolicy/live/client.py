@@ -46,7 +46,7 @@ def live_facts(facts: Facts) -> JsonObject:
     return facts_of_reply({"data": listed}, facts) | {"checked": facts.today.isoformat()}
 
 
-def count_live(exchange: Exchange, model: str | None, facts: Facts, offline: Count) -> Count:
+def count_live(exchange: Exchange, offline: Count, model: str | None, facts: Facts) -> Count:
     """The API's count, or the offline one with the reason why the API would not give one."""
     fields = packet_json("knowledge/requests/messages-shapes.json")["count_tokens"]["fields"]
     request = exchange.request or {}

@@ -1,7 +1,7 @@
 """Each kind of block, as the API writes it out for the model. The forms were worked out from recorded usage."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from math import ceil, prod
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
@@ -17,6 +17,7 @@ _MAX_NESTING = 8
 _SENTENCE_END = re.compile(r"[.!?。]\s")
 _OPAQUE_KEYS = ("encrypted_content", "encrypted_stdout")
 _UNSEEN_KEYS = frozenset({"type", "id", "tool_use_id", "cache_control", "signature", "caller", "retrieved_at"})
+MCP_TOOLS_UNSEEN = "An MCP server's tools are not in the request."
 _REMOTE_MEDIA = "Media behind a URL or file id cannot be sized offline."
 
 
@@ -41,11 +42,11 @@ def is_shrunk(width: int, height: int, profile: Profile) -> bool:
 
 
 class Writer:
-    """Adds blocks to a tally. `tools` is the request's definitions by name, which references expand to."""
+    """Adds blocks to a tally. `tool_named` finds the definition that a reference to a tool expands to."""
 
-    def __init__(self, tally: Tally, tools: Callable[[], Mapping[str, JsonObject]]) -> None:
+    def __init__(self, tally: Tally, tool_named: Callable[[str], JsonObject | None]) -> None:
         self.tally = tally
-        self.tools = tools
+        self.tool_named = tool_named
         self.depth = 0
 
     def block(self, block: JsonObject) -> None:
@@ -65,7 +66,9 @@ class Writer:
     def tool(self, tool: JsonObject) -> None:
         kind = as_text(tool.get("type")) or "custom"
         if kind != "custom":
-            self.built_in_tool(kind)
+            self.tally.built_in_tool(kind)
+            if kind == "mcp_toolset":
+                self.tally.unbounded = MCP_TOOLS_UNSEEN
             return
         shown = {"name": tool.get("name"), "parameters": tool.get("input_schema")}
         shown |= {key: tool[key] for key in ("description", "input_examples") if tool.get(key)}
@@ -74,11 +77,6 @@ class Writer:
         self.tally.text(f"<function>{definition}</function>")
         if "input_examples" in shown:
             self.tally.frame("input_examples")
-
-    def built_in_tool(self, kind: str) -> None:
-        self.tally.built_in_tool(kind)
-        if kind == "mcp_toolset":
-            self.tally.unbounded = "An MCP server's tools are not in the request."
 
     def text(self, block: JsonObject) -> None:
         self.tally.text(as_text(block.get("text")))
@@ -105,7 +103,7 @@ class Writer:
                 self.block(inner)
                 if inner.get("type") in ("image", "document"):
                     self.tally.frame("media_in_result")
-        self.tally.text("".join(["<output>", "\n".join(texts), "</output>"]))
+        self.tally.text("<output>{}</output>".format("\n".join(texts)))
         if block.get("is_error"):
             self.tally.frame("error_result")
 
@@ -184,7 +182,7 @@ class Writer:
             self.named_tool(as_text(dig(block, "tool", "name")))
 
     def named_tool(self, name: str) -> None:
-        if tool := self.tools().get(name):
+        if tool := self.tool_named(name):
             self.tool(tool)
 
     def tool_removal(self, block: JsonObject) -> None:

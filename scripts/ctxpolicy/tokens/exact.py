@@ -1,13 +1,14 @@
 """The exact tier: ctok, asked about each distinct word once."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
+from ctxpolicy.core.recent import Recent
 from ctxpolicy.tokens.frames import stated
 
 # No token spans a lone space between two letters, and that space is free, so the sides can be counted apart.
 _WORD_SEAM = re.compile(r"(?<=[A-Za-z]) (?=[A-Za-z])")
-_MEMO_PIECES = 200_000
+_PIECES_KEPT = 200_000
 _LONGEST_PIECE_KEPT = 200
 
 
@@ -16,13 +17,11 @@ class ExactCounter:
 
     def __init__(self, budget: int | None) -> None:
         self.budget = budget
-        self._known: dict[str, dict[str, int]] = {}
+        self._known: defaultdict[str, Recent[str, int]] = defaultdict(lambda: Recent(_PIECES_KEPT))
 
     def count(self, text: str, tokenizer: str) -> int | None:
         """None if the text would pass the budget."""
-        known = self._known.setdefault(tokenizer, {})
-        if len(known) > _MEMO_PIECES:
-            known.clear()
+        known = self._known[tokenizer]
         pieces = Counter(_WORD_SEAM.split(text))
         if self.budget is not None:
             needed = sum(len(piece) for piece in pieces if piece not in known)
@@ -35,7 +34,7 @@ class ExactCounter:
             if tokens is None:
                 tokens = _ctok(piece, tokenizer)
                 if len(piece) <= _LONGEST_PIECE_KEPT:
-                    known[piece] = tokens
+                    known.put(piece, tokens)
             total += tokens * times
         return total
 

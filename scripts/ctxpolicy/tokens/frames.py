@@ -1,6 +1,6 @@
-"""What each piece of the API's own framing costs on a model: fitted, else documented, else taken from its elders."""
+"""What each piece of the API's own framing costs on a model: fitted, else documented, else as on older models."""
 
-from functools import cache
+from functools import lru_cache
 from string import digits
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ TOOL_PROMPTS = ("tools_auto", "tools_forced")
 _DOCUMENTED_DOUBT = (0.03, 5)
 _SIBLING_DOUBT = (0.08, 1)
 _ELDER_DOUBT = (0.6, 10)
+_PROFILES_KEPT = 256
 
 
 class Span(NamedTuple):
@@ -57,17 +58,13 @@ def relative_size(model: Model) -> float:
 
 
 def profile_of(model: Model) -> Profile:
-    family = _families_by_model().get(model.id, "")
-    return _shipped_profile(family, model.tokenizer)
+    return _shipped_profile(model.id, model.tokenizer)
 
 
-@cache
-def _families_by_model() -> dict[str, str]:
-    return {model: name for name, entry in stated()["families"]["by_name"].items() for model in entry["models"]}
-
-
-@cache
-def _shipped_profile(family: str, tokenizer: str | None) -> Profile:
+@lru_cache(_PROFILES_KEPT)
+def _shipped_profile(model_id: str, tokenizer: str | None) -> Profile:
+    families = stated()["families"]["by_name"]
+    family = next((name for name, entry in families.items() if model_id in entry["models"]), "")
     return build_profile(family, tokenizer, packet_json("knowledge/tokens-fitted.json"))
 
 
@@ -109,7 +106,8 @@ def _frames(family: str, tokenizer: str, fitted: JsonObject) -> dict[str, Span]:
     frames |= _tool_prompts(family, tokenizer)
     frames |= _around(fitted["families"].get(family, {}), (0, 0))
     for name, (_, low, high) in variable.items():
-        frames[name] = Span(*[frames[name].tokens] * 3).reaching(low, high)
+        tokens = frames[name].tokens
+        frames[name] = Span(tokens, min(tokens, low), max(tokens, high))
     return frames
 
 

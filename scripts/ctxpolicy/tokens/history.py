@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Model
@@ -11,27 +12,23 @@ from ctxpolicy.request.blocks import THINKING_TYPES, Block, edits_in, role_at
 BILLING_HEADER = "x-anthropic-billing-header"
 
 
-def content_index(block: Block) -> int:
-    """A block's place in its message; a plain string is the first."""
-    step = block.path.rpartition("/")[2]
-    return int(step) if step.isdigit() else 0
-
-
 class History:
     def __init__(self, request: JsonObject, model: Model) -> None:
         self.messages = as_list(request.get("messages"))
         self.model = model
         # A caller that knows which messages hold media, citations or a summary can spare the others a walk.
         self.surveyed: Iterable[int] = range(len(self.messages))
-        edits = edits_in(request)
-        self.edits = {as_text(edit.get("type")).rstrip("_0123456789"): edit for edit in edits}
+        # By type, without its date.
+        self.edits: dict[str, JsonObject] = {}
+        if "context_management" in request:
+            self.edits = {as_text(edit.get("type")).rstrip("_0123456789"): edit for edit in edits_in(request)}
         self.clears_tool_uses = "clear_tool_uses" in self.edits
 
     def role(self, index: int) -> str:
         return role_at(self.messages, index)
 
-    def content(self, index: int) -> list[object]:
-        return as_list(dig(self.messages[index], "content"))
+    def content(self, index: int) -> list[Any]:
+        return as_list(as_object(self.messages[index]).get("content"))
 
     def shows(self, block: Block) -> bool:
         if block.layer == "tools":
@@ -39,7 +36,7 @@ class History:
         if block.layer == "system":
             return not as_text(block.value.get("text")).startswith(BILLING_HEADER)
         index, (start_message, start_block) = block.message_index, self.start
-        if index < start_message or (index == start_message and content_index(block) < start_block):
+        if index < start_message or (index == start_message and max(block.place, 0) < start_block):
             return False
         if block.type in THINKING_TYPES:
             return index > self.thinking_kept_after
@@ -65,8 +62,8 @@ class History:
     def _survey(self) -> tuple[tuple[int, int], bool, str]:
         start, cites, images = (-1, 0), False, []
         for index in self.surveyed:
-            for place, block in enumerate(map(as_object, self.content(index))):
-                kind = block.get("type")
+            for place, block in enumerate(self.content(index)):
+                kind = block.get("type") if isinstance(block, dict) else None
                 if kind == "compaction":
                     start = (index, place) if block.get("content") else start
                 elif kind == "document" or kind == "search_result":

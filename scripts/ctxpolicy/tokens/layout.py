@@ -1,17 +1,17 @@
 """One request's prompt, piece by piece: the API's own text before each layer, each block in its frame, and the tail."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Model
 from ctxpolicy.request.blocks import THINKING_TYPES, Block
-from ctxpolicy.tokens.content import Writer
-from ctxpolicy.tokens.history import BILLING_HEADER, History, content_index
+from ctxpolicy.tokens.content import MCP_TOOLS_UNSEEN, Writer
+from ctxpolicy.tokens.history import BILLING_HEADER, History
 from ctxpolicy.tokens.tally import Tally
 
 _INTERLEAVED_BETA = "interleaved-thinking"
-_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
+CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
+# How far back the calls that a message answers are looked for.
 _MESSAGES_TO_CALLS = 64
 
 
@@ -27,8 +27,11 @@ class Layout:
         self.new_tally = new_tally
         self.history = History(request, model)
         self.shows = self.history.shows
-        self.tools = [as_object(tool) for tool in as_list(request.get("tools"))]
+        self.tools = as_list(request.get("tools"))
+        # How often a block's size rested on more than its own message and the two before it.
+        self.distant_lookups = 0
         self._calls: dict[int, dict[str, str]] = {}
+        self._tools_by_name: dict[str, JsonObject] = {}
 
     def size(self, block: Block) -> int:
         """A block with the turn frame in front of it. Later messages do not change this."""
@@ -43,7 +46,7 @@ class Layout:
 
     def block_tally(self, block: Block) -> Tally:
         tally = self.new_tally()
-        writer = Writer(tally, self._tools_by_name)
+        writer = Writer(tally, self._tool_named)
         if block.layer == "tools":
             writer.tool(block.value)
             return tally
@@ -63,9 +66,12 @@ class Layout:
             tally.frame("citations_prompt")
         elif layer == "messages":
             tally.frame("request")
-            self._tool_prompt(tally)
-            self._thinking_prompt(tally)
-            self._output_prompt(tally)
+            if self.tools:
+                self._tool_prompt(tally)
+            if "thinking" in self.request:
+                self._thinking_prompt(tally)
+            if "output_config" in self.request or "output_format" in self.request:
+                self._output_prompt(tally)
             self._stored_elsewhere(tally)
         return tally
 
@@ -75,17 +81,15 @@ class Layout:
             tally.frame("turn")
         return tally
 
-    def _tools_by_name(self) -> dict[str, JsonObject]:
-        return self._definitions
-
-    @cached_property
-    def _definitions(self) -> dict[str, JsonObject]:
-        return {as_text(tool.get("name")): tool for tool in self.tools}
+    def _tool_named(self, name: str) -> JsonObject | None:
+        self.distant_lookups += 1
+        if not self._tools_by_name:
+            self._tools_by_name = {as_text(tool.get("name")): tool for tool in map(as_object, self.tools)}
+        return self._tools_by_name.get(name)
 
     def _frame_system(self, block: Block, tally: Tally) -> None:
-        place = content_index(block)
-        before = as_text(dig(as_list(self.request["system"])[place - 1], "text")) if place else BILLING_HEADER
-        if before.startswith(BILLING_HEADER):
+        before = as_text(dig(self.request["system"][block.place - 1], "text")) if block.place > 0 else None
+        if before is None or before.startswith(BILLING_HEADER):
             tally.frame("system_prompt")
         else:
             tally.seam(before, as_text(block.value.get("text")))
@@ -93,7 +97,7 @@ class Layout:
     def _frame_block(self, block: Block, tally: Tally) -> None:
         neighbour = self._block_before(block)
         before = self._frame_message(block, tally) if neighbour is None else as_text(neighbour.get("type"))
-        if block.type in _CALLS and before not in _CALLS:
+        if block.type in CALL_TYPES and before not in CALL_TYPES:
             tally.frame("calls")
             if before == "text":
                 tally.frame("calls_after_text")
@@ -106,10 +110,10 @@ class Layout:
 
     def _block_before(self, block: Block) -> JsonObject | None:
         """The block before this one in its message, thinking aside. None if it is the first."""
-        content = self.history.content(block.message_index)
-        for place in reversed(range(content_index(block))):
-            if dig(content[place], "type") not in THINKING_TYPES:
-                return as_object(content[place])
+        for place in range(block.place - 1, -1, -1):
+            before = as_object(self.history.content(block.message_index)[place])
+            if before.get("type") not in THINKING_TYPES:
+                return before
         return None
 
     def _frame_message(self, block: Block, tally: Tally) -> str:
@@ -144,21 +148,21 @@ class Layout:
     def _calls_before(self, index: int) -> dict[str, str]:
         """The tool names, by call id, of the assistant turn that a message answers."""
         if index not in self._calls:
-            calls: dict[str, str] = {}
+            calls = self._calls[index] = {}
             for earlier in reversed(range(max(0, index - _MESSAGES_TO_CALLS), index)):
                 if self.history.role(earlier) == "assistant":
-                    blocks = map(as_object, self.history.content(earlier))
-                    uses = (block for block in blocks if block.get("type") == "tool_use")
-                    calls |= {as_text(use.get("id")): as_text(use.get("name")) for use in uses}
+                    for block in map(as_object, self.history.content(earlier)):
+                        if block.get("type") == "tool_use":
+                            calls[as_text(block.get("id"))] = as_text(block.get("name"))
                 elif calls:
+                    if earlier >= index - 2:
+                        return calls
                     break
-            self._calls[index] = calls
+            self.distant_lookups += 1
         return self._calls[index]
 
     def _tool_prompt(self, tally: Tally) -> None:
         """The part after `system`, which is why a change of `tool_choice` keeps the tools and system cached."""
-        if not self.tools:
-            return
         choice = as_object(self.request.get("tool_choice"))
         mode = "tools_forced" if choice.get("type") in ("any", "tool") else "tools_auto"
         tally.frame(mode)
@@ -168,8 +172,10 @@ class Layout:
         if choice.get("type") == "tool":
             tally.frame("named_choice")
             tally.text(as_text(choice.get("name")))
-        if any(tool.get("defer_loading") for tool in self.tools):
-            tally.frame("deferred_prompt")
+        for tool in self.tools:
+            if isinstance(tool, dict) and tool.get("defer_loading"):
+                tally.frame("deferred_prompt")
+                break
 
     def _thinking_prompt(self, tally: Tally) -> None:
         mode = dig(self.request, "thinking", "type")
@@ -200,8 +206,8 @@ class Layout:
 
     def _stored_elsewhere(self, tally: Tally) -> None:
         if self.request.get("mcp_servers"):
-            tally.unbounded = "An MCP server's tools are not in the request."
-        if dig(self.request, "container", "skills"):
+            tally.unbounded = MCP_TOOLS_UNSEEN
+        if "container" in self.request and dig(self.request["container"], "skills"):
             tally.unbounded = "A container's skills are not in the request."
-        if dig(self.request, "thread", "type") == "continue":
+        if "thread" in self.request and dig(self.request["thread"], "type") == "continue":
             tally.unbounded = "The thread's earlier turns are not in the request."

@@ -6,7 +6,7 @@ Pairs tell common words from rare ones, code from prose and one script from anot
 from functools import cache
 from math import sqrt
 from operator import itemgetter
-from sys import byteorder
+from struct import unpack
 
 from ctxpolicy.core.packet import packet_json
 
@@ -50,12 +50,12 @@ def summed_cost(text: str, costs: bytes) -> float:
     pairs = len(data) - 1
     if pairs <= _READ_WHOLE_BYTES:
         # Read as 16-bit numbers, the first part holds the pairs at even offsets and the second those at odd ones.
-        sample = data[: len(data) & ~1] + data[1 : (pairs & ~1) + 1]
+        sample = data[: len(data) // 2 * 2] + data[1 : pairs // 2 * 2 + 1]
     else:
         windows = max(_READ_WHOLE_BYTES, pairs // _SAMPLED_PART) // _WINDOW_BYTES
         starts = [(pairs - _WINDOW_BYTES) * (2 * window + 1) // (2 * windows) for window in range(windows)]
         sample = b"".join([data[at : at + _WINDOW_BYTES] + data[at + 1 : at + _WINDOW_BYTES + 1] for at in starts])
-    numbers = memoryview(sample).cast("H")
+    numbers = unpack(f"<{len(sample) // 2}H", sample)
     total: int = sum(itemgetter(*numbers)(costs))
     return (total / len(numbers) - COST_ZERO) * pairs / COST_SCALE
 
@@ -65,10 +65,9 @@ def framed(text: str) -> bytes:
 
 
 def cost_table(rows: list[str]) -> bytes:
-    """The cost of every 16-bit number, from one row of hex for each class of second byte."""
+    """The cost of every little-endian 16-bit number, from one row of hex for each class of second byte."""
     by_class = [CLASS_OF_BYTE.translate(bytes.fromhex(row).ljust(256)) for row in rows]
-    table = b"".join(by_class[second] for second in CLASS_OF_BYTE)
-    return table if byteorder == "little" else b"".join(table[first::256] for first in range(256))
+    return b"".join(by_class[second] for second in CLASS_OF_BYTE)
 
 
 @cache

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ctxpolicy.tokens.frames import Profile, Span
+from ctxpolicy.tokens.frames import Profile
 from ctxpolicy.tokens.text import TextMeter
 
 _SEAM_CHARACTERS = 24
@@ -24,10 +24,6 @@ class Tally:
         self.quick = False
         self.unbounded = ""
 
-    @property
-    def span(self) -> Span:
-        return Span(self.tokens, self.low, self.high)
-
     def add(self, tokens: float, low: float, high: float) -> None:
         self.tokens += tokens
         self.low += low
@@ -45,7 +41,8 @@ class Tally:
         if self.meter.tier != "quick":
             end, start = before[-_SEAM_CHARACTERS:].lstrip(), after[:_SEAM_CHARACTERS]
             joined, *apart = (self.meter.measure(text, self.profile.tokenizer)[0] for text in (end + start, end, start))
-            self.add(*[joined - sum(apart)] * 3)
+            change = joined - sum(apart)
+            self.add(change, change, change)
 
     def perhaps(self, name: str) -> None:
         """A frame that the request does not show to be there or absent. It counts toward the upper bound alone."""
@@ -55,9 +52,10 @@ class Tally:
     def frame(self, name: str, times: float = 1) -> None:
         span = self.profile.frames.get(name)
         if span:
-            self.tokens += span[0] * times
-            self.low += span[1] * times
-            self.high += span[2] * times
+            tokens, low, high = span
+            self.tokens += tokens * times
+            self.low += low * times
+            self.high += high * times
 
     def built_in_tool(self, kind: str) -> None:
         """The API rewords these without notice, and a version that was never measured may differ a good deal."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
+from threading import Lock
 from typing import Any, Literal, TypeVar
 
 from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.recent import Recent
 from ctxpolicy.tokens import quick
 from ctxpolicy.tokens.exact import ExactCounter
 
@@ -16,7 +18,7 @@ Found = TypeVar("Found")
 
 # About five seconds of ctok. After that much new text, `auto` goes on with the quick tier.
 AUTO_EXACT_CHARACTERS = 1_500_000
-MEMO_ENTRIES = 100_000
+_TEXTS_KEPT = 100_000
 EXACT_TIER_NEEDS = "the exact tier needs ctok, on Python 3.12 or later; CTXPOLICY_PYTHON names one for the launcher"
 
 
@@ -35,7 +37,9 @@ class TextMeter:
             raise CannotRun(EXACT_TIER_NEEDS)
         self.tier = tier if has_ctok else "quick"
         self._exact = ExactCounter(AUTO_EXACT_CHARACTERS if tier == "auto" else None) if has_ctok else None
-        self._memo: dict[tuple[object, int, int], Any] = {}
+        self._memo: Recent[tuple[object, int, int], Any] = Recent(_TEXTS_KEPT)
+        # A guard measures from many threads.
+        self._memo_lock = Lock()
 
     def measure(self, text: str, tokenizer: str) -> Measure:
         key = (tokenizer, hash(text), len(text))
@@ -43,17 +47,16 @@ class TextMeter:
         if measure is None:
             tokens = self._exact.count(text, tokenizer) if self._exact else None
             measure = (*quick.estimate(text, tokenizer), True) if tokens is None else (tokens, tokens, tokens, False)
-            self._keep(key, measure)
+            with self._memo_lock:
+                self._memo.put(key, measure)
         return measure
 
     def remembered(self, inspect: Callable[[str], Found], data: str) -> Found:
+        """`inspect(data)`, worked out once for each image, PDF or signature."""
         key = (inspect, hash(data), len(data))
-        if key not in self._memo:
-            self._keep(key, inspect(data))
-        found: Found = self._memo[key]
+        found: Found | None = self._memo.get(key)
+        if found is None:
+            found = inspect(data)
+            with self._memo_lock:
+                self._memo.put(key, found)
         return found
-
-    def _keep(self, key: tuple[object, int, int], value: object) -> None:
-        if len(self._memo) >= MEMO_ENTRIES:
-            self._memo.clear()
-        self._memo[key] = value

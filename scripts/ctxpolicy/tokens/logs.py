@@ -1,0 +1,68 @@
+"""The count of each request in a log, made as tight as the log's own usage allows."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, as_count
+from ctxpolicy.core.ledger import Ledger
+from ctxpolicy.core.recent import Recent
+from ctxpolicy.facts import Facts, Model
+from ctxpolicy.tokens.counter import TokenCounter
+from ctxpolicy.tokens.text import Tier
+from ctxpolicy.tokens.total import Anchor, Count
+
+# Each keeps a whole request alive.
+_ANCHORS_KEPT = 72
+
+
+@dataclass(frozen=True)
+class CountedRequest:
+    id: str
+    model: str
+    count: Count
+    ledger: Ledger
+
+    @property
+    def is_too_long(self) -> bool:
+        """Even the lower bound passes the window."""
+        return self.ledger.window is not None and self.count.low > self.ledger.window
+
+    def as_json(self) -> JsonObject:
+        return {"id": self.id, "model": self.model, **self.count.as_json(), "ledger": self.ledger.as_json()}
+
+
+class LogCounter:
+    """`model` counts every request for that model in place of its own."""
+
+    def __init__(self, facts: Facts, tier: Tier, model: str | None = None, safety_margin: int = 0) -> None:
+        self._facts, self._model, self._safety_margin = facts, model, safety_margin
+        self._counter = TokenCounter(tier)
+        self._anchors: Recent[tuple[str, str | None], Anchor] = Recent(_ANCHORS_KEPT)
+
+    def count_all(
+        self, exchanges: Iterable[Exchange], ask_api: Callable[[Exchange, Count], Count] | None = None
+    ) -> Iterator[CountedRequest]:
+        """Exchanges without a body are passed over. `ask_api` takes the offline count and gives the one to use."""
+        for exchange in exchanges:
+            if exchange.request is None:
+                continue
+            name, day = self._model or exchange.model or "", exchange.day(self._facts.today)
+            model = self._facts.model(name, exchange.provider, day)
+            count = self._count(exchange, model)
+            if ask_api:
+                count = ask_api(exchange, count)
+            reserve = as_count(exchange.request.get("max_tokens"))
+            ledger = Ledger(model.window, count.high or count.tokens, reserve, self._safety_margin)
+            yield CountedRequest(exchange.id, model.id, count, ledger)
+
+    def _count(self, exchange: Exchange, model: Model) -> Count:
+        conversation, prompt = (model.id, exchange.conversation), self._counter.sized(exchange, model)
+        count = prompt.count(self._anchors.take(conversation))
+        recorded = exchange.first_call
+        if not (recorded and recorded.prompt) or model.id != self._facts.model_of(exchange).id:
+            return count
+        self._anchors.put(conversation, Anchor(prompt, recorded.prompt))
+        if exchange.usage and exchange.usage.iterations:
+            return count
+        return count.corrected(recorded.prompt, recorded.prompt, recorded.prompt, "recorded")
