@@ -59,30 +59,39 @@ class Usage(NamedTuple):
         return self.tokens
 
 
+# A named tuple's own constructor is written in Python and takes twice as long, and these are made for every request.
+_new = tuple.__new__
+
+
 def parse_usage(usage: object) -> Usage | None:
+    """A count that is missing or damaged is 0."""
     if not isinstance(usage, dict) or not usage:
         return None
-    iterations = tuple(
-        ModelCall(as_text(entry.get("type")) or "message", as_text(entry.get("model")) or None, _tokens(entry))
-        for entry in map(as_object, as_list(usage.get("iterations")))
-    )
-    return Usage(
+    iterations, server_tools = usage.get("iterations"), usage.get("server_tool_use")
+    tier, geo, speed = usage.get("service_tier"), usage.get("inference_geo"), usage.get("speed")
+    fields = (
         _tokens(usage),
-        iterations,
-        as_text(usage.get("service_tier")),
-        as_text(usage.get("inference_geo")),
-        as_text(usage.get("speed")),
-        as_count(dig(usage, "server_tool_use", "web_search_requests")),
+        tuple(map(_model_call, as_list(iterations))) if iterations else (),
+        tier if type(tier) is str else "",
+        geo if type(geo) is str else "",
+        speed if type(speed) is str else "",
+        as_count(dig(server_tools, "web_search_requests")) if server_tools else 0,
     )
+    return _new(Usage, fields)
+
+
+def _model_call(iteration: object) -> ModelCall:
+    stated = as_object(iteration)
+    return ModelCall(as_text(stated.get("type")) or "message", as_text(stated.get("model")) or None, _tokens(stated))
 
 
 def _tokens(usage: JsonObject) -> Tokens:
-    written = as_count(usage.get("cache_creation_input_tokens"))
-    write_1h = min(written, as_count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens")))
-    return Tokens(
-        as_count(usage.get("input_tokens")),
-        as_count(usage.get("cache_read_input_tokens")),
-        written - write_1h,
-        write_1h,
-        as_count(usage.get("output_tokens")),
-    )
+    uncached, output = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
+    read, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
+    lifetimes = usage.get("cache_creation")
+    write_1h = lifetimes.get("ephemeral_1h_input_tokens", 0) if isinstance(lifetimes, dict) else 0
+    are_integers = type(uncached) is type(read) is type(written) is type(write_1h) is type(output) is int
+    if not are_integers or uncached < 0 or read < 0 or output < 0 or not 0 <= write_1h <= written:
+        uncached, read, written, write_1h, output = map(as_count, (uncached, read, written, write_1h, output))
+        write_1h = min(written, write_1h)
+    return _new(Tokens, (uncached, read, written - write_1h, write_1h, output))

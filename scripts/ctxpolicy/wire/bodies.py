@@ -1,13 +1,14 @@
 """What a request and its response say about their own call. Every format that holds bodies ends here."""
 
 import re
+from functools import lru_cache
 
 from ctxpolicy.core.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, whole_number
-from ctxpolicy.core.usage import parse_usage
+from ctxpolicy.core.usage import Usage, parse_usage
 from ctxpolicy.request.markers import TTL_1H, resolve_markers
 from ctxpolicy.wire.reading import Reading
-from ctxpolicy.wire.usage_names import API_NAMES, COUNTS, in_api_terms, unread_counts, with_total_written
+from ctxpolicy.wire.usage_names import COUNTS, KNOWN_NAMES, in_api_terms, unread_counts, with_total_written
 
 _BODY_VERSION = re.compile(r"(?:(bedrock|vertex)-)?(\d{4}-\d\d-\d\d)")
 _PLATFORM_NAMES_OF_FIRST_VERSION = ("bedrock-2023-05-31", "vertex-2023-10-16")
@@ -27,7 +28,9 @@ def complete(exchange: Exchange, reading: Reading) -> Exchange:
     request, response, defaults = exchange.request or {}, exchange.response or {}, reading.defaults
     exchange.id = exchange.id or reading.label(exchange.file, exchange.line)
     if response:
-        _lift_response(exchange, response, reading)
+        exchange.usage = _read_usage(response.get("usage"), exchange, reading)
+        exchange.stop_reason = as_text(response.get("stop_reason")) or None
+        exchange.message_id = as_text(response.get("id")) or None
     stated_version = as_text(request.get("anthropic_version"))
     version = _BODY_VERSION.fullmatch(stated_version) if stated_version else None
     model = as_text(request.get("model")) or exchange.model
@@ -64,35 +67,40 @@ def is_claude(model: object) -> bool:
     return "claude" in name or "anthropic" in name
 
 
-def _lift_response(exchange: Exchange, response: JsonObject, reading: Reading) -> None:
-    usage = response.get("usage")
-    if isinstance(usage, dict):
-        usage = _as_the_api_writes(usage, exchange, reading)
-    exchange.usage = parse_usage(_with_lifetimes(usage, exchange.request))
-    exchange.stop_reason = as_text(response.get("stop_reason")) or None
-    exchange.message_id = as_text(response.get("id")) or None
-    if isinstance(usage, dict):
-        if usage and usage.keys().isdisjoint((*COUNTS, "iterations")):
-            exchange.usage = None
-            reading.problem(exchange.file, exchange.line, "usage has no `input_tokens` or `output_tokens`; ignored")
-        for name in COUNTS:
-            count = usage.get(name)
-            if count is not None and (whole_number(count) is None or count < 0):
-                reading.problem(exchange.file, exchange.line, f"usage.{name} is not a token count; taken as 0")
-    elif usage is not None:
-        reading.problem(exchange.file, exchange.line, "usage must be an object; ignored")
+def _read_usage(stated: object, exchange: Exchange, reading: Reading) -> Usage | None:
+    if not isinstance(stated, dict):
+        if stated is not None:
+            reading.problem(exchange.file, exchange.line, "usage must be an object; ignored")
+        return None
+    usage = with_total_written(stated) if _is_regular(stated) else _regularised(stated, exchange, reading)
+    if usage.get("cache_creation_input_tokens") and exchange.request and not usage.get("cache_creation"):
+        usage = _with_lifetimes(usage, exchange.request)
+    return parse_usage(usage)
 
 
-def _as_the_api_writes(usage: JsonObject, exchange: Exchange, reading: Reading) -> JsonObject:
-    if not usage.keys() <= API_NAMES:
-        usage = in_api_terms(usage)
-        # Usage with no count that is known is reported as a whole.
-        for name in () if usage.keys().isdisjoint(COUNTS) else unread_counts(usage):
-            cause = f"the count `{name:.40}` is not read, so the cost may be wrong; use the API's names for usage"
-            reading.warn(exchange.file, exchange.line, cause)
-    if str in map(type, map(usage.get, COUNTS)):
-        usage = {name: _with_numbers(value) for name, value in usage.items()}
-    return with_total_written(usage)
+def _is_regular(usage: JsonObject) -> bool:
+    """Whether there is nothing to rename, convert or report, as on nearly every line."""
+    for name in COUNTS:
+        count = usage.get(name, 0)
+        if type(count) is not int or count < 0:
+            return False
+    return "input_tokens" in usage and KNOWN_NAMES.issuperset(usage)
+
+
+def _regularised(usage: JsonObject, exchange: Exchange, reading: Reading) -> JsonObject:
+    """The usage as the API would write it. What cannot be read is reported."""
+    usage = with_total_written({name: _with_numbers(value) for name, value in in_api_terms(usage).items()})
+    if usage and usage.keys().isdisjoint((*COUNTS, "iterations")):
+        reading.problem(exchange.file, exchange.line, "usage has no `input_tokens` or `output_tokens`; ignored")
+        return {}
+    for name in unread_counts(usage):
+        cause = f"the count `{name:.40}` is not read, so the cost may be wrong; use the API's names for usage"
+        reading.warn(exchange.file, exchange.line, cause)
+    for name in COUNTS:
+        count = usage.get(name)
+        if count is not None and (whole_number(count) is None or count < 0):
+            reading.problem(exchange.file, exchange.line, f"usage.{name} is not a token count; taken as 0")
+    return usage
 
 
 def _with_numbers(value: object) -> object:
@@ -104,21 +112,23 @@ def _with_numbers(value: object) -> object:
     return int(value) if isinstance(value, str) and re.fullmatch(r"\d{1,15}", value) else value
 
 
-def _with_lifetimes(usage: object, request: JsonObject | None) -> object:
-    """Some gateways drop the split of writes by lifetime. Markers that all ask for an hour settle it."""
-    if not (request and isinstance(usage, dict)) or usage.get("cache_creation"):
-        return usage
-    written = usage.get("cache_creation_input_tokens")
-    if written and {marker.ttl for marker in resolve_markers(request)} == {TTL_1H}:
-        return usage | {"cache_creation": {"ephemeral_1h_input_tokens": written}}
+def _with_lifetimes(usage: JsonObject, request: JsonObject) -> JsonObject:
+    """Some gateways drop the split of writes by lifetime. If every marker asks for an hour, so did every write."""
+    if {marker.ttl for marker in resolve_markers(request)} == {TTL_1H}:
+        return usage | {"cache_creation": {"ephemeral_1h_input_tokens": usage["cache_creation_input_tokens"]}}
     return usage
 
 
 def evident_provider(model: str | None, exchange: Exchange) -> str:
-    syntax = _PROVIDER_BY_ID.match(model or "")
-    if not syntax or not syntax.lastgroup:
-        return PROVIDER_BY_MESSAGE_ID.get((exchange.message_id or "")[:9], DEFAULT_PROVIDER)
-    if syntax.lastgroup == "mantle":
+    """The platform that the spelling of the model's id points to, or failing that the reply's id."""
+    provider = _provider_by_spelling(model or "")
+    if provider == "mantle":
         # Of Bedrock's two endpoints, only bedrock-mantle takes the model in the body.
         return "bedrock-mantle" if "model" in (exchange.request or ()) else "bedrock"
-    return syntax.lastgroup
+    return provider or PROVIDER_BY_MESSAGE_ID.get((exchange.message_id or "")[:9], DEFAULT_PROVIDER)
+
+
+@lru_cache(maxsize=64)
+def _provider_by_spelling(model: str) -> str | None:
+    spelling = _PROVIDER_BY_ID.match(model)
+    return spelling.lastgroup if spelling else None

@@ -14,14 +14,14 @@ _ALIASES = {
     "cache_creation_tokens": "cache_creation_input_tokens",
 }
 _WRITTEN_FOR_AN_HOUR = "cache_write_1h_tokens"
-# Sums and shares of counts that are read, which add nothing to the bill.
-_DERIVED = ("total_tokens", "output_tokens_details")
+# Also sums and shares of counts that are read, which add nothing to the bill.
+KNOWN_NAMES = API_NAMES | {"total_tokens", "output_tokens_details"}
 _LIKE_A_COUNT = re.compile("token|cache", re.IGNORECASE)
 _SETTINGS = ("max_tokens", "cache_control", "shared_prefix_tokens", "static_prefix_tokens")
 
 
 def in_api_terms(usage: JsonObject) -> JsonObject:
-    """Where a count is given under both names, the API's stands."""
+    """The usage under the API's names. Where a count is given under both, the API's stands."""
     named = {name: value for name, value in usage.items() if name not in _ALIASES and name != _WRITTEN_FOR_AN_HOUR}
     for alias, name in _ALIASES.items():
         if alias in usage and named.get(name) is None:
@@ -32,15 +32,15 @@ def in_api_terms(usage: JsonObject) -> JsonObject:
 
 
 def with_total_written(usage: JsonObject) -> JsonObject:
-    """Writes may be given by lifetime alone."""
+    """Adds the total of cache writes where they are given only by lifetime."""
     if usage.get("cache_creation_input_tokens") is not None or not usage.get("cache_creation"):
         return usage
     return usage | {"cache_creation_input_tokens": sum(map(as_count, as_object(usage["cache_creation"]).values()))}
 
 
 def unread_counts(usage: JsonObject) -> list[str]:
-    """The names, in usage that is in the API's terms, of what looks like a count and is not read."""
-    unknown = (name for name in usage if name not in API_NAMES and name not in _DERIVED)
+    """The names of what looks like a count and is not read. `usage` has been through `in_api_terms`."""
+    unknown = (name for name in usage if name not in KNOWN_NAMES)
     return [name for name in unknown if _LIKE_A_COUNT.search(name) and _holds_a_count(usage[name])]
 
 
