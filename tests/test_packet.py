@@ -22,6 +22,8 @@ from ctxpolicy.core.sources import passages
 from ctxpolicy.facts import TABLES
 from ctxpolicy.tokens import TokenCounter
 from tests import examples
+from tests.log_lines import write_log
+from tests.readers.transcript_lines import session
 from tools import sync_packet
 
 FOLDERS = ("agents", "assets", "docs", "examples", "prompts", "references", "tests/evals")
@@ -127,6 +129,10 @@ def test_the_zip_runs_with_nothing_installed(tmp_path):
     ):
         ran = run([*launcher, *command], tmp_path, CTXPOLICY_PYTHON=str(bare))
         assert ran.returncode == 0, ran.stderr
+    transcript = write_log(tmp_path, "session.jsonl", session())
+    ran = run([*launcher, "audit", transcript, "--format", "json"], tmp_path, CTXPOLICY_PYTHON=str(bare))
+    totals = json.loads(ran.stdout)["totals"]
+    assert (totals["requests"], totals["cache_read_tokens"], totals["output_tokens"]) == (4, 6000, 1200)
     assert (
         "needs the package"
         in run([*launcher, "review", log, "--out", "out"], tmp_path, CTXPOLICY_PYTHON=str(bare)).stderr

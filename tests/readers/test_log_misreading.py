@@ -7,7 +7,8 @@ import pytest
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.readers import Log
 from ctxpolicy.readers.formats.claude_code import chunks
-from tests.log_lines import MODEL, NOON, asking, iso, issued, line, write_log
+from tests.log_lines import MODEL, NOON, asking, iso, line, write_log
+from tests.readers.transcript_lines import session
 
 COUNTS = {"input_tokens": 5, "output_tokens": 7, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 80}
 PLAIN = {"model": MODEL, "input_tokens": 5, "output_tokens": 7}
@@ -48,19 +49,6 @@ def test_a_duration_or_a_day_yields_to_a_full_time_or_draws_a_warning(tmp_path, 
     record = line(1) | {"time": None} | beside | ({name: iso(10)} if has_full_time else {})
     (exchange,), notes = read(write_log(tmp_path, "log.jsonl", [record]))
     assert (exchange.time == NOON + 10, notes == "") == (has_full_time, has_full_time)
-
-
-def session(name="s", start=0):
-    """Four turns, 100 s apart, of three lines each. Only a reply's last line has its 300 tokens of output."""
-    lines = []
-    for number in range(12):
-        turn, step = divmod(number, 3)
-        usage = {"input_tokens": 2, "cache_read_input_tokens": 1000 * turn, "cache_creation_input_tokens": 1000}
-        reply = {"id": issued(f"{name}{turn}"), "model": MODEL, "usage": usage | {"output_tokens": (0, 1, 300)[step]}}
-        links = {"uuid": f"{name}{number}", "parentUuid": f"{name}{number - 1}" if number else None, "sessionId": name}
-        said = {"type": "assistant", "message": reply} if step else {"type": "user", "message": {"content": "Go on."}}
-        lines.append(links | said | {"timestamp": iso(start + 100 * turn + 4 * step)})
-    return lines
 
 
 @pytest.mark.parametrize("rest_from", [0, 5])

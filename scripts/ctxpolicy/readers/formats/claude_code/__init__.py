@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import pairwise
 from math import inf
+from operator import itemgetter
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.readers.formats.claude_code.chunks import scanned_chunks
@@ -21,14 +22,14 @@ _REPLIES_HELD = 50_000
 
 def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
     """One exchange a reply, however many lines and files repeat it."""
-    return (exchange for _, exchange in timed(sources, reading))
+    return map(itemgetter(1), timed(sources, reading))
 
 
 def timed(sources: Sequence[Source], reading: Reading) -> Iterator[tuple[float, Exchange]]:
     """The replies in order of time, each with the time that places it.
 
-    Files are read whole, the earliest first. A reply waits while a file is unread that began before it, or so soon
-    after it as to hold its last lines.
+    Files are read whole, the earliest first. A reply is held back until every unread file begins well after it: such a
+    file could otherwise hold an earlier reply, or the last lines of this one.
     """
     outsets = {source.name: outset_of(source) for source in sources}
     starts = {name: outset.time for name, outset in outsets.items()}
@@ -38,7 +39,7 @@ def timed(sources: Sequence[Source], reading: Reading) -> Iterator[tuple[float, 
     held: list[tuple[float, int, Exchange]] = []
     file, time, next_start = "", -inf, -inf
     stitcher = Stitcher(reading)
-    for number, exchange in enumerate(_replies(sources, newest_first, stitcher, reading)):
+    for number, exchange in enumerate(stitcher.exchanges(scanned_chunks(sources, newest_first, reading))):
         if exchange.file != file:
             file, time, next_start = exchange.file, starts[exchange.file], next_starts[exchange.file] - LATE_SECONDS
         # Each reply is described by how it differs from the last, so a file keeps its order whatever its clock says.
@@ -51,11 +52,3 @@ def timed(sources: Sequence[Source], reading: Reading) -> Iterator[tuple[float, 
             stitcher.waiting.pop(first.id, None)
             yield placed, first
     yield from ((placed, exchange) for placed, _, exchange in sorted(held))
-
-
-def _replies(
-    sources: Sequence[Source], newest_first: set[str], stitcher: Stitcher, reading: Reading
-) -> Iterator[Exchange]:
-    for name, is_first, chunk in scanned_chunks(sources, newest_first, reading):
-        yield from stitcher.feed(name, is_first, chunk)
-    yield from stitcher.flush()

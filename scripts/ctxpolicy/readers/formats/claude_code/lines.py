@@ -1,13 +1,9 @@
-"""The fields that we read from a line. The decoder skips the rest, and leaves prompt text undecoded."""
+"""The fields that we read from a line. Decoding skips the rest, and keeps `Raw` fields as bytes, to be measured."""
 
-from datetime import datetime
-from typing import Annotated
+from typing import TypedDict
 
-from msgspec import Meta, Raw, Struct
+from ctxpolicy.readers.formats.claude_code.structs import Count, Raw, Struct, Time
 
-from ctxpolicy.core.usage import ModelCall, Tokens, Usage
-
-Count = Annotated[int, Meta(ge=0, le=10**15)] | None
 _NOTHING = Raw()
 
 
@@ -23,48 +19,32 @@ class Block(Struct, gc=False):
     tool_use_id: str | None = None
 
 
-class Writes(Struct, gc=False):
-    ephemeral_1h_input_tokens: Count = 0
+class Writes(TypedDict, total=False):
+    ephemeral_1h_input_tokens: Count | None
 
 
-class ServerTools(Struct, gc=False):
-    web_search_requests: Count = 0
+class ServerTools(TypedDict, total=False):
+    web_search_requests: Count | None
 
 
-class Counts(Struct, gc=False):
-    """A `usage` object or one of its iterations. Typed, it decodes several times faster than `parse_usage` reads."""
+class Iteration(TypedDict, total=False):
+    type: str | None
+    model: str | None
+    input_tokens: Count | None
+    cache_read_input_tokens: Count | None
+    cache_creation_input_tokens: Count | None
+    output_tokens: Count | None
+    cache_creation: Writes | None
 
-    input_tokens: Count = 0
-    cache_read_input_tokens: Count = 0
-    cache_creation_input_tokens: Count = 0
-    output_tokens: Count = 0
-    cache_creation: Writes | None = None
-    server_tool_use: ServerTools | None = None
-    service_tier: str | None = None
-    inference_geo: str | None = None
-    speed: str | None = None
-    iterations: "list[Counts] | None" = None
-    type: str | None = None
-    model: str | None = None
 
-    def tokens(self) -> Tokens:
-        written = self.cache_creation_input_tokens or 0
-        write_1h = min(written, self.cache_creation.ephemeral_1h_input_tokens or 0) if self.cache_creation else 0
-        read = self.cache_read_input_tokens or 0
-        return Tokens(self.input_tokens or 0, read, written - write_1h, write_1h, self.output_tokens or 0)
+class StatedUsage(Iteration, total=False):
+    """Described here so that a damaged count is reported. `parse_usage` gives it its meaning."""
 
-    def usage(self) -> Usage:
-        calls = self.iterations
-        return Usage(
-            self.tokens(),
-            tuple([ModelCall(call.type or "message", call.model or None, call.tokens()) for call in calls])
-            if calls
-            else (),
-            self.service_tier or "",
-            self.inference_geo or "",
-            self.speed or "",
-            (self.server_tool_use.web_search_requests or 0) if self.server_tool_use else 0,
-        )
+    server_tool_use: ServerTools | None
+    service_tier: str | None
+    inference_geo: str | None
+    speed: str | None
+    iterations: list[Iteration] | None
 
 
 class Message(Struct, gc=False):
@@ -72,19 +52,16 @@ class Message(Struct, gc=False):
     model: str | None = None
     content: list[Block] | str | None = None
     stop_reason: str | None = None
-    usage: Counts | None = None
+    usage: StatedUsage | None = None
     diagnostics: Raw = _NOTHING
 
 
-class ModelTotals(Struct, gc=False, rename="camel"):
-    input_tokens: Count = 0
-    cache_read_input_tokens: Count = 0
-    cache_creation_input_tokens: Count = 0
-    output_tokens: Count = 0
-    web_search_requests: Count = 0
-
-    def counts(self) -> list[int]:
-        return [getattr(self, name) or 0 for name in self.__struct_fields__]
+class ModelTotals(TypedDict, total=False):
+    inputTokens: Count | None
+    cacheReadInputTokens: Count | None
+    cacheCreationInputTokens: Count | None
+    outputTokens: Count | None
+    webSearchRequests: Count | None
 
 
 _TRANSCRIPT_NAMES = {
@@ -103,7 +80,7 @@ class Line(Struct, gc=False, rename=_TRANSCRIPT_NAMES):
     type: str
     subtype: str | None = None
     uuid: str | None = None
-    timestamp: Annotated[datetime, Meta(tz=True)] | None = None
+    timestamp: Time | None = None
     message: Message | str | None = None
     error: Raw = _NOTHING
     # Transcripts only.
@@ -113,16 +90,18 @@ class Line(Struct, gc=False, rename=_TRANSCRIPT_NAMES):
     agent: str | None = None
     is_sidechain: bool | None = None
     is_api_error: bool | None = None
-    api_error_status: Count = None
+    api_error_status: Count | None = None
     attachment: Raw = _NOTHING
     # stream-json only.
     session_id: str | None = None
     parent_tool_use_id: str | None = None
-    error_status: Count = None
-    usage: Counts | None = None
+    error_status: Count | None = None
+    usage: StatedUsage | None = None
     model_totals: dict[str, ModelTotals] | None = None
 
 
-class Kind(Struct):
+class Envelope(Struct):
+    """Enough of a line to tell whether damage to the rest of it matters."""
+
     type: str
     message: Raw = _NOTHING

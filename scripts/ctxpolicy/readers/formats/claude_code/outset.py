@@ -29,7 +29,7 @@ def outset_of(source: Source) -> Outset:
 
 
 def _children_come_first(head: bytes) -> bool:
-    """Links decide, since clocks step back and some lines are dated ahead of those below them."""
+    """Whether lines stand above their parents. Times cannot tell: clocks step back, and some lines are dated ahead."""
     has_late_parent = False
     for parent in _PARENT.finditer(head):
         own = next((uuid for uuid in _UUID.finditer(head) if uuid[1] == parent[1]), None)

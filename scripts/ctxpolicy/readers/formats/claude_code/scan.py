@@ -3,19 +3,24 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from io import BytesIO
 from itertools import islice
 from typing import Any
 
-from msgspec import DecodeError, Raw, Struct, ValidationError, field, json
-
 from ctxpolicy.core.exchange import CONTENT_KINDS
-from ctxpolicy.core.jsonvalue import as_count, as_list, dig
-from ctxpolicy.core.usage import Usage
-from ctxpolicy.readers.formats.claude_code.lines import Block, Counts, Kind, Line, Message, ModelTotals
+from ctxpolicy.core.jsonvalue import as_count, dig
+from ctxpolicy.core.usage import Tokens, Usage, parse_usage
+from ctxpolicy.readers.formats.claude_code.decoding import WrongShape, decode
+from ctxpolicy.readers.formats.claude_code.lines import Block, Envelope, Line, Message, ModelTotals, StatedUsage
+from ctxpolicy.readers.formats.claude_code.structs import Raw, Struct, fast_decoder
+from ctxpolicy.wire.parsing import Unreadable, parse_json
 
 TEXT, TOOL_CALLS, TOOL_RESULTS, WEB_RESULTS, THINKING, MEDIA = range(len(CONTENT_KINDS))
+_NO_SIZES = [0] * len(CONTENT_KINDS)
+_NO_TOKENS = Usage(Tokens())
 _WEB_TOOLS = ("WebFetch", "WebSearch")
 # What an image weighs beside text: about 1,600 tokens, at four bytes a token.
 _MEDIA_BYTES = 6400
@@ -23,21 +28,20 @@ _MEDIA_BYTES = 6400
 _LINKS_HANDED_ON = 128
 _NAMED_STATUS = {"rate_limit": 429, "authentication_failed": 401, "invalid_request": 400, "server_error": 500}
 _UNKNOWN_STATUS = 599
-_UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)
+_REFUSED = (ValueError, RecursionError, Unreadable)
 
-_decode_line = json.Decoder(Line).decode
-# Takes 7.0 and "7" for 7.
-_decode_loose_line = json.Decoder(Line, strict=False).decode
-_decode_blocks = json.Decoder(list[Block]).decode
+_decode_line = fast_decoder(Line) or partial(decode, shape=Line)
+_decode_blocks = fast_decoder(list[Block]) or partial(decode, shape=list[Block])
 
 
 class Turn(Struct, array_like=True, gc=False):
     """A reply and all that follows it up to the next request. `orphan_of` is a parent line outside the chunk."""
 
+    # Bytes, by CONTENT_KINDS.
+    sizes: list[int]
     reply_id: str = ""
     orphan_of: str = ""
     compacted: bool = False
-    sizes: list[int] = field(default_factory=lambda: [0] * len(CONTENT_KINDS))
 
 
 class Reply(Struct, array_like=True, gc=False):
@@ -62,108 +66,104 @@ class Reply(Struct, array_like=True, gc=False):
 
 class Chunk(Struct, array_like=True):
     size: int
+    # What the stitcher adds to the line numbers of the next chunk.
     lines: int
     replies: list[Reply]
     last_links: dict[str, tuple[Turn, float | None]]
     problems: list[tuple[int, str]]
 
 
-def scan(data: bytes, backwards: bool = False) -> Chunk:
+# A line's turn, and the time at which a request that follows the line was sent.
+_Link = tuple[Turn, datetime | None]
+
+
+def scan(data: bytes, first_line: int = 1, backwards: bool = False) -> Chunk:
     scanner = _Scanner()
-    numbered = enumerate(BytesIO(data.removeprefix(BOM_UTF8)), 1)
-    if backwards:
-        listed = list(numbered)
-        scanner.read(reversed(listed))
-        lines = len(listed)
-    else:
-        lines = scanner.read(numbered)
-    for reply_id, counts in scanner.counts.items():
-        scanner.replies[reply_id].usage = counts.usage()
+    lines = BytesIO(data.removeprefix(BOM_UTF8)).readlines()
+    numbered = enumerate(lines, first_line)
+    scanner.read(reversed(list(numbered)) if backwards else numbered)
+    for reply_id, stated in scanner.usages.items():
+        scanner.replies[reply_id].usage = parse_usage(stated) or _NO_TOKENS
     last = islice(reversed(scanner.links.items()), _LINKS_HANDED_ON)
-    links = {uuid: (turn, _seconds(time)) for uuid, (turn, time) in last}
-    return Chunk(len(data), lines, list(scanner.replies.values()), links, scanner.problems)
+    links = {uuid: (turn, time.timestamp() if time else None) for uuid, (turn, time) in last}
+    return Chunk(len(data), len(lines), list(scanner.replies.values()), links, scanner.problems)
 
 
 class _Scanner:
     def __init__(self) -> None:
         self.replies: dict[str, Reply] = {}
-        self.counts: dict[str, Counts] = {}
-        self.turns: dict[str, Turn] = {}
-        # Each line's turn, and the time at which a request that follows the line was sent.
-        self.links: dict[str, tuple[Turn, datetime | None]] = {}
-        self.web_calls: set[str | None] = set()
+        self.usages: dict[str, StatedUsage] = {}
+        self.links: dict[str, _Link] = {}
         self.problems: list[tuple[int, str]] = []
+        self._turns: dict[str, Turn] = {}
+        self._web_calls: set[str | None] = set()
 
-    def read(self, lines: Iterable[tuple[int, bytes]]) -> int:
-        """Returns the number of the line read last."""
+    def read(self, lines: Iterable[tuple[int, bytes]]) -> None:
         links = self.links
-        number = 0
         for number, text in lines:
             try:
                 line = _decode_line(text)
-            except _UNREADABLE as error:
-                mended = self._mend(text, number, error)
-                if mended is None:
+            except _REFUSED:
+                if (line := self._second_try(text, number)) is None:
                     continue
-                line = mended
             if line.session_id and not line.session:
                 # A stream has no parent links: each line follows the last one of its thread.
                 uuid = parent = f"{line.session_id}/{line.parent_tool_use_id}"
             else:
                 uuid, parent = line.uuid or "", line.parent or ""
-            turn, time = links.get(parent) or (Turn("", parent), None)
+            link = links.get(parent) or (Turn(_NO_SIZES.copy(), orphan_of=parent), None)
             kind, message = line.type, line.message
-            if kind == "assistant" and type(message) is Message:
-                links[uuid] = (self._assistant(line, message, number, turn, time), None)
-                continue
-            if type(message) is Message and message.usage:
-                self.problems.append((number, "holds usage, but its `type` is not `assistant`; ignored"))
+            if type(message) is Message:
+                if kind == "assistant":
+                    links[uuid] = (self._assistant(line, message, number, link), None)
+                    continue
+                if message.usage is not None:
+                    self.problems.append((number, "holds usage, but its `type` is not `assistant`; ignored"))
             if uuid:
+                turn, time = link
                 if kind == "user" and type(message) is Message:
                     self._weigh(message.content, turn.sizes, TEXT)
-                elif kind == "system" or kind == "result":
-                    turn = self._event(line, number, turn, time)
                 elif kind == "attachment":
                     turn.sizes[TEXT] += len(line.attachment)
+                elif kind in ("system", "result"):
+                    turn = self._event(line, number, link)
                 links[uuid] = (turn, line.timestamp or time)
-        return number
 
-    def _mend(self, text: bytes, number: int, error: Exception) -> Line | None:
-        """Second try at a line that the fast decoder refused. Notes a problem if it could have held usage."""
+    def _second_try(self, text: bytes, number: int) -> Line | None:
+        """For a line that was refused. If it fails again and could have held usage, that is a problem."""
         if text.isspace():
             return None
+        text = text.removeprefix(BOM_UTF8)
         try:
-            # Claude Code cuts long text by UTF-16 unit, which can leave half an emoji: JSON, but not for msgspec.
-            text = re.sub(rb"(\\\\)|\\u[dD][89a-fA-F]..", lambda m: m[1] or b"?", text.removeprefix(BOM_UTF8))
             try:
-                return _decode_loose_line(text)
-            except ValidationError:
-                kind = json.decode(text, type=Kind)
-                if kind.type in ("assistant", "user", "result") or b'"usage"' in bytes(kind.message):
+                line: Line = decode(text, Line)
+            except WrongShape:
+                envelope = decode(text, Envelope)
+                if envelope.type in ("assistant", "user", "result") or b'"usage"' in bytes(envelope.message):
                     raise
                 return None
-        except ValidationError as invalid:
-            cause = f"not a Claude Code line: {invalid}"
-        except _UNREADABLE:
-            cause = f"not valid JSON: {error}" if text.endswith(b"\n") else "the last line is cut off"
-        self.problems.append((number, cause))
+            return line
+        except WrongShape as error:
+            self.problems.append((number, f"not a Claude Code line: {error}"))
+        except Unreadable as error:
+            self.problems.append((number, str(error) if text.endswith(b"\n") else "the last line is cut off"))
         return None
 
-    def _assistant(self, line: Line, message: Message, number: int, after: Turn, start: datetime | None) -> Turn:
+    def _assistant(self, line: Line, message: Message, number: int, link: _Link) -> Turn:
         if message.model == "<synthetic>":
             if line.is_api_error or line.error:
-                self._failure(line, number, after, start, _text_of(message))
-            return after
+                self._failure(line, number, link, _text_of(message))
+            return link[0]
         reply_id = message.id or line.uuid or ""
-        turn = self.turns.get(reply_id)
+        turn = self._turns.get(reply_id)
         if turn is None:
-            turn = self.turns[reply_id] = Turn(reply_id)
-            self._reply(reply_id, line, number, after, start).model = message.model
-        if counts := message.usage:
+            turn = self._turns[reply_id] = Turn(_NO_SIZES.copy(), reply_id)
+            self._add_reply(reply_id, line, number, link).model = message.model
+        if (usage := message.usage) is not None:
             # Early lines of a reply hold the output count of the moment; the largest is the final one.
-            known = self.counts.get(reply_id)
-            if known is None or (counts.output_tokens or 0) >= (known.output_tokens or 0):
-                self.counts[reply_id] = counts
+            known = self.usages.get(reply_id)
+            if known is None or (usage.get("output_tokens") or 0) >= (known.get("output_tokens") or 0):
+                self.usages[reply_id] = usage
         if message.stop_reason:
             self.replies[reply_id].stop_reason = message.stop_reason
         if len(message.diagnostics) > len("null"):
@@ -171,31 +171,36 @@ class _Scanner:
         self._weigh(message.content, turn.sizes, TEXT)
         return turn
 
-    def _reply(self, reply_id: str, line: Line, number: int, after: Turn, start: datetime | None) -> Reply:
-        agent = (line.agent or "") if line.is_sidechain else line.parent_tool_use_id
-        session = line.session or line.session_id or ""
-        reply = Reply(
-            reply_id, number, session, agent, after, _seconds(start), _seconds(line.timestamp), not line.session
+    def _add_reply(self, reply_id: str, line: Line, number: int, link: _Link) -> Reply:
+        after, start = link
+        reply = self.replies[reply_id] = Reply(
+            id=reply_id,
+            line=number,
+            session=line.session or line.session_id or "",
+            agent=(line.agent or "") if line.is_sidechain else line.parent_tool_use_id,
+            after=after,
+            start=start.timestamp() if start else None,
+            first_line_time=line.timestamp.timestamp() if line.timestamp else None,
+            streamed=not line.session,
         )
-        self.replies[reply_id] = reply
         return reply
 
-    def _event(self, line: Line, number: int, turn: Turn, start: datetime | None) -> Turn:
+    def _event(self, line: Line, number: int, link: _Link) -> Turn:
         if line.subtype == "compact_boundary":
-            before = self.links[line.logical_parent][0] if line.logical_parent in self.links else turn
-            return Turn(before.reply_id, compacted=True)
+            before, _ = self.links.get(line.logical_parent, link) if line.logical_parent else link
+            return Turn(_NO_SIZES.copy(), before.reply_id, compacted=True)
         if line.subtype in ("api_error", "api_retry"):
-            self._failure(line, number, turn, start, "")
+            self._failure(line, number, link, "")
         elif line.type == "result":
-            result = self._reply(line.uuid or f"result {number}", line, number, turn, start)
+            result = self._add_reply(line.uuid or f"result {number}", line, number, link)
             result.model_totals = line.model_totals or {}
-            result.usage = (line.usage or Counts()).usage()
-        return turn
+            result.usage = parse_usage(line.usage)
+        return link[0]
 
-    def _failure(self, line: Line, number: int, after: Turn, start: datetime | None, text: str) -> None:
+    def _failure(self, line: Line, number: int, link: _Link, text: str) -> None:
         error = _value_of(line.error)
         stated = re.match(r'"?API Error:? \(?(\d{3})\b', text)
-        reply = self._reply(line.uuid or f"error {number}", line, number, after, start)
+        reply = self._add_reply(line.uuid or f"error {number}", line, number, link)
         reply.status = (
             line.api_error_status
             or line.error_status
@@ -206,17 +211,26 @@ class _Scanner:
             reply.status, reply.response = 400, {"error": {"message": "prompt is too long"}}
 
     def _weigh(self, content: list[Block] | str | None, sizes: list[int], text_kind: int) -> None:
+        """Add the content's bytes to `sizes`. Plain text counts as `text_kind`."""
         if isinstance(content, str):
             sizes[text_kind] += len(content)
             return
         for block in content or ():
             kind = block.type
-            if kind == "tool_result":
-                self._weigh_result(block, sizes)
+            if kind == "text":
+                sizes[text_kind] += len(block.text)
+            elif kind == "tool_result":
+                result_kind = WEB_RESULTS if block.tool_use_id in self._web_calls else TOOL_RESULTS
+                size = len(block.content)
+                # Only a large result can hold an image, whose bytes say nothing of its tokens.
+                if size > _MEDIA_BYTES and (inner := _blocks_in(block.content)) is not None:
+                    self._weigh(inner, sizes, result_kind)
+                else:
+                    sizes[result_kind] += size
             elif kind == "tool_use":
                 sizes[TOOL_CALLS] += len(block.input)
                 if block.name in _WEB_TOOLS:
-                    self.web_calls.add(block.id)
+                    self._web_calls.add(block.id)
             elif kind == "thinking":
                 # Where the text is summarised or left out, the signature carries the whole of it.
                 sizes[THINKING] += max(len(block.thinking), len(block.signature) // 2)
@@ -225,30 +239,23 @@ class _Scanner:
             else:
                 sizes[WEB_RESULTS if kind.startswith("web_") else text_kind] += len(block.text) + len(block.content)
 
-    def _weigh_result(self, block: Block, sizes: list[int]) -> None:
-        kind = WEB_RESULTS if block.tool_use_id in self.web_calls else TOOL_RESULTS
-        size = len(block.content)
-        if size > _MEDIA_BYTES and memoryview(block.content)[0] == ord("["):
-            try:
-                self._weigh(_decode_blocks(block.content), sizes, kind)
-            except _UNREADABLE:
-                sizes[kind] += size
-        else:
-            sizes[kind] += size
 
-
-def _seconds(time: datetime | None) -> float | None:
-    return time.timestamp() if time else None
+def _blocks_in(content: Raw) -> list[Block] | None:
+    if memoryview(content)[0] == ord("["):
+        for decoder in (_decode_blocks, partial(decode, shape=list[Block])):
+            with suppress(*_REFUSED):
+                blocks: list[Block] = decoder(content)
+                return blocks
+    return None
 
 
 def _text_of(message: Message) -> str:
     if isinstance(message.content, str):
         return message.content
-    return "".join(str(_value_of(block.text)) for block in as_list(message.content))
+    return "".join(str(_value_of(block.text)) for block in message.content or ())
 
 
 def _value_of(raw: Raw) -> Any:
-    try:
-        return json.decode(raw)
-    except _UNREADABLE:
-        return None
+    with suppress(Unreadable):
+        return parse_json(bytes(raw))
+    return None

@@ -1,6 +1,6 @@
 """Joins scanned chunks into exchanges: one for each reply, in its conversation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
 from operator import add
 from pathlib import PurePath
@@ -9,16 +9,25 @@ from ctxpolicy.core.exchange import DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, UN
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.readers.formats.claude_code.run_totals import RunTotals
 from ctxpolicy.readers.formats.claude_code.scan import Chunk, Reply, Turn
+from ctxpolicy.readers.formats.claude_code.structs import Struct
 from ctxpolicy.wire.reading import REPEATS, Reading
 
 CLIENT = "claude-code"
 # A session may be resumed, and its replies copied, long after it began.
 _REPLIES_REMEMBERED = 500_000
-# A reply's conversation, the tokens that it left in the cache, its file, its output, and when it began to arrive.
-_Seen = tuple[str, int, str, float, float | None]
-_UNSEEN: _Seen = ("", 0, "", 0, None)
 _TOO_LATE = "the rest of this reply lies too far from its start to be counted, so its output is short"
 _OUT_OF_ORDER = "this reply is older than the one above it and does not follow it, so cache figures may be wrong"
+
+
+class _Seen(Struct, gc=False):
+    """What is remembered of a reply once its exchange is made."""
+
+    conversation: str
+    file: str
+    first_line_time: float | None = None
+    cached_tokens: int = 0
+    # Infinite once a run's result has accounted for the output, so that no later copy adds to it.
+    output_tokens: float = 0
 
 
 class Stitcher:
@@ -37,13 +46,20 @@ class Stitcher:
         self._held: dict[str, Reply] = {}
         self._runs = RunTotals()
 
-    def feed(self, file: str, is_first: bool, chunk: Chunk) -> list[Exchange]:
-        ready = []
-        if is_first:
-            ready = self.flush()
-            self._file, self._lines_before, self._links, self._runs = file, 0, {}, RunTotals()
+    def exchanges(self, chunks: Iterable[tuple[str, Chunk]]) -> Iterator[Exchange]:
+        for file, chunk in chunks:
+            if file != self._file:
+                yield from self._flush()
+                self._file, self._lines_before, self._links, self._runs = file, 0, {}, RunTotals()
+            if fresh := self._fresh_replies(chunk):
+                yield from self._flush()
+                self._held = fresh
+        yield from self._flush()
+
+    def _fresh_replies(self, chunk: Chunk) -> dict[str, Reply]:
+        """The replies that begin in this chunk. The others complete those that are held."""
         for line, cause in chunk.problems:
-            self._reading.problem(file, self._lines_before + line, cause)
+            self._reading.problem(self._file, self._lines_before + line, cause)
         fresh = {}
         for reply in chunk.replies:
             if reply.id in self._held:
@@ -55,42 +71,38 @@ class Stitcher:
             fresh[reply.id] = reply
         self._links = {uuid: self._adopted(*link) for uuid, link in chunk.last_links.items()}
         self._lines_before += chunk.lines
-        if fresh:
-            if chunk.replies[0].streamed:
-                self._streams.add(file)
-            ready += self.flush()
-            self._held = fresh
-        return ready
+        if fresh and chunk.replies[0].streamed:
+            self._streams.add(self._file)
+        return fresh
 
-    def flush(self) -> list[Exchange]:
+    def _flush(self) -> list[Exchange]:
         held, self._held = self._held, {}
         exchanges: list[Exchange] = []
         for reply in held.values():
             if reply.model_totals is not None:
                 exchanges += self._close_run(reply)
-            elif reply.id in self._seen:
-                self._runs.count(reply, None)
-                self._top_up(reply)
+                continue
+            exchange = None
+            if seen := self._seen.get(reply.id):
+                self._top_up(seen, reply)
                 # Within one file, these are further lines of the same reply.
-                if self._seen[reply.id][2] != self._file:
+                if seen.file != self._file:
                     self._reading.skip(REPEATS)
             else:
                 exchange = self.waiting[reply.id] = self._exchange(reply)
-                self._runs.count(reply, exchange)
                 exchanges.append(exchange)
+            if reply.streamed:
+                self._runs.count(reply, exchange)
         self._runs.release()
         return exchanges
 
-    def _top_up(self, copy: Reply) -> None:
+    def _top_up(self, seen: _Seen, copy: Reply) -> None:
         """A file may end in the middle of a reply. Of its copies, the one with the most output is the whole."""
-        conversation, cached, file, output, answered = self._seen.get(copy.id, _UNSEEN)
-        if copy.usage is None or copy.usage.tokens.output <= output:
+        if copy.usage is None or copy.usage.tokens.output <= seen.output_tokens:
             return
-        self._seen.put(copy.id, (conversation, cached, file, copy.usage.tokens.output, answered))
+        seen.output_tokens = copy.usage.tokens.output
         if exchange := self.waiting.get(copy.id):
-            exchange.usage = copy.usage
-            exchange.stop_reason = copy.stop_reason or exchange.stop_reason
-            exchange.response = copy.response or exchange.response
+            _complete(exchange, copy)
         else:
             self._reading.warn(self._file, copy.line, _TOO_LATE)
 
@@ -100,7 +112,7 @@ class Stitcher:
             return turn, start
         beginning, time = self._links[turn.orphan_of]
         sizes = list(map(add, beginning.sizes, turn.sizes))
-        return Turn(beginning.reply_id, "", beginning.compacted, sizes), start or time
+        return Turn(sizes, beginning.reply_id, compacted=beginning.compacted), start or time
 
     def _exchange(self, reply: Reply) -> Exchange:
         after, usage, answered = reply.after, reply.usage, reply.first_line_time
@@ -108,77 +120,73 @@ class Stitcher:
         start = reply.start
         if start is None or (answered is not None and start > answered):
             start = answered
-        exchange = Exchange(
-            reply.id, self._file, reply.line, start, reply.model, conversation, usage, reply.stop_reason, reply.id
-        )
-        exchange.status = reply.status
+        # Assigned rather than passed, because keyword arguments make this constructor twice as slow.
+        exchange = Exchange(reply.id, self._file, reply.line, start)
+        exchange.model, exchange.conversation, exchange.usage = reply.model, conversation, usage
+        exchange.message_id, exchange.first_byte_time, exchange.client = reply.id, answered, CLIENT
+        exchange.status, exchange.stop_reason, exchange.response = reply.status, reply.stop_reason, reply.response
         exchange.provider = PROVIDER_BY_MESSAGE_ID.get(reply.id[:9], DEFAULT_PROVIDER)
-        exchange.first_byte_time = answered
-        exchange.response = reply.response
-        exchange.client = CLIENT
         exchange.by_subagent = reply.agent is not None
-        cached = output = 0
+        seen = _Seen(conversation, self._file, answered)
         if usage:
-            exchange.compacted = after.compacted
-            exchange.added = tuple(after.sizes)
+            exchange.compacted, exchange.added = after.compacted, tuple(after.sizes)
             if after.reply_id != self._latest.get(conversation) and not after.compacted:
                 exchange.shared_prefix_tokens = self._kept_by_rewind(after, conversation)
                 self._check_order(reply, conversation)
             self._latest[conversation] = reply.id
-            _, read, write_5m, write_1h, _ = usage.context
-            cached = read + write_5m + write_1h
-            output = usage.tokens.output
-        self._seen.put(reply.id, (conversation, cached, self._file, output, answered))
+            context = usage.context if usage.iterations else usage.tokens
+            seen.cached_tokens = context.read + context.write_5m + context.write_1h
+            seen.output_tokens = usage.tokens.output
+        self._seen.put(reply.id, seen)
         return exchange
 
     def _check_order(self, reply: Reply, conversation: str) -> None:
-        """For a reply that does not follow the latest. After a rewind it would be the newer of the two."""
-        _, _, file, _, latest = self._seen.get(self._latest.get(conversation, ""), _UNSEEN)
-        if file == self._file and latest and reply.first_line_time and reply.first_line_time < latest:
-            self._reading.warn(file, reply.line, _OUT_OF_ORDER)
+        """A reply that does not follow its conversation's latest is a rewind if it is newer, and misplaced if older."""
+        latest, time = self._seen.get(self._latest.get(conversation, "")), reply.first_line_time
+        if latest and latest.file == self._file and time and time < (latest.first_line_time or 0):
+            self._reading.warn(self._file, reply.line, _OUT_OF_ORDER)
 
     def _kept_by_rewind(self, after: Turn, conversation: str) -> int | None:
-        earlier, cached, *_ = self._seen.get(after.reply_id, _UNSEEN)
-        return cached if earlier == conversation else None
+        """The tokens that were in the cache at the reply to which the conversation went back."""
+        earlier = self._seen.get(after.reply_id)
+        return earlier.cached_tokens if earlier and earlier.conversation == conversation else None
 
     def _conversation_of(self, reply: Reply) -> str:
         session = reply.session or PurePath(self._file).stem
-        earlier, *_ = self._seen.get(reply.after.reply_id, _UNSEEN)
+        parent = self._seen.get(reply.after.reply_id)
+        inherited = parent.conversation if parent else ""
         if reply.agent == "":
-            return earlier or f"{session}/sidechain-{reply.id[-8:]}"
+            return inherited or f"{session}/sidechain-{reply.id[-8:]}"
         if reply.agent:
             name = f"{session}/{reply.agent}"
         else:
             # A session resumed under a new id goes on from the last reply of the old one.
-            name = earlier if self._latest.get(earlier) == reply.after.reply_id else session
+            name = inherited if self._latest.get(inherited) == reply.after.reply_id else session
         if reply.session:
             self._conversations[reply.session, reply.agent] = name
         return name
 
-    def _settle(self, reply: Reply) -> None:
-        """A run's result accounts for all of its output, so no later copy of a reply adds to that."""
-        if reply.id not in self._seen:
-            return
-        conversation, cached, file, _, answered = self._seen[reply.id]
-        # The run's last reply carries the others' missing output, which a transcript has already given to them.
-        if file != self._file and file in self._streams:
-            self._top_up(reply)
-        self._seen.put(reply.id, (conversation, cached, file, inf, answered))
-
     def _close_run(self, result: Reply) -> Iterator[Exchange]:
+        """The exchanges for the usage that only the run's result states."""
         replies = self._runs.unclosed(result.session)
         unlisted = self._runs.close(result)
         for reply in replies:
-            self._settle(reply)
+            if seen := self._seen.get(reply.id):
+                # The run's last reply now carries the others' missing output. An earlier stream's copy of it needs
+                # that too; a transcript's does not, since a transcript gives each reply its own output.
+                if seen.file != self._file and seen.file in self._streams:
+                    self._top_up(seen, reply)
+                seen.output_tokens = inf
         if result.id not in self._seen:
             conversation = self._conversations.get((result.session, None), result.session)
-            self._seen.put(result.id, (conversation, 0, self._file, 0, None))
+            self._seen.put(result.id, _Seen(conversation, self._file))
             for model, usage in unlisted.items():
                 place = (f"{result.id} {model}", self._file, result.line, result.start)
                 yield Exchange(*place, model, conversation, usage, endpoint=UNLISTED, client=CLIENT)
 
 
-def _complete(reply: Reply, rest: Reply) -> None:
+def _complete(reply: Reply | Exchange, rest: Reply) -> None:
+    """Take over what later lines of the same reply say."""
     if rest.usage and (reply.usage is None or rest.usage.tokens.output >= reply.usage.tokens.output):
         reply.usage = rest.usage
     reply.stop_reason = rest.stop_reason or reply.stop_reason
