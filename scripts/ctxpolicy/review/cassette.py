@@ -17,7 +17,7 @@ from ctxpolicy.core.credentials import masked
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.files import read_text
 from ctxpolicy.prompt.changes import first_difference
-from ctxpolicy.wire.urls import route
+from ctxpolicy.wire.urls import destination_of
 
 # What a platform's client needs before it will build a request. None of it leaves the process.
 REPLAY_OPTIONS: dict[str, dict[str, Any]] = {
@@ -112,7 +112,7 @@ def _body(request: Any) -> str:
 
 def _scrubbed_request(request: Any) -> Any:
     """A URL can name an account, so it is replaced. Other calls, such as for a token, are dropped."""
-    if route(request.uri) is None:
+    if destination_of(request.uri) is None:
         return None
     request.uri = _RECORDED_URI
     request.body = _masked(request.body)

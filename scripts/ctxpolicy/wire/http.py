@@ -10,7 +10,7 @@ from ctxpolicy.wire.converse import from_converse
 from ctxpolicy.wire.frames import from_base64
 from ctxpolicy.wire.parsing import parse_object
 from ctxpolicy.wire.reading import Defaults, Reading
-from ctxpolicy.wire.urls import CONVERSE, Route, region_of, route
+from ctxpolicy.wire.urls import CONVERSE, Destination, destination_of, region_of
 
 _KEPT_HEADERS = ("request-id", "x-amzn-requestid", "retry-after", "anthropic-ratelimit-")
 
@@ -28,38 +28,40 @@ class Call(NamedTuple):
 
 def exchange_of(call: Call, defaults: Defaults | None = None) -> Exchange | None:
     """None unless the call creates a message or counts one. The caller adds the id and the times."""
-    way = route(call.url)
-    if way is None or way.endpoint not in ("messages", "count_tokens"):
+    destination = destination_of(call.url)
+    if destination is None or destination.endpoint not in ("messages", "count_tokens"):
         return None
-    exchange = complete(as_recorded(call, way), Reading(defaults))
+    exchange = complete(as_recorded(call, destination), Reading(defaults))
     exchange.id = ""
     return exchange
 
 
-def as_recorded(call: Call, way: Route) -> Exchange:
+def as_recorded(call: Call, destination: Destination) -> Exchange:
     """Only what the call itself records; `complete` works out the rest."""
     sent, received = call.request_headers, call.response_headers
     exchange = Exchange(
-        provider=way.provider,
-        endpoint=way.endpoint,
-        model=way.model,
+        provider=destination.provider,
+        endpoint=destination.endpoint,
+        model=destination.model,
         region=region_of(call.url),
         api_version=sent.get("anthropic-version", ""),
-        workspace=sent.get("anthropic-workspace-id") or received.get("anthropic-workspace-id") or way.workspace,
+        workspace=sent.get("anthropic-workspace-id") or received.get("anthropic-workspace-id") or destination.workspace,
         request=call.request,
         status=call.status,
         headers=kept_headers(received),
         response=call.response,
     )
     # Some recorders strip the API's headers, so a missing beta header counts only beside the version header.
-    if "anthropic-beta" in sent or "anthropic-version" in sent or (way.provider == "bedrock" and call.request):
+    if "anthropic-beta" in sent or "anthropic-version" in sent or (destination.provider == "bedrock" and call.request):
         exchange.betas = beta_names([sent.get("anthropic-beta", "")])
-    if way.endpoint == CONVERSE:
+    if destination.endpoint == CONVERSE:
         # Its request is no Messages request, so no rule or simulation applies to it.
         exchange.endpoint, exchange.request, exchange.betas = "messages", None, None
         if call.response and "stopReason" in call.response:
             exchange.response = from_converse(call.response)
-    elif way.endpoint == "count_tokens" and (wrapped := as_text(dig(call.request, "input", "invokeModel", "body"))):
+    elif destination.endpoint == "count_tokens" and (
+        wrapped := as_text(dig(call.request, "input", "invokeModel", "body"))
+    ):
         exchange.request = parse_object(from_base64(wrapped))
     return exchange
 

@@ -22,7 +22,7 @@ _LOCATION_PATH = re.compile(r"/locations/([^/]+)/publishers/anthropic/")
 _WORKSPACE_PATH = re.compile(r"/workspaces/([^/]+)/invoke/")
 
 
-class Route(NamedTuple):
+class Destination(NamedTuple):
     """`provider` is empty for a host that is no platform's own, such as a gateway."""
 
     provider: str
@@ -33,20 +33,20 @@ class Route(NamedTuple):
 
 
 @lru_cache(256)
-def route(url: str) -> Route | None:
+def destination_of(url: str) -> Destination | None:
     """None for a URL that cannot be a call to the Messages API."""
     path = _split(url)[1]
     if bedrock := _BEDROCK_PATH.search(path):
         endpoint = {"invoke": "messages", "converse": CONVERSE, "count": "count_tokens"}[bedrock[2].split("-")[0]]
-        return Route("bedrock", endpoint, bedrock[1])
+        return Destination("bedrock", endpoint, bedrock[1])
     if vertex := _VERTEX_PATH.search(path):
         counting = vertex[1] == "count-tokens"
-        return Route("vertex", "count_tokens") if counting else Route("vertex", "messages", vertex[1])
+        return Destination("vertex", "count_tokens") if counting else Destination("vertex", "messages", vertex[1])
     if not (api := _API_PATH.search(path)):
         return None
     endpoint = {None: "messages", "/count_tokens": "count_tokens", "/batches": CREATE_BATCH}.get(api[1], BATCH_RESULTS)
     workspace = _WORKSPACE_PATH.search(path)
-    return Route(platform_of(url), endpoint, None, workspace[1] if workspace else None, api[2] or "")
+    return Destination(platform_of(url), endpoint, None, workspace[1] if workspace else None, api[2] or "")
 
 
 def platform_of(url: str) -> str:

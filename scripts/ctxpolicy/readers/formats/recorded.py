@@ -12,7 +12,7 @@ from ctxpolicy.wire.http import Call, as_recorded
 from ctxpolicy.wire.parsing import Unreadable, parse_json, parse_object
 from ctxpolicy.wire.reading import OTHER_ENDPOINTS, OTHER_PROVIDERS, Reading
 from ctxpolicy.wire.stream import StreamAccumulator, message_from
-from ctxpolicy.wire.urls import BATCH_RESULTS, CREATE_BATCH, Route, platform_of, route
+from ctxpolicy.wire.urls import BATCH_RESULTS, CREATE_BATCH, Destination, destination_of, platform_of
 
 _HAR_PHASES_BEFORE_FIRST_BYTE = ("blocked", "dns", "connect", "send", "wait")
 
@@ -36,36 +36,40 @@ class _Entry:
     def exchanges(self, batches: Batches) -> Iterator[Exchange]:
         if not self._url:
             raise Unreadable("this recorded call has no URL; is it cut off?")
-        way = route(self._url)
+        destination = destination_of(self._url)
         method = text_of(self._request.get("method")).upper() or "POST"
-        if way is None or method != ("GET" if way.endpoint == BATCH_RESULTS else "POST"):
-            self._reading.skip(OTHER_ENDPOINTS if way or platform_of(self._url) == "anthropic" else OTHER_PROVIDERS)
-        elif way.endpoint == BATCH_RESULTS:
-            yield from self._batch_results(way, batches)
-        elif way.endpoint == CREATE_BATCH:
-            yield from self._batch_requests(way, batches)
+        if destination is None or method != ("GET" if destination.endpoint == BATCH_RESULTS else "POST"):
+            self._reading.skip(
+                OTHER_ENDPOINTS if destination or platform_of(self._url) == "anthropic" else OTHER_PROVIDERS
+            )
+        elif destination.endpoint == BATCH_RESULTS:
+            yield from self._batch_results(destination, batches)
+        elif destination.endpoint == CREATE_BATCH:
+            yield from self._batch_requests(destination, batches)
         else:
-            exchange = self._exchange(way, self._request_body(), self._response_body())
+            exchange = self._exchange(destination, self._request_body(), self._response_body())
             if heading := why_skipped(exchange):
                 self._reading.skip(heading)
             else:
                 yield complete(exchange, self._reading)
 
-    def _batch_requests(self, way: Route, batches: Batches) -> Iterator[Exchange]:
+    def _batch_requests(self, destination: Destination, batches: Batches) -> Iterator[Exchange]:
         batch = as_text(dig(self._response_body(), "id"))
         for item in as_list(dig(self._request_body(), "requests")):
-            yield from batches.add(as_object(item), self._exchange(way, None, None), batch)
+            yield from batches.add(as_object(item), self._exchange(destination, None, None), batch)
 
-    def _batch_results(self, way: Route, batches: Batches) -> Iterator[Exchange]:
-        if self._status() != 200 or not batches.first_reading(way.batch):
+    def _batch_results(self, destination: Destination, batches: Batches) -> Iterator[Exchange]:
+        if self._status() != 200 or not batches.first_reading(destination.batch):
             self._reading.skip(OTHER_ENDPOINTS)
             return
         for text in filter(bytes.strip, body_of(self._response, self._received).splitlines()):
             with self._reading.at(self._file, self._line, "a batch result"):
-                yield from batches.add(parse_object(text), self._exchange(way, None, None), way.batch)
+                yield from batches.add(parse_object(text), self._exchange(destination, None, None), destination.batch)
 
-    def _exchange(self, way: Route, request: JsonObject | None, response: JsonObject | None) -> Exchange:
-        exchange = as_recorded(Call(self._url, self._sent, request, self._status(), self._received, response), way)
+    def _exchange(self, destination: Destination, request: JsonObject | None, response: JsonObject | None) -> Exchange:
+        exchange = as_recorded(
+            Call(self._url, self._sent, request, self._status(), self._received, response), destination
+        )
         exchange.file, exchange.line = self._file, self._line
         exchange.time, exchange.first_byte_time = self._times()
         exchange.key_order_kept = not (request and was_parsed(self._request) and list(request) == sorted(request))

@@ -16,7 +16,7 @@ from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import is_full_time, parse_time
 from ctxpolicy.wire.bodies import beta_names, complete, is_foreign
 from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
-from ctxpolicy.wire.urls import route
+from ctxpolicy.wire.urls import destination_of
 
 TRACE_VERSION = 1
 
@@ -43,8 +43,8 @@ def _endpoint(value: object) -> str | None:
     """A line may give the call's path or URL in place of the endpoint's name."""
     if not isinstance(value, str):
         return None
-    way = route(value)
-    return way.endpoint if way and way.endpoint in ("messages", "count_tokens") else value
+    destination = destination_of(value)
+    return destination.endpoint if destination and destination.endpoint in ("messages", "count_tokens") else value
 
 
 def _headers(value: object) -> dict[str, str] | None:
