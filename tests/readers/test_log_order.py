@@ -10,6 +10,7 @@ import pytest
 
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.readers import Log, order, repeats, spool
+from ctxpolicy.readers.formats import batches
 from tests.log_lines import NOON, line, write_log
 
 
@@ -113,3 +114,11 @@ def test_commands_that_judge_each_line_keep_the_files_order(cli, save, command):
     path = save("log", [line(3), line(1), line(2), line(1)])
     rows = cli(command, path, "--format", "json").json["requests"]
     assert [row["id"] for row in rows] == [f"{path}:{number}" for number in (1, 2, 3, 4)]
+
+
+def test_a_batch_request_that_waited_too_long_is_still_read(save, monkeypatch):
+    monkeypatch.setattr(batches, "MAX_BATCH_ITEMS", 2)
+    asked = save("asked", [{"custom_id": name, "params": line(1)["request"]} for name in "abc"])
+    answered = save("answered", [{"custom_id": "c", "result": {"type": "succeeded", "message": line(1)["response"]}}])
+    read = [(each.batch_item, each.usage is not None) for each in Log([asked, answered]).as_written()]
+    assert read == [("a", False), ("c", True), ("b", False)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import load_facts
+from ctxpolicy.wire.reading import Reading
 
 
 class Filters(NamedTuple):
@@ -17,25 +18,26 @@ class Filters(NamedTuple):
     models: tuple[str, ...] = ()
     conversations: tuple[str, ...] = ()
 
-    def judge(self) -> Callable[[Exchange], str | None]:
-        """A function that gives None for an exchange to keep, and otherwise the heading to count it under."""
+    def as_test(self, reading: Reading) -> Callable[[Exchange], bool]:
+        """A function that says whether to keep an exchange, and counts in `reading` those that it leaves out."""
         since, until, models, conversations = self
-        wanted_model = lru_cache(1024)(self._wants_model)
-        wanted_conversation = lru_cache(1024)(self._wants_conversation)
+        wants_model, wants_conversation = lru_cache(1024)(self._wants_model), lru_cache(1024)(self._wants_conversation)
 
-        def left_out(exchange: Exchange) -> str | None:
-            if since is not None or until is not None:
-                if exchange.time is None:
-                    return "requests with no time to filter by"
-                if (since is not None and exchange.time < since) or (until is not None and exchange.time >= until):
-                    return "requests outside the period"
-            if models and not wanted_model(exchange.model or "", exchange.provider):
-                return "requests to other models"
-            if conversations and not wanted_conversation(exchange.conversation or ""):
-                return "requests of other conversations"
-            return None
+        def is_kept(exchange: Exchange) -> bool:
+            time = exchange.time
+            if time is None and (since is not None or until is not None):
+                reading.skip("requests with no time to filter by")
+            elif time is not None and ((since is not None and time < since) or (until is not None and time >= until)):
+                reading.skip("requests outside the period")
+            elif models and not wants_model(exchange.model or "", exchange.provider):
+                reading.skip("requests to other models")
+            elif conversations and not wants_conversation(exchange.conversation or ""):
+                reading.skip("requests of other conversations")
+            else:
+                return True
+            return False
 
-        return left_out
+        return is_kept
 
     def _wants_model(self, spelling: str, provider: str) -> bool:
         facts = load_facts()

@@ -70,14 +70,7 @@ class Log:
         by_format = self._sources_by_format()
         self.files = {source.name: kind.name for kind, sources in by_format.items() for source in sources}
         reading.total_bytes = sum(source.size for sources in by_format.values() for source in sources)
-        left_out = self.filters.judge() if self.filters != Filters() else None
-
-        def wanted(exchange: Exchange) -> bool:
-            if left_out and (heading := left_out(exchange)):
-                reading.skip(heading)
-                return False
-            return True
-
+        wanted = self.filters.as_test(reading)
         # Claude Code's reader orders its own files, and knows its own repeats.
         if as_written or set(self.files.values()) == {CLAUDE_CODE}:
             every = (exchange for kind, sources in by_format.items() for exchange in kind.read(sources, reading))
@@ -136,15 +129,18 @@ class Log:
         kind = recognise(head, source.named)
         if kind is None and source.named:
             kind = recognise_behind_prefixes(head, named=False)
-        if kind is None and head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if kind:
+            return kind
+        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise Unreadable(NOT_UTF8)
-        if kind is None and source.named:
+        if source.named:
             raise Unreadable(_why_unrecognised(head))
-        if kind is None:
-            self._reading.skip("files that are not logs")
-        return kind
+        self._reading.skip("files that are not logs")
+        return None
 
     def _names(self) -> Iterator[tuple[str, bool]]:
+        """Each file, and whether the user named it rather than its folder."""
+
         def unlisted(error: OSError) -> None:
             self._reading.problem(error.filename, 0, str(error.strerror))
 

@@ -1,9 +1,9 @@
 """Calls put in order of time: the files are merged, and then the calls that were logged late are moved up."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush, heapreplace
-from itertools import chain
+from itertools import chain, islice
 from math import inf
 from typing import NamedTuple
 
@@ -48,34 +48,29 @@ def entries_of(exchanges: Iterable[Exchange], reading: Reading) -> Generator[Ent
 
 def oldest_first(entries: Iterator[Entry], spool: Spool[Entry]) -> Iterator[Entry]:
     """A newest-first file is turned round."""
-    first: list[Entry] = []
-    if _runs_backwards(entries, first.append):
-        yield from spool.backwards(chain(first, entries))
+    sample, is_newest_first = _sample(entries)
+    if is_newest_first:
+        yield from spool.backwards(chain(sample, entries))
     else:
-        while first:
-            yield first.pop(0)
-        yield from entries
+        yield from chain(sample, entries)
 
 
 def first_time(entries: Iterator[Entry]) -> float:
     """The time at which `oldest_first` would begin, or an earlier one."""
-    first: list[Entry] = []
-    if _runs_backwards(entries, first.append):
-        return min(entry.time for entry in chain(first, entries))
-    return first[0].time if first else NO_TIME
+    sample, is_newest_first = _sample(entries)
+    if is_newest_first:
+        return min(entry.time for entry in chain(sample, entries))
+    return sample[0].time if sample else NO_TIME
 
 
-def _runs_backwards(entries: Iterator[Entry], keep: Callable[[Entry], None]) -> bool:
-    """Takes as few entries as it can, and gives each to `keep`."""
-    times: list[float] = []
-    for entry in entries:
-        keep(entry)
-        if entry.time == NO_TIME or (times and entry.time > times[-1]):
-            return False
-        times.append(entry.time)
-        if len(times) == _CALLS_SAMPLED:
-            break
-    return bool(times) and times[0] > times[-1]
+def _sample(entries: Iterator[Entry]) -> tuple[list[Entry], bool]:
+    """As few of a file's first entries as show whether it runs from newest to oldest, and whether it does."""
+    sample: list[Entry] = []
+    for entry in islice(entries, _CALLS_SAMPLED):
+        sample.append(entry)
+        if entry.time == NO_TIME or (len(sample) > 1 and entry.time > sample[-2].time):
+            return sample, False
+    return sample, bool(sample) and sample[0].time > sample[-1].time
 
 
 def merged(feeds: Sequence[Feed], spool: Spool[Entry]) -> Iterator[Entry]:
@@ -95,6 +90,8 @@ class _Head(NamedTuple):
 
 
 class _Merge:
+    """Starts each feed only when its time comes, and keeps at most MAX_OPEN_FILES of them open."""
+
     def __init__(self, feeds: Sequence[Feed], spool: Spool[Entry]) -> None:
         self._feeds, self._spool = feeds, spool
         self._heads: list[_Head] = []
@@ -137,26 +134,29 @@ class _Merge:
 
 
 def in_order(entries: Iterable[Entry], lateness: float | None, reading: Reading) -> Iterator[Exchange]:
-    """Holds each call until no earlier one can follow. `lateness` is the most seconds that any is late, if known."""
+    """`lateness` is the most seconds by which any call was logged late, if that is known."""
+    latest = NO_TIME
+    for entry in _sorted_within_limits(entries, lateness):
+        exchange, entry.exchange = entry.exchange, None
+        if exchange is None:
+            continue
+        if entry.time >= latest:
+            latest = entry.time
+        elif exchange.time is not None:
+            reading.warn(exchange.file, exchange.line, _TOO_LATE)
+        yield exchange
+
+
+def _sorted_within_limits(entries: Iterable[Entry], lateness: float | None) -> Iterator[Entry]:
+    """Holds each entry until no earlier one can follow, or until too much is held."""
     window, always_held = (LATE_SECONDS, ALWAYS_SORTED_BYTES) if lateness is None else (lateness, 0)
     held: list[tuple[float, int, Entry]] = []
-    held_bytes, latest = 0, NO_TIME
-    for number, entry in enumerate(chain(entries, [None])):
-        if entry is not None:
-            heappush(held, (entry.time, number, entry))
-            held_bytes += entry.size
-        while held:
-            time, _, first = held[0]
-            is_settled = entry is None or (time <= entry.time - window and held_bytes > always_held)
-            if not is_settled and held_bytes <= MAX_HELD_BYTES:
-                break
-            heappop(held)
-            held_bytes -= first.size
-            exchange, first.exchange = first.exchange, None
-            if exchange is None:
-                continue
-            if time >= latest:
-                latest = time
-            elif exchange.time is not None:
-                reading.warn(exchange.file, exchange.line, _TOO_LATE)
-            yield exchange
+    held_bytes = 0
+    for number, entry in enumerate(entries):
+        heappush(held, (entry.time, number, entry))
+        held_bytes += entry.size
+        while held_bytes > MAX_HELD_BYTES or (held_bytes > always_held and held[0][0] <= entry.time - window):
+            earliest = heappop(held)[2]
+            held_bytes -= earliest.size
+            yield earliest
+    yield from (entry for _, _, entry in sorted(held))

@@ -36,10 +36,12 @@ def _outline(text: str, position: int) -> tuple[Outline, int]:
         if token["colon"] and depth <= 2:
             outer = token["text"] if depth == 1 else outer
             keys.add(outer if depth == 1 else f"{outer}.{token['text']}")
-        elif token["text"] is None:
-            depth += {"{": 1, "}": -1}.get(token[0], 0)
-            if not depth or token["next_record"]:
-                return Outline(frozenset(keys), not depth), token.end()
+        elif token["next_record"]:
+            return Outline(frozenset(keys)), token.end()
+        elif token[0] in ("{", "}"):
+            depth += 1 if token[0] == "{" else -1
+            if depth == 0:
+                return Outline(frozenset(keys), whole=True), token.end()
         elif depth == 1 and outer == "type":
             keys.add(f"type={token['text']}")
     return Outline(frozenset(keys)), len(text)

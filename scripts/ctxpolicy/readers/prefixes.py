@@ -28,5 +28,9 @@ def is_plain(line: str) -> bool:
 
 
 def without_prefixes(text: str) -> str:
-    lines = re.findall(r".*\n|.+", text)
-    return "".join(line[prefix.end() :] if (prefix := PREFIX.match(line)) else line for line in lines)
+    return "".join(line[prefix.end() :] if (prefix := PREFIX.match(line)) else line for line in lines_of(text))
+
+
+def lines_of(text: str) -> list[str]:
+    """With their ends. `str.splitlines` would also break at characters that a JSON string may hold."""
+    return re.findall(r".*\n|.+", text)

@@ -1,4 +1,4 @@
-"""The JSON objects in a file: one a line, pretty-printed, or in an array. Only one is in memory at a time."""
+"""The JSON objects in a file: one a line, pretty-printed, or in an array. The file is never held whole."""
 
 import codecs
 import json
@@ -8,7 +8,7 @@ from typing import IO
 
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.readers.outline import Outline, outlines
-from ctxpolicy.readers.prefixes import PREFIX, is_loggers_file, is_plain
+from ctxpolicy.readers.prefixes import PREFIX, is_loggers_file, is_plain, lines_of
 from ctxpolicy.readers.source import Source
 from ctxpolicy.wire.parsing import (
     CUT_OFF,
@@ -19,15 +19,13 @@ from ctxpolicy.wire.parsing import (
     TOO_LARGE,
     Unreadable,
     cause_of,
-    too_deep,
 )
 from ctxpolicy.wire.reading import Reading
 
-_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
+_NOT_BETWEEN_RECORDS = re.compile(r"[^\s,\ufeff]")
 _OPENING = re.compile(r"([ \t]*)[{\[]")
 # Stands for a line that could not be read: no JSON holds it, so the record around it fails too.
 _HOLE = "\0\n"
-_decode = json.JSONDecoder().raw_decode
 
 
 def is_json(head: bytes) -> bool:
@@ -64,6 +62,7 @@ class _Scanner:
         self._lines_read = 0
         self._ended = False
         self._put_back: list[str] = []
+        # By line: why it could not be read.
         self._holes: dict[int, str] = {}
 
     def items_under(self, key: str) -> Iterator[tuple[int, JsonObject]]:
@@ -85,28 +84,30 @@ class _Scanner:
                 if one_array and not open_arrays:
                     return
                 continue
-            line, problems = self._line, self._reading.problem_count
+            line = self._line
             if (record := self._record(opening)) is not None:
                 yield line, record
-            elif self._reading.problem_count > problems and self._ended:
+            elif self._ended:
+                # A file that ends in a damaged record has had its problem; the open array is the same one.
                 open_arrays = 0
         if open_arrays:
             self._reading.problem(self._file, self._lines_read, "the JSON array is cut off")
 
     def _next_character(self) -> str:
-        while True:
-            gap = _BETWEEN_RECORDS.match(self._text, self._position)
-            self._move_to(gap.end() if gap else self._position)
-            if self._position < len(self._text):
-                return self._text[self._position]
+        """Move to the next character that is not between records. Empty at the end of the file."""
+        while not (found := _NOT_BETWEEN_RECORDS.search(self._text, self._position)):
+            self._line += self._text.count("\n", self._position)
             self._text, self._position = self._next_line(), 0
             if not self._text:
                 return ""
+        if found.start() > self._position:
+            self._move_to(found.start())
+        return found[0]
 
     def _record(self, opening: str) -> JsonObject | None:
         while True:
             try:
-                value, end = _decode(self._text, self._position)
+                value, end, is_too_deep = self._reading.decoder.decode(self._text, self._position)
             except json.JSONDecodeError as error:
                 if len(self._text) - self._position > MAX_RECORD_BYTES:
                     return self._give_up(TOO_LARGE)
@@ -121,7 +122,7 @@ class _Scanner:
         line = self._line
         self._reading.parsed_bytes += end - self._position
         self._move_to(end)
-        if too_deep(value):
+        if is_too_deep:
             self._reading.problem(self._file, line, TOO_DEEP)
             return None
         record: JsonObject = value
@@ -132,7 +133,8 @@ class _Scanner:
         line_start = self._text.rfind("\n", 0, self._position) + 1
         lines = [self._text[line_start:]]
         self._position -= line_start
-        wanted = min(3 * len(lines[0]) + 1024, MAX_RECORD_BYTES + 1 - len(lines[0]) + self._position)
+        room = MAX_RECORD_BYTES + 1 - (len(lines[0]) - self._position)
+        wanted = min(3 * len(lines[0]) + 1024, room)
         while wanted > 0 and (line := self._next_line()):
             lines.append(line)
             wanted -= len(line)
@@ -142,7 +144,7 @@ class _Scanner:
     def _give_up(self, cause: str, lines_to_fault: int = 0) -> JsonObject | None:
         """Report the record and move to the next line that can start one."""
         start, fault = self._line, self._line + lines_to_fault
-        first, *rest = re.findall(r".*\n|.+", self._text[self._text.rfind("\n", 0, self._position) + 1 :])
+        first, *rest = lines_of(self._text[self._text.rfind("\n", 0, self._position) + 1 :])
         self._put_back += reversed(rest)
         self._text, self._position, self._line = "", 0, start + 1
         if first.rstrip().endswith(("{", "[")) or (lines_to_fault and rest and rest[0][0].isspace()):
@@ -154,6 +156,7 @@ class _Scanner:
         return None
 
     def _pass_lines_within(self, indent: int) -> None:
+        """Pass over the rest of a pretty-printed record that opened at this indentation."""
         while line := self._next_line():
             opening = _OPENING.match(line)
             if (opening and len(opening[1]) <= indent) or (indent and line.startswith("]")):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from ctxpolicy.core.exchange import UNLISTED, Exchange
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig
-from ctxpolicy.readers.limits import CALLS_REMEMBERED, forget_oldest
+from ctxpolicy.core.recent import Recent
+from ctxpolicy.readers.limits import CALLS_REMEMBERED
 from ctxpolicy.readers.order import Entry
 from ctxpolicy.readers.recognition import CASSETTE
 from ctxpolicy.wire.reading import REPEATS, Reading
@@ -21,6 +22,7 @@ _SAME_MOMENT_SECONDS = 0.001
 # One recorder dates a call by its request, another by its response.
 _SAME_CALL_SECONDS = 60
 _CALLS_KEPT_OF_AN_ID = 32
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 class _Call(NamedTuple):
@@ -28,6 +30,7 @@ class _Call(NamedTuple):
 
     file: str
     time: float | None
+    # A hash of the last message and of the number of messages.
     question: int | None
     output: int | None
     # A hash of the names that one recorder gives to every copy of the call.
@@ -40,13 +43,14 @@ class Repeats:
 
     def __init__(self, formats: Mapping[str, str], reading: Reading) -> None:
         self._formats, self._reading = formats, reading
-        self._seen: dict[int, tuple[_Call, ...]] = {}
+        self._seen = Recent[int, tuple[_Call, ...]](CALLS_REMEMBERED)
 
     def dropped_from(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         return (entry for entry in entries if entry.exchange and self._admits(entry, entry.exchange))
 
     def _admits(self, entry: Entry, exchange: Exchange) -> bool:
-        name = exchange.message_id or _request_id(exchange)
+        """False for a repeat, unless it is the better copy and the first is still held: then that is withdrawn."""
+        name = _api_id(exchange)
         if not name and not (len(self._formats) > 1 and _is_known_without_id(exchange)):
             return True
         tokens = exchange.usage.tokens if exchange.usage else None
@@ -54,18 +58,18 @@ class Repeats:
         call, earlier = _call_of(entry, exchange), self._seen.get(key, ())
         is_issued = len(earlier) == 1 and _looks_issued(name)
         for other in earlier:
-            if self._is_same(call, other, exchange, name, is_issued):
+            if self._is_same(call, other, exchange, is_issued):
                 self._reading.skip(REPEATS)
-                if not self._is_better(exchange, other.entry.exchange):
+                held = other.entry.exchange
+                if held is None or self._worth(exchange) <= self._worth(held):
                     return False
                 other.entry.exchange = None
-                self._seen[key] = tuple(call if each is other else each for each in earlier)
+                self._seen.put(key, tuple(call if each is other else each for each in earlier))
                 return True
-        self._seen[key] = (call, *earlier[: _CALLS_KEPT_OF_AN_ID - 1])
-        forget_oldest(self._seen, CALLS_REMEMBERED)
+        self._seen.put(key, (call, *earlier[: _CALLS_KEPT_OF_AN_ID - 1]))
         return True
 
-    def _is_same(self, call: _Call, other: _Call, exchange: Exchange, name: str, is_issued: bool) -> bool:
+    def _is_same(self, call: _Call, other: _Call, exchange: Exchange, is_issued: bool) -> bool:
         if _differ(call.question, other.question) or _differ(call.output, other.output):
             return False
         gap = None if call.time is None or other.time is None else abs(call.time - other.time)
@@ -82,13 +86,10 @@ class Repeats:
             return at_one_moment or (gap is None and kind != CASSETTE)
         # Retries and a batch's items do come in one moment, and a cassette's clock shows only seconds.
         may_share_a_moment = exchange.has_failed or exchange.endpoint == "batch" or kind == CASSETTE
-        return bool(name) and at_one_moment and not may_share_a_moment
-
-    def _is_better(self, exchange: Exchange, held: Exchange | None) -> bool:
-        """The choice must not go by time: copies from two recorders in turn would look like a changing prompt."""
-        return held is not None and self._worth(exchange) > self._worth(held)
+        return bool(_api_id(exchange)) and at_one_moment and not may_share_a_moment
 
     def _worth(self, exchange: Exchange) -> tuple[bool, bool, bool, str]:
+        """Ties go by format and not by time: copies from two recorders in turn would look like a changing prompt."""
         has_body, has_fingerprint = exchange.request is not None, exchange.fingerprint is not None
         return has_body, has_fingerprint, exchange.time is not None, self._formats[exchange.file]
 
@@ -96,13 +97,17 @@ class Repeats:
 def _call_of(entry: Entry, exchange: Exchange) -> _Call:
     messages = as_list(dig(exchange.request, "messages"))
     # Recorders reorder keys and drop settings, but keep the messages.
-    question = hash((len(messages), json.dumps(messages[-1], sort_keys=True))) if messages else None
+    question = hash((len(messages), _sorted_json(messages[-1]))) if messages else None
     # A cut-off stream, and Claude Code's own log, may hold only a part of the output.
     is_whole = exchange.stop_reason is not None and exchange.client is None
     output = exchange.usage.tokens.output if exchange.usage and is_whole else None
     place = (exchange.model, exchange.workspace, exchange.conversation, exchange.batch_item, exchange.status)
     names = hash((_stated_label(exchange), _request_id(exchange), place))
-    return _Call(exchange.file, exchange.time, question, output, names, entry)
+    return _Call(exchange.file, exchange.time, question=question, output=output, names=names, entry=entry)
+
+
+def _api_id(exchange: Exchange) -> str:
+    return exchange.message_id or _request_id(exchange)
 
 
 def _request_id(exchange: Exchange) -> str:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, cast
 
 from ctxpolicy.readers.limits import MAX_GZIP_RATIO
 from ctxpolicy.wire.parsing import MAX_RECORD_BYTES, Unreadable
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 STDIN = "-"
 HEAD_BYTES = 2**16
-_BUFFER_BYTES = 2**18
+# `readline` goes byte by byte through a line that spans two fillings of its buffer, so few lines should.
+BUFFER_BYTES = 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -30,10 +31,10 @@ class Source:
         self.size = 0
         self._compressed = False
         # A pipe cannot be rewound, so the bytes read to recognise it are kept for the reader.
-        self._pipe: IO[bytes] | None = None
+        self._pipe: io.BufferedIOBase | None = None
         self._taken = b""
         if name == STDIN:
-            self._pipe = sys.stdin.buffer
+            self._pipe = cast(io.BufferedIOBase, sys.stdin.buffer)
         elif Path(name).is_file():
             self.size = Path(name).stat().st_size
         else:
@@ -67,13 +68,15 @@ class Source:
         try:
             with self._pipe or Path(self.name).open("rb") as file:
                 stored = _Metered(self._taken, file, advance)
-                yield io.BufferedReader(_Inflated(stored) if self._compressed else stored, _BUFFER_BYTES)
+                yield io.BufferedReader(_Inflated(stored) if self._compressed else stored, BUFFER_BYTES)
         except OSError as error:
             raise Unreadable(error.strerror) from error
 
 
 class _Metered(io.RawIOBase):
-    def __init__(self, taken: bytes, rest: IO[bytes], advance: Callable[[int], None]) -> None:
+    """The bytes already `taken` from a file and then the rest, counted as they pass."""
+
+    def __init__(self, taken: bytes, rest: io.BufferedIOBase, advance: Callable[[int], None]) -> None:
         self._taken = io.BytesIO(taken)
         self._rest = rest
         self._advance = advance
@@ -83,12 +86,10 @@ class _Metered(io.RawIOBase):
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        view = memoryview(buffer)
-        data = self._taken.read(len(view)) or self._rest.read(len(view))
-        view[: len(data)] = data
-        self.count += len(data)
-        self._advance(len(data))
-        return len(data)
+        count = self._taken.readinto(buffer) or self._rest.readinto(buffer)
+        self.count += count
+        self._advance(count)
+        return count
 
 
 class _Inflated(io.RawIOBase):

@@ -5,7 +5,6 @@ import pickle
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from tempfile import SpooledTemporaryFile
 from typing import IO, Generic, TypeVar
 
 from ctxpolicy.core.errors import CannotRun
@@ -45,6 +44,9 @@ class Spool(Generic[Item]):
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:
         if self._file is None:
+            # Slow to import, and few logs need it.
+            from tempfile import SpooledTemporaryFile
+
             self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115 - `close` closes it
         try:
             yield self._file

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
-from ctxpolicy.readers.source import Source
+from ctxpolicy.readers.source import BUFFER_BYTES, Source
 from ctxpolicy.wire.parsing import MAX_RECORD_BYTES
 
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?")
@@ -16,7 +16,6 @@ _LAST_SECOND = 1e11
 _UNITS_A_SECOND = (1, 10**3, 10**6, 10**9)
 _HTTP_DATE = re.compile(r"(?:\w{3}, )?\d\d? \w{3} \d{4} \d")
 _LEADING_TIME = re.compile(rb'\{(?:"\w+": ?(?:"[^"\\]*"|[\w.]+), ?)*?"time": ?"?([^",}]+)')
-_SKIM_BYTES = 2**18
 DAY_SECONDS = 86_400
 # Earlier than any call to the API. A smaller number is a duration or a counter.
 _YEAR_2020 = 1_577_836_800
@@ -24,10 +23,10 @@ _DAY = re.compile(r"\s*\d{4}-?\d\d-?\d\d\s*")
 
 
 def parse_time(value: object) -> float | None:
-    """Seconds since the epoch, from ISO 8601, an HTTP date, or a count of seconds or of their parts down to nano."""
+    """Seconds since the epoch, from ISO 8601, an HTTP date, or a count since then of seconds, down to nanoseconds."""
     if isinstance(value, str):
         text = value.strip()
-        if not _EPOCH.fullmatch(text):
+        if "-" in text or not _EPOCH.fullmatch(text):
             return _written_time(text)
         value = float(text)
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -38,6 +37,7 @@ def parse_time(value: object) -> float | None:
 
 
 def calendar_time(value: object) -> float | None:
+    """As `parse_time`, but None for a number too small to be the date of a call."""
     time = parse_time(value)
     return time if time is not None and time >= _YEAR_2020 else None
 
@@ -53,16 +53,17 @@ def is_full_time(time: float, stated: object) -> bool:
 
 def _written_time(text: str) -> float | None:
     """A time without a zone is in UTC."""
-    with suppress(ValueError, OverflowError):
-        if _HTTP_DATE.match(text):
+    try:
+        if " " in text and _HTTP_DATE.match(text):
             from email.utils import parsedate_to_datetime
 
             moment = parsedate_to_datetime(text)
         else:
             moment = datetime.fromisoformat(text.removesuffix(" UTC"))
         seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        return seconds if 0 <= seconds < _LAST_SECOND else None
-    return None
+    except (ValueError, OverflowError):
+        return None
+    return seconds if 0 <= seconds < _LAST_SECOND else None
 
 
 def lateness_of(trace: Source) -> float | None:
@@ -70,7 +71,7 @@ def lateness_of(trace: Source) -> float | None:
     if trace.plain_path is None:
         return None
     latest = lateness = 0.0
-    with suppress(OSError), trace.plain_path.open("rb", buffering=_SKIM_BYTES) as file:
+    with suppress(OSError), trace.plain_path.open("rb", buffering=BUFFER_BYTES) as file:
         for line in iter(partial(file.readline, MAX_RECORD_BYTES), b""):
             leading = _LEADING_TIME.match(line)
             stated = leading[1].decode("latin-1") if leading else None

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ctxpolicy.core.jsonvalue import JsonObject
@@ -18,13 +19,11 @@ def as_body(arguments: Mapping[str, Any]) -> JsonObject:
     merged = {key: value for key, value in arguments.items() if key not in CLIENT_ARGUMENTS}
     merged |= arguments["extra_body"] if isinstance(arguments.get("extra_body"), Mapping) else {}
     given = {key: value for key, value in merged.items() if type(value).__name__ not in ("Omit", "NotGiven")}
-    try:
+    with suppress(RecursionError):
         body: JsonObject = json.loads(json.dumps(given, default=_plain))
-    except RecursionError as error:
-        raise ValueError(f"the request is {TOO_DEEP}") from error
-    if too_deep(body):
-        raise ValueError(f"the request is {TOO_DEEP}")
-    return body
+        if not too_deep(body):
+            return body
+    raise ValueError(f"the request is {TOO_DEEP}")
 
 
 def _plain(value: Any) -> object:

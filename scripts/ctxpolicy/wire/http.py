@@ -13,6 +13,7 @@ from ctxpolicy.wire.reading import Defaults, Reading
 from ctxpolicy.wire.urls import CONVERSE, Destination, destination_of, region_of
 
 _KEPT_HEADERS = ("request-id", "x-amzn-requestid", "retry-after", "anthropic-ratelimit-")
+_BEDROCK_COUNTED_BODY = ("input", "invokeModel", "body")
 
 
 class Call(NamedTuple):
@@ -59,9 +60,7 @@ def as_recorded(call: Call, destination: Destination) -> Exchange:
         exchange.endpoint, exchange.request, exchange.betas = "messages", None, None
         if call.response and "stopReason" in call.response:
             exchange.response = from_converse(call.response)
-    elif destination.endpoint == "count_tokens" and (
-        wrapped := as_text(dig(call.request, "input", "invokeModel", "body"))
-    ):
+    elif destination.endpoint == "count_tokens" and (wrapped := as_text(dig(call.request, *_BEDROCK_COUNTED_BODY))):
         exchange.request = parse_object(from_base64(wrapped))
     return exchange
 

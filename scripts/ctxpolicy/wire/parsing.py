@@ -47,10 +47,10 @@ def cause_of(error: Exception) -> str:
     return TOO_DEEP if isinstance(error, RecursionError) else "holds a number too long to read"
 
 
-def too_deep(value: object) -> bool:
+def too_deep(value: object, levels_above: int = 0) -> bool:
     """Whether parsed JSON passes the nesting limit. The collector lists a level's children at C speed."""
     level = [value]
-    for _ in range(MAX_NESTING + 1):
+    for _ in range(MAX_NESTING + 1 - levels_above):
         level = gc.get_referents(*level)
         if not level:
             return False

@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
+from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.wire.parsing import Unreadable
+from ctxpolicy.wire.recall import RecallingDecoder
 
 MAX_PROBLEMS_KEPT = 1000
 _WARNINGS_KEPT = 20
@@ -52,6 +55,15 @@ class Reading:
         self._progress = progress
         # For each file, the last line that was labelled and the exchanges on it.
         self._labelled: dict[str, tuple[int, int]] = {}
+
+    @cached_property
+    def decoder(self) -> RecallingDecoder:
+        """One for all the files, since a conversation may span them and their number must not multiply its memory."""
+        return RecallingDecoder()
+
+    def blank_exchange(self, file: str, line: int) -> Exchange:
+        """For the record just read. Its provider and version are empty, so that `complete` works them out."""
+        return Exchange(file=file, line=line, provider="", api_version="", known_keys=self.decoder.keys)
 
     def problem(self, file: str, line: int, cause: str) -> None:
         self.problem_count += 1

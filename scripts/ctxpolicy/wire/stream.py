@@ -1,7 +1,7 @@
 """A streamed reply, put back together as the message that a plain call would have returned."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, is_integer
 from ctxpolicy.wire.codings import Decoder
@@ -37,7 +37,7 @@ class MessageBuilder:
         elif kind == "message_start":
             self.started = True
             self._message = dict(as_object(event.get("message")))
-            self._blocks = {n: dict(as_object(block)) for n, block in enumerate(as_list(self._message.get("content")))}
+            self._blocks = dict(enumerate(dict(as_object(block)) for block in as_list(self._message.get("content"))))
             self._pieces.clear()
         elif kind == "message_delta":
             beside = {name: value for name, value in event.items() if name not in ("type", "delta")}
@@ -109,25 +109,27 @@ class StreamAccumulator:
         return self._builder.complete
 
     def feed(self, chunk: bytes) -> None:
-        self._take(lambda: self._events_in(self._decoder.decode(chunk)))
+        self._take(self._events_in(chunk))
 
     def finish(self) -> JsonObject | None:
         """The message as far as it got, the error body, or None if the stream held neither."""
         if self._framing:
-            self._take(self._framing.end)
+            self._take(self._framing.end())
         message = self._builder.message()
         if message and self._builder.cut_off and CUT_OFF not in self.faults:
             self.faults.append(CUT_OFF)
         return message
 
-    def _events_in(self, data: bytes) -> Events:
-        if data:
+    def _events_in(self, chunk: bytes) -> Events:
+        if data := self._decoder.decode(chunk):
             self._framing = self._framing or framing_of(data)
             yield from self._framing.feed(data)
 
-    def _take(self, events: Callable[[], Events]) -> None:
+    def _take(self, events: Events) -> None:
+        if self._stopped:
+            return
         try:
-            for _, event in () if self._stopped else events():
+            for _, event in events:
                 if not isinstance(event, Unreadable):
                     self._builder.add(event)
                 elif len(self.faults) < _FAULTS_KEPT:

@@ -46,7 +46,7 @@ def destination_of(url: str) -> Destination | None:
         return None
     endpoint = {None: "messages", "/count_tokens": "count_tokens", "/batches": CREATE_BATCH}.get(api[1], BATCH_RESULTS)
     workspace = _WORKSPACE_PATH.search(path)
-    return Destination(platform_of(url), endpoint, None, workspace[1] if workspace else None, api[2] or "")
+    return Destination(platform_of(url), endpoint, workspace=workspace[1] if workspace else None, batch=api[2] or "")
 
 
 def platform_of(url: str) -> str:
@@ -61,6 +61,7 @@ def region_of(url: str) -> str | None:
 
 
 def _split(url: str) -> tuple[str, str]:
+    """The host and the path."""
     parts = _URL.match(url)
     host, path = parts.groups("") if parts else ("", "")
     return host.lower(), unquote(path).rstrip("/")

@@ -1,11 +1,11 @@
 """Message Batches: requests and results, joined by `custom_id`, and the batch files of Bedrock and Vertex."""
 
 import re
-from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text, dig
+from ctxpolicy.core.recent import Recent
 from ctxpolicy.readers.limits import MAX_BATCH_ITEMS
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
@@ -32,7 +32,7 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
     for source in sources:
         for line, item in json_records(source, reading, ("requests",)):
             with reading.at(source.name, line):
-                yield from batches.add(item, Exchange("", source.name, line, provider="", api_version=""))
+                yield from batches.add(item, reading.blank_exchange(source.name, line))
     yield from batches.unpaired()
 
 
@@ -42,7 +42,9 @@ class Batches:
     def __init__(self, reading: Reading, pair: bool = True) -> None:
         self._reading = reading
         self._pair = pair
-        self._waiting: OrderedDict[tuple[str, str], Exchange] = OrderedDict()
+        # Halves that will not be joined, and are read as they are.
+        self._singles: list[Exchange] = []
+        self._waiting = Recent[tuple[str, str], Exchange](MAX_BATCH_ITEMS, on_forgotten=self._singles.append)
         self._ambiguous: set[tuple[str, str]] = set()
         self._batches_read: set[str] = set()
 
@@ -66,36 +68,36 @@ class Batches:
             yield complete(exchange, self._reading)
 
     def unpaired(self) -> Iterator[Exchange]:
-        while self._waiting:
-            yield from self._finish(self._waiting.popitem(last=False)[1])
+        """For the end of the input: the halves that still wait."""
+        return self._read_singly(self._waiting.values())
 
     def _join(self, key: tuple[str, str], half: Exchange) -> Iterator[Exchange]:
-        other = self._waiting.pop(key, None)
+        other = self._waiting.take(key)
         if other and (other.request is None) != (half.request is None):
             asked, answered = (half, other) if other.request is None else (other, half)
             asked.status, asked.response = answered.status, answered.response
             yield complete(asked, self._reading)
         elif other and other.file != half.file and (other.request, other.response) == (half.request, half.response):
-            self._waiting[key] = other
+            self._waiting.put(key, other)
             self._reading.skip(REPEATS)
         elif other:
             self._ambiguous.add(key)
             cause = f"has the custom_id of {other.file}:{other.line}, so its request and result are read apart"
             self._reading.problem(half.file, half.line, cause)
-            yield from self._finish(other)
-            yield from self._finish(half)
+            self._singles += other, half
         elif self._pair and key not in self._ambiguous:
-            self._waiting[key] = half
-            if len(self._waiting) > MAX_BATCH_ITEMS:
-                yield from self._finish(self._waiting.popitem(last=False)[1])
+            self._waiting.put(key, half)
         else:
-            yield from self._finish(half)
+            self._singles.append(half)
+        yield from self._read_singly(self._singles)
+        self._singles.clear()
 
-    def _finish(self, half: Exchange) -> Iterator[Exchange]:
-        if half.request is None and half.response is None:
-            self._reading.skip("batch requests that were cancelled or expired")
-        else:
-            yield complete(half, self._reading)
+    def _read_singly(self, halves: Iterable[Exchange]) -> Iterator[Exchange]:
+        for half in halves:
+            if half.request is None and half.response is None:
+                self._reading.skip("batch requests that were cancelled or expired")
+            else:
+                yield complete(half, self._reading)
 
 
 def _fill_half(exchange: Exchange, item: JsonObject) -> None:

@@ -52,8 +52,7 @@ def holds_a_wrapped_call(head: str) -> bool:
 
 
 def _time_under_another_name(record: JsonObject) -> float | None:
-    times = (calendar_time(record[name]) for name in TIME_NAMES if name in record)
-    return next((time for time in times if time is not None), None)
+    return next(filter(None, (calendar_time(record.get(name)) for name in TIME_NAMES)), None)
 
 
 def unread_time(record: JsonObject) -> str | None:
@@ -73,6 +72,7 @@ def unread_usage(record: JsonObject) -> str | None:
 
 
 def _with_loose_names_settled(record: JsonObject) -> JsonObject:
+    """`params` becomes `request` if it holds one, and `result` becomes `response`."""
     for part, (name, key) in LOOSE_NAMES.items():
         if "messages" not in record and record.get(part) is None and key in as_object(_decoded(record.get(name))):
             record = {other: value for other, value in record.items() if other != name} | {part: record[name]}
@@ -96,6 +96,7 @@ def _unwrapped(record: JsonObject) -> JsonObject:
 
 
 def _with_parts_named(record: JsonObject) -> JsonObject:
+    """Gives a `request` or a `response` to a line that has a body's fields, or its counts, at the top level."""
     has_usage = bool(as_object(record.get("usage")))
     if "messages" in record:
         if not has_usage and not _has_flat_counts(record):

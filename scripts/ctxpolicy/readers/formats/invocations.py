@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.readers.formats.recorded import why_skipped
+from ctxpolicy.readers.formats.recorded import completed_if_claude
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import parse_time
-from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.converse import bedrock_usage, from_converse
 from ctxpolicy.wire.parsing import Unreadable, parse_json, parse_object
 from ctxpolicy.wire.reading import Reading
@@ -35,10 +34,7 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
                     exchange.file, exchange.line = source.name, line
                     if exchange.time is None:
                         reading.warn(source.name, line, "has no `timestamp` that reads as a time")
-                    if heading := why_skipped(exchange):
-                        reading.skip(heading)
-                    else:
-                        yield complete(exchange, reading)
+                    yield from completed_if_claude(exchange, reading)
 
 
 def _exchange(record: JsonObject) -> Exchange:

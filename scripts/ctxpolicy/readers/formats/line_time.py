@@ -36,6 +36,6 @@ def settle_time(exchange: Exchange, record: JsonObject, prefix: str, reading: Re
 
 def _time_on(day: str, record: JsonObject) -> float | None:
     """The line's earliest full time on that day, under any name. The day may be that of another zone."""
-    midnight = parse_time(day) or 0
+    noon = (parse_time(day) or 0) + DAY_SECONDS / 2
     times = (calendar_time(value) for value in record.values() if not is_day_only(value))
-    return min((time for time in times if time and abs(time - midnight - DAY_SECONDS / 2) < DAY_SECONDS), default=None)
+    return min((time for time in times if time and abs(time - noon) < DAY_SECONDS), default=None)

@@ -18,7 +18,8 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
             if response := builder.message():
                 if builder.cut_off:
                     reading.problem(source.name, line, CUT_OFF)
-                exchange = Exchange("", source.name, line, provider="", api_version="", status=200, response=response)
+                exchange = reading.blank_exchange(source.name, line)
+                exchange.status, exchange.response = 200, response
                 yield complete(exchange, reading)
 
 

@@ -39,19 +39,15 @@ class _Entry:
         destination = destination_of(self._url)
         method = text_of(self._request.get("method")).upper() or "POST"
         if destination is None or method != ("GET" if destination.endpoint == BATCH_RESULTS else "POST"):
-            self._reading.skip(
-                OTHER_ENDPOINTS if destination or platform_of(self._url) == "anthropic" else OTHER_PROVIDERS
-            )
+            is_claude_platform = destination or platform_of(self._url) == "anthropic"
+            self._reading.skip(OTHER_ENDPOINTS if is_claude_platform else OTHER_PROVIDERS)
         elif destination.endpoint == BATCH_RESULTS:
             yield from self._batch_results(destination, batches)
         elif destination.endpoint == CREATE_BATCH:
             yield from self._batch_requests(destination, batches)
         else:
             exchange = self._exchange(destination, self._request_body(), self._response_body())
-            if heading := why_skipped(exchange):
-                self._reading.skip(heading)
-            else:
-                yield complete(exchange, self._reading)
+            yield from completed_if_claude(exchange, self._reading)
 
     def _batch_requests(self, destination: Destination, batches: Batches) -> Iterator[Exchange]:
         batch = as_text(dig(self._response_body(), "id"))
@@ -67,9 +63,8 @@ class _Entry:
                 yield from batches.add(parse_object(text), self._exchange(destination, None, None), destination.batch)
 
     def _exchange(self, destination: Destination, request: JsonObject | None, response: JsonObject | None) -> Exchange:
-        exchange = as_recorded(
-            Call(self._url, self._sent, request, self._status(), self._received, response), destination
-        )
+        call = Call(self._url, self._sent, request, self._status(), response_headers=self._received, response=response)
+        exchange = as_recorded(call, destination)
         exchange.file, exchange.line = self._file, self._line
         exchange.time, exchange.first_byte_time = self._times()
         exchange.key_order_kept = not (request and was_parsed(self._request) and list(request) == sorted(request))
@@ -106,11 +101,11 @@ class _Entry:
     def _times(self) -> tuple[float | None, float | None]:
         """When the request and the response began."""
         started = self._entry.get("startedDateTime")
-        if started and parse_time(started) is None:
-            self._reading.warn(self._file, self._line, "`startedDateTime` is not an ISO 8601 time; ignored")
         if (start := parse_time(started)) is not None:
             phases = (dig(self._entry, "timings", phase) for phase in _HAR_PHASES_BEFORE_FIRST_BYTE)
             return start, parse_time(start + sum(parse_time(milliseconds) or 0 for milliseconds in phases) / 1000)
+        if started:
+            self._reading.warn(self._file, self._line, "`startedDateTime` is not an ISO 8601 time; ignored")
         if (start := parse_time(self._request.get("timestamp"))) is not None:
             return start, parse_time(self._response.get("timestamp"))
         # Cassettes date only the response, to the second. An earlier start would make calls in a row look concurrent.
@@ -119,11 +114,14 @@ class _Entry:
         return dated, dated
 
 
-def why_skipped(exchange: Exchange) -> str | None:
+def completed_if_claude(exchange: Exchange, reading: Reading) -> Iterator[Exchange]:
     """Gateways and Bedrock serve other makers' models at the same paths, and only the bodies tell."""
     request = exchange.request or {}
     models = (exchange.model, request.get("model"), dig(exchange.response, "model"))
     if exchange.provider in ("", "bedrock") and "anthropic_version" not in request and not any(map(is_claude, models)):
-        return OTHER_PROVIDERS
-    is_text_completion = "prompt" in request and "messages" not in request
-    return OTHER_ENDPOINTS if is_text_completion else None
+        reading.skip(OTHER_PROVIDERS)
+    elif "prompt" in request and "messages" not in request:
+        # The retired Text Completions API.
+        reading.skip(OTHER_ENDPOINTS)
+    else:
+        yield complete(exchange, reading)

@@ -88,7 +88,7 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
     for source in sources:
         prefixes: dict[int, str] = {}
         for line, stated in json_records(source, reading, prefixes=prefixes):
-            exchange, prefix = Exchange("", source.name, line, provider="", api_version=""), prefixes.pop(line, "")
+            exchange, prefix = reading.blank_exchange(source.name, line), prefixes.pop(line, "")
             record = stated if _needs_no_translation(stated) else in_trace_terms(stated)
             if not _fill(exchange, record, reading):
                 continue
@@ -99,9 +99,8 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
             if exchange.time is None or not is_full_time(exchange.time, record.get("time")):
                 settle_time(exchange, record, prefix, reading)
             if exchange.usage is None and (name := unread_usage(record)):
-                reading.warn(
-                    source.name, line, f"`{name:.40}` is not read; put the reply, with its usage, in `response`"
-                )
+                cause = f"`{name:.40}` is not read; put the reply, with its usage, in `response`"
+                reading.warn(source.name, line, cause)
             yield exchange
 
 
@@ -126,6 +125,7 @@ def trace_line(exchange: Exchange) -> str:
 
 
 def _fill(exchange: Exchange, record: JsonObject, reading: Reading) -> bool:
+    """False, with a problem noted, if the record holds no call."""
     if _CONTENT_KEYS.isdisjoint(record):
         return _fill_from_body(exchange, record, reading)
     version = record.get("trace_version", TRACE_VERSION)
@@ -134,32 +134,33 @@ def _fill(exchange: Exchange, record: JsonObject, reading: Reading) -> bool:
         reading.problem(exchange.file, exchange.line, cause)
         return False
     for name, stated in record.items():
-        if stated is not None and (field := _FIELDS.get(name)):
-            value = field[0](stated)
-            if value is None:
-                reading.problem(exchange.file, exchange.line, f"`{name}` must be {field[1]}; ignored")
+        if stated is not None and name in _FIELDS:
+            read_value, expected = _FIELDS[name]
+            if (value := read_value(stated)) is None:
+                reading.problem(exchange.file, exchange.line, f"`{name}` must be {expected}; ignored")
             else:
                 setattr(exchange, name, value)
-    if all(record.get(name) is None for name in _CONTENT_KEYS) and exchange.status is None:
+    if (exchange.request, exchange.response, exchange.fingerprint, exchange.status) != (None, None, None, None):
+        return True
+    if all(record.get(name) is None for name in _CONTENT_KEYS):
         reading.problem(exchange.file, exchange.line, "`request` and `response` are both empty")
-    bodies = (exchange.request, exchange.response, exchange.fingerprint, exchange.status)
-    return bodies != (None, None, None, None)
+    return False
 
 
 def _fill_from_body(exchange: Exchange, body: JsonObject, reading: Reading) -> bool:
-    if not REQUEST_KEYS.isdisjoint(body) or ("model" in body and _KEYS_OF_NO_REQUEST.isdisjoint(body)):
-        exchange.request, exchange.time = body, parse_time(body.get("time"))
-        # The arguments of an SDK call, saved as they are, name their betas beside the body's own fields.
-        exchange.betas = _betas(body.get("betas"))
-    else:
+    if REQUEST_KEYS.isdisjoint(body) and not ("model" in body and _KEYS_OF_NO_REQUEST.isdisjoint(body)):
         reading.problem(exchange.file, exchange.line, "has no `request` or `response`, and is not a request body")
         return False
+    exchange.request, exchange.time = body, parse_time(body.get("time"))
+    # The arguments of an SDK call, saved as they are, name their betas beside the body's own fields.
+    exchange.betas = _betas(body.get("betas"))
     return True
 
 
 def _usage_json(usage: Usage) -> JsonObject:
+    iterations = [{"type": call.kind, "model": call.model, **tokens_json(call.tokens)} for call in usage.iterations]
     extras = {
-        "iterations": [{"type": c.kind, "model": c.model, **tokens_json(c.tokens)} for c in usage.iterations],
+        "iterations": iterations,
         "service_tier": usage.service_tier,
         "inference_geo": usage.inference_geo,
         "speed": usage.speed,

@@ -7,6 +7,7 @@ memory small and lets a damaged item cost only itself.
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 import yaml
@@ -92,6 +93,7 @@ class _Builder:
     def build(self, text: bytes) -> object:
         self._alias_room += MAX_ALIAS_GROWTH * len(text)
         loader: Any = _Loader(text)
+        # The value's events lie between two that open the stream and the document, and two that close them.
         loader.get_event()
         if isinstance(loader.get_event(), yaml.StreamEndEvent):
             return None
@@ -142,14 +144,10 @@ def _scalar(loader: Any, event: yaml.ScalarEvent) -> object:
     if not event.implicit[0] or len(event.value) > _LONGEST_NUMBER:
         return event.value
     tag = loader.resolve(yaml.ScalarNode, event.value, event.implicit)
-    try:
-        return (
-            loader.yaml_constructors[tag](loader, yaml.ScalarNode(tag, event.value))
-            if tag in _JSON_SCALARS
-            else event.value
-        )
-    except ValueError:
-        return event.value
+    if tag in _JSON_SCALARS:
+        with suppress(ValueError):
+            return loader.yaml_constructors[tag](loader, yaml.ScalarNode(tag, event.value))
+    return event.value
 
 
 def _key(value: object) -> str:
