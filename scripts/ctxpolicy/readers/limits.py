@@ -1,7 +1,4 @@
-"""How much input the readers take. Each limit lies above what the API itself accepts."""
-
-from itertools import islice
-from typing import Any
+"""How much input the readers take, and how much of it they hold at once."""
 
 # A gzip file may be of any size, but past one record's worth it may not swell by more than this.
 MAX_GZIP_RATIO = 500
@@ -17,10 +14,3 @@ MAX_HELD_BYTES = 64 * 2**20
 MAX_OPEN_FILES = 32
 # More than a full batch, whose results have no times to bring two copies together.
 CALLS_REMEMBERED = 120_000
-
-
-def forget_oldest(calls: dict[Any, Any], kept: int) -> None:
-    """Cuts back to `kept` only now and then, since each look for the oldest passes all that were deleted."""
-    if len(calls) > kept + kept // 8:
-        for key in list(islice(calls, len(calls) - kept)):
-            del calls[key]
