@@ -20,6 +20,12 @@ ODD_VALUES = (1, 12, 1.0, 1e300, True, None, "", "é\u2028\ud800", [], {}, {"a":
 DAMAGE = (*'{}[],:" \t\n\\0e\0', "", ', "messages": [1]', ', "tools": 7', ', "request": {"system": "x"}', "\\u0073")
 
 
+@pytest.fixture(autouse=True)
+def short_histories_are_walked(monkeypatch):
+    """All but the very shortest, so that the logs here can be small."""
+    monkeypatch.setattr(recall, "_SHORTEST_HISTORY_WALKED", 600)
+
+
 def message(label, **extra):
     return {"role": "user", "content": [{"type": "text", "text": f"{label} " + "word " * 60, **extra}]}
 
@@ -114,7 +120,7 @@ def test_a_log_shares_repeated_values_and_hands_on_their_keys(tmp_path, wrap):
 
 @pytest.mark.parametrize(("levels", "causes"), [(MAX_NESTING, []), (MAX_NESTING + 1, [TOO_DEEP] * 3)])
 def test_the_nesting_limit_holds_for_a_message_however_often_it_comes(tmp_path, levels, causes):
-    nested = 0
+    nested = "word " * 200
     # The line, the request and the list of messages are three levels.
     for _ in range(levels - 3):
         nested = [nested]

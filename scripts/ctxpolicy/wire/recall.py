@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ctxpolicy.core.exchange import ContentKeys
-from ctxpolicy.core.jsonvalue import JsonObject, quick_hash
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, quick_hash
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.wire.parsing import MAX_NESTING, too_deep
 
@@ -28,6 +28,8 @@ _OPENINGS_REMEMBERED = 20_000
 _STATIC_KEYS_REMEMBERED = 1000
 # A shorter record is parsed faster than it is walked.
 _SHORTEST_WALKED = 1500
+# Most of a shorter history is new, and remembering it would cost more than it saves.
+_SHORTEST_HISTORY_WALKED = 10_000
 # After this many walks in a row that gained little, only a sample of the records is walked until one gains again.
 _PATIENCE = 64
 _MOST_PARSED_IN_A_GAIN = 0.75
@@ -134,8 +136,11 @@ class RecallingDecoder:
             self._static_keys.put(pair, key)
         return key
 
-    def _messages(self, text: str, position: int) -> tuple[list[Any], list[int], int]:
-        """The messages, their keys, and the end of the list."""
+    def _messages(self, text: str, position: int) -> tuple[Any, list[int], int]:
+        """The messages, their keys, and the end of the list, which may be as far off as the end of the text."""
+        if len(text) - position < _SHORTEST_HISTORY_WALKED:
+            whole, end = self._parse(text, position)
+            return whole, list(map(quick_hash, as_list(whole))), end
         messages, keys, starts_with = [], [], text.startswith
         last = None
         gap = _first_item(text, position)
