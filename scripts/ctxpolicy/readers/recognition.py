@@ -95,24 +95,23 @@ FORMATS = (
 
 
 def recognise(head: bytes, named: bool) -> Format | None:
+    """`head` is a file's first bytes, and `named` says that the user named the file and not just its folder."""
     text = head.decode("utf-8-sig", "replace")
     for candidate in FORMATS:
         if candidate.opening and re.match(candidate.opening, text):
             return candidate
     if opens_like_a_log(text):
         return recognise_behind_prefixes(head, named)
-    return _by_keys(text, named)
+    return _by_keys(text, named) if named or text.lstrip().startswith(("{", "[")) else None
 
 
 def recognise_behind_prefixes(head: bytes, named: bool) -> Format | None:
     """Any line of source code could pass for a prefix, so this is for files that are known to be logs."""
-    kind = _by_keys(without_prefixes(head.decode("utf-8-sig", "replace")), named, any_opening=True)
+    kind = _by_keys(without_prefixes(head.decode("utf-8-sig", "replace")), named)
     return kind if kind and kind.module in _READ_BEHIND_PREFIXES else None
 
 
-def _by_keys(text: str, named: bool, any_opening: bool = False) -> Format | None:
-    if not (named or any_opening) and not text.lstrip().startswith(("{", "[")):
-        return None
+def _by_keys(text: str, named: bool) -> Format | None:
     weak_match = None
     for keys, whole in outlines(text):
         for candidate in FORMATS:

@@ -85,7 +85,7 @@ class _Scanner:
                     return
                 continue
             line = self._line
-            if (record := self._record(opening)) is not None:
+            if (record := self._record()) is not None:
                 yield line, record
             elif self._ended:
                 # A file that ends in a damaged record has had its problem; the open array is the same one.
@@ -104,7 +104,7 @@ class _Scanner:
             self._move_to(found.start())
         return found[0]
 
-    def _record(self, opening: str) -> JsonObject | None:
+    def _record(self) -> JsonObject | None:
         while True:
             try:
                 value, end, is_too_deep = self._reading.decoder.decode(self._text, self._position)
@@ -117,7 +117,7 @@ class _Scanner:
                 return self._give_up(cause_of(error))
             else:
                 break
-        if opening != "{":
+        if not isinstance(value, dict):
             return self._give_up(NOT_AN_OBJECT)
         line = self._line
         self._reading.parsed_bytes += end - self._position
@@ -125,8 +125,7 @@ class _Scanner:
         if is_too_deep:
             self._reading.problem(self._file, line, TOO_DEEP)
             return None
-        record: JsonObject = value
-        return record
+        return value
 
     def _read_on(self) -> bool:
         """Add enough lines that a long pretty-printed record is parsed only a few times."""

@@ -21,7 +21,7 @@ _ISSUED_LENGTH, _ISSUED_VARIETY = 20, 10
 _SAME_MOMENT_SECONDS = 0.001
 # One recorder dates a call by its request, another by its response.
 _SAME_CALL_SECONDS = 60
-_CALLS_KEPT_OF_AN_ID = 32
+_CALLS_KEPT_PER_ID = 32
 _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
@@ -66,7 +66,7 @@ class Repeats:
                 other.entry.exchange = None
                 self._seen.put(key, tuple(call if each is other else each for each in earlier))
                 return True
-        self._seen.put(key, (call, *earlier[: _CALLS_KEPT_OF_AN_ID - 1]))
+        self._seen.put(key, (call, *earlier[: _CALLS_KEPT_PER_ID - 1]))
         return True
 
     def _is_same(self, call: _Call, other: _Call, exchange: Exchange, is_issued: bool) -> bool:

@@ -13,7 +13,7 @@ ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]
 _EPOCH = re.compile(r"\d{9,19}(?:\.\d+)?")
 # As seconds this is the year 5138 and as milliseconds 1973, so no call's time reads both ways.
 _LAST_SECOND = 1e11
-_UNITS_A_SECOND = (1, 10**3, 10**6, 10**9)
+_UNITS_PER_SECOND = (1, 10**3, 10**6, 10**9)
 _HTTP_DATE = re.compile(r"(?:\w{3}, )?\d\d? \w{3} \d{4} \d")
 _LEADING_TIME = re.compile(rb'\{(?:"\w+": ?(?:"[^"\\]*"|[\w.]+), ?)*?"time": ?"?([^",}]+)')
 DAY_SECONDS = 86_400
@@ -30,7 +30,7 @@ def parse_time(value: object) -> float | None:
             return _written_time(text)
         value = float(text)
     if isinstance(value, int | float) and not isinstance(value, bool):
-        for units in _UNITS_A_SECOND:
+        for units in _UNITS_PER_SECOND:
             if 0 <= value < _LAST_SECOND * units:
                 return value / units
     return None

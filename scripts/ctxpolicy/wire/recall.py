@@ -23,7 +23,7 @@ MAX_REMEMBERED_BYTES = 32 * 2**20
 _ENTRY_BYTES = 500
 # Enough to reach past a message's role and block type to its words, or to a tool call's id.
 _OPENING_LENGTH = 160
-_GUESSES_AN_OPENING = 4
+_GUESSES_PER_OPENING = 4
 _OPENINGS_REMEMBERED = 20_000
 _STATIC_KEYS_REMEMBERED = 1000
 # A shorter record is parsed faster than it is walked.
@@ -36,8 +36,10 @@ _MOST_PARSED_IN_A_GAIN = 0.75
 _SAMPLE_ONE_IN = 31
 # A message lies within its record, the request and the list of messages.
 _LEVELS_WALKED = 3
+# Each level takes two brackets, so shorter text needs no check.
 _SHORTEST_TOO_DEEP = 2 * (MAX_NESTING - _LEVELS_WALKED)
 
+# Group 1 is set if a member or an item follows. A name with an escape matches nothing, and is left to `json`.
 _SPACE = r"[ \t\n\r]*+"
 _NAME = rf'{_SPACE}"([^"\\\x00-\x1f]*+)"{_SPACE}:{_SPACE}'
 _first_member = re.compile(rf"\{{{_NAME}").match
@@ -100,6 +102,7 @@ class RecallingDecoder:
         return value, end, end - start > _SHORTEST_TOO_DEEP and too_deep(value)
 
     def _is_worth_walking(self) -> bool:
+        """Counts the record as one without gain, until its walk shows otherwise."""
         self._records_without_gain += 1
         return self._records_without_gain <= _PATIENCE or self._records_without_gain % _SAMPLE_ONE_IN == 0
 
@@ -137,7 +140,7 @@ class RecallingDecoder:
         return key
 
     def _messages(self, text: str, position: int) -> tuple[Any, list[int], int]:
-        """The messages, their keys, and the end of the list, which may be as far off as the end of the text."""
+        """The messages, their keys, and the end of the list."""
         if len(text) - position < _SHORTEST_HISTORY_WALKED:
             whole, end = self._parse(text, position)
             return whole, list(map(quick_hash, as_list(whole))), end
@@ -179,7 +182,7 @@ class RecallingDecoder:
         if earlier := self._by_key.get(key):
             if text.startswith(earlier.text, start):
                 # Only now, since most messages are found as followers and their openings would never be looked up.
-                self._by_opening.put(opening, (earlier, *guesses[: _GUESSES_AN_OPENING - 1]))
+                self._by_opening.put(opening, (earlier, *guesses[: _GUESSES_PER_OPENING - 1]))
                 return earlier
             # The same value was written another way, and this way replaces it.
             self._by_key.take(key)
