@@ -85,6 +85,18 @@ def grown(turn):
     return [message(number) for number in range(turn)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("}, {", "}: {"), ("}, {", "}  {"), (", 1, ", ", 12, "), (", 1, ", ", 1.5, ")]
+)
+def test_a_small_change_in_a_known_history_is_noticed(old, new):
+    decoder, text = RecallingDecoder(), json.dumps(request([*grown(2), 1, message(3)]))
+    decoder.decode(text, 0)
+    assert decoder.keys
+    changed = text.replace(old, new)
+    assert changed != text
+    assert outcome(decoder.decode, changed) == outcome(json.JSONDecoder().raw_decode, changed)
+
+
 SHAPES = {
     "growing": grown,
     "moving marker": lambda turn: [*grown(turn - 1), message(turn - 1, **MARKER)],

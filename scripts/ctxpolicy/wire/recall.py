@@ -175,8 +175,8 @@ class RecallingDecoder:
             if text.startswith(guess.text, start):
                 return guess
         value, end = self._parse(text, start)
-        # A number's text may be the start of a longer one's. A huge value would push out all others, and itself.
-        if type(value) in (int, float) or end - start > MAX_REMEMBERED_BYTES // 2:
+        # A huge value would push out all others, and itself.
+        if end - start > MAX_REMEMBERED_BYTES // 2:
             raise _Unusual
         key = quick_hash(value)
         if earlier := self._by_key.get(key):
