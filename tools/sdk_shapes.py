@@ -9,10 +9,13 @@ import typing
 from collections import abc
 from datetime import datetime
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from typing_extensions import get_type_hints, is_typeddict
 
 from ctxpolicy.core.files import write_atomic
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.packet import ROOT
 
 ROOTS = {
@@ -51,15 +54,16 @@ UNTYPED_FIELDS = {
 }
 SCALARS = {str: "string", datetime: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 WRAPPERS = (typing.Required, typing.NotRequired, typing.Annotated)
-ANY = {}
+ANY: JsonObject = {}
 
 
 class Deriver:
-    def __init__(self):
-        self.objects = {}
-        self.names = {}
+    def __init__(self) -> None:
+        self.objects: dict[str, JsonObject] = {}
+        self.names: dict[type, str] = {}
 
-    def object(self, cls, name=None):
+    def object_name(self, cls: type, name: str | None = None) -> str:
+        """Derives the shape of a typed dictionary, once."""
         if cls not in self.names:
             name = name or cls.__name__.removeprefix("Beta").removeprefix("ManagedAgents").removesuffix("Param")
             while name in self.objects:
@@ -68,16 +72,17 @@ class Deriver:
             shape = self.objects[name] = {}
             hints = get_type_hints(cls, include_extras=True)
             shape["required"] = sorted(key for key, hint in hints.items() if _is_required(hint))
-            shape["fields"] = {key: self.type(hint) for key, hint in sorted(hints.items())}
+            shape["fields"] = {key: self.shape_of(hint) for key, hint in sorted(hints.items())}
             if getattr(cls, "__extra_items__", None) is object:
                 shape["open"] = True
         return self.names[cls]
 
-    def type(self, hint):
-        derived, objects = {}, []
+    def shape_of(self, hint: Any) -> JsonObject:
+        derived: JsonObject = {}
+        objects = []
         for member in _members(hint):
             origin, arguments = typing.get_origin(member), typing.get_args(member)
-            if member in (object, typing.Any):
+            if member in (object, Any):
                 return ANY
             if member in SCALARS:
                 derived[SCALARS[member]] = True
@@ -87,20 +92,20 @@ class Deriver:
                     if derived.get(kind) is not True:
                         derived[kind] = [*derived.get(kind, []), value]
             elif is_typeddict(member):
-                objects.append(self.object(member))
+                objects.append(self.object_name(member))
             elif origin in (dict, abc.Mapping):
-                derived["map"] = self.type(arguments[1])
+                derived["map"] = self.shape_of(arguments[1])
             elif origin in (list, abc.Iterable, abc.Sequence) or getattr(origin, "__name__", "") == "SequenceNotStr":
-                derived["array"] = self.type(arguments[0])
+                derived["array"] = self.shape_of(arguments[0])
             # What is left has no JSON form: files, and the response models that the SDK converts.
         if objects and "map" not in derived:
             derived["object"] = objects[0] if len(objects) == 1 else self.tagged(objects)
         return derived
 
-    def tagged(self, names):
+    def tagged(self, names: list[str]) -> JsonObject:
         """A union of objects, told apart by the field that is a literal in each."""
         tag = next(key for key in ("type", "role") if all(key in self.objects[name]["fields"] for name in names))
-        union = {"tag": tag, "variants": {}}
+        union: JsonObject = {"tag": tag, "variants": {}}
         for name in names:
             union["variants"] |= dict.fromkeys(self.objects[name]["fields"][tag]["string"], name)
             if tag not in self.objects[name]["required"]:
@@ -108,12 +113,12 @@ class Deriver:
         return union
 
 
-def _is_required(hint):
+def _is_required(hint: Any) -> bool:
     origin = typing.get_origin(hint)
     return origin is typing.Required or (origin is typing.Annotated and _is_required(typing.get_args(hint)[0]))
 
 
-def _members(hint):
+def _members(hint: Any) -> abc.Iterator[Any]:
     origin = typing.get_origin(hint)
     if origin in WRAPPERS:
         yield from _members(typing.get_args(hint)[0])
@@ -126,17 +131,17 @@ def _members(hint):
         yield hint
 
 
-def derive(group):
+def derive(group: str) -> str:
     deriver = Deriver()
     for name, place in ROOTS[group].items():
         module, _, cls = place.rpartition(".")
-        deriver.object(getattr(import_module(f"anthropic.types.beta.{module}"), cls), name)
+        deriver.object_name(getattr(import_module(f"anthropic.types.beta.{module}"), cls), name)
         deriver.objects[name]["fields"] |= UNTYPED_FIELDS.get(name, {})
     lines = (f"  {json.dumps(name)}: {json.dumps(shape)}" for name, shape in sorted(deriver.objects.items()))
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def path_of(group):
+def path_of(group: str) -> Path:
     return ROOT / "knowledge" / "requests" / f"{group}-shapes.json"
 
 

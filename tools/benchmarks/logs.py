@@ -3,29 +3,32 @@
 import json
 import random
 import uuid
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
+from ctxpolicy.core.jsonvalue import JsonObject
 from tests.traffic import NOON, assistant, body, call, prose, result, text, tool, user
 
 _WORDS = prose(4000)
 
 
-def _passage(chance, typical):
+def _passage(chance: random.Random, typical: int) -> str:
     start = chance.randrange(len(_WORDS) // 2)
     return f"{chance.random()} {_WORDS[start : start + int(chance.expovariate(1 / typical))]}"
 
 
-def _stamp(seconds):
+def _stamp(seconds: float) -> str:
     return datetime.fromtimestamp(NOON + seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _usage(read, written):
+def _usage(read: int, written: int) -> JsonObject:
     lifetimes = {"ephemeral_5m_input_tokens": written, "ephemeral_1h_input_tokens": 0}
     counts = {"input_tokens": 3, "cache_creation_input_tokens": written, "cache_read_input_tokens": read}
     return counts | {"cache_creation": lifetimes, "output_tokens": 200, "service_tier": "standard"}
 
 
-def transcripts(folder, size):
+def transcripts(folder: Path, size: int) -> Path:
     """Claude Code sessions of 150 replies, each reply on two lines and followed by a tool result."""
     chance, project = random.Random(1), folder / "projects" / "demo"
     project.mkdir(parents=True)
@@ -35,13 +38,14 @@ def transcripts(folder, size):
     return folder
 
 
-def _session(chance, session):
+def _session(chance: random.Random, session: str) -> Iterator[str]:
     parent, second, cached = None, chance.randrange(10**6), 0
     for turn in range(150):
         pause, added = chance.choice((8,) * 20 + (900,)), chance.randint(100, 1500)
-        second, read = second + pause, cached * (pause < 300)
+        second += pause
+        read = cached if pause < 300 else 0
         name = f"{session[:8]}{turn:016}"
-        reply = {"id": f"msg_{name}", "model": "claude-opus-5-5", "type": "message", "role": "assistant"}
+        reply: JsonObject = {"id": f"msg_{name}", "model": "claude-opus-5-5", "type": "message", "role": "assistant"}
         reply |= {"stop_reason": "tool_use", "usage": _usage(read, cached + added - read)}
         output, cached = _passage(chance, 2200), cached + added
         lines = (
@@ -70,9 +74,9 @@ def _session(chance, session):
             parent = own
 
 
-def bodies(path, size, interleaved=4, turns=60):
+def bodies(path: Path, size: int, interleaved: int = 4, turns: int = 60) -> Path:
     """A trace in which each request repeats its history, `interleaved` conversations at a time."""
-    chance, second = random.Random(2), 0
+    chance, second = random.Random(2), 0.0
     tools = [tool(f"tool_{number}", description=prose(5, number)) for number in range(10)]
     system = prose(60)
     with path.open("w") as file:

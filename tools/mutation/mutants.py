@@ -5,6 +5,7 @@ fields and default arguments.
 """
 
 import ast
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import libcst as cst
@@ -32,7 +33,7 @@ class Mutant(NamedTuple):
     is_wording: bool
 
 
-def mutants_of(file, source):
+def mutants_of(file: str, source: str) -> Iterator[Mutant]:
     wrapper = MetadataWrapper(cst.parse_module(source))
     positions, parents = wrapper.resolve(PositionProvider), wrapper.resolve(ParentNodeProvider)
     lines = source.splitlines(keepends=True)
@@ -50,17 +51,17 @@ def mutants_of(file, source):
         for changed in changes:
             code = wrapper.module.code_for_node(changed)
             yield Mutant(
-                file,
-                before + code + after,
-                start.line,
-                range(statement.start.line, statement.end.line + 1),
-                _function(ancestry),
-                " ".join(f"{wrapper.module.code_for_node(node)} -> {code}".split()),
-                _is_wording(node),
+                file=file,
+                source=before + code + after,
+                line=start.line,
+                lines=range(statement.start.line, statement.end.line + 1),
+                function=_function(ancestry),
+                change=" ".join(f"{wrapper.module.code_for_node(node)} -> {code}".split()),
+                is_wording=_is_wording(node),
             )
 
 
-def _nodes(node):
+def _nodes(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     is_left_alone = isinstance(node, cst.Call) and getattr(node.func, "value", None) in UNMUTATED_CALLS
     if not (is_left_alone or isinstance(node, cst.Annotation)):
         yield node
@@ -68,13 +69,13 @@ def _nodes(node):
             yield from _nodes(child)
 
 
-def _ancestry(node, parents):
+def _ancestry(node: cst.CSTNode, parents: Mapping[cst.CSTNode, cst.CSTNode]) -> list[cst.CSTNode]:
     """From the module down to the node."""
     return [*_ancestry(parents[node], parents), node] if node in parents else [node]
 
 
-def _function(ancestry):
-    names = []
+def _function(ancestry: list[cst.CSTNode]) -> str:
+    names: list[str] = []
     for depth, node in enumerate(ancestry):
         if isinstance(node, cst.ClassDef):
             names.append(node.name.value)
@@ -83,7 +84,7 @@ def _function(ancestry):
     return ""
 
 
-def _is_wording(node):
+def _is_wording(node: cst.CSTNode) -> bool:
     """A plain string with a space in it. Codes, paths, keys and choices have none, and patterns are raw strings."""
     if not isinstance(node, cst.SimpleString) or node.prefix:
         return False

@@ -43,8 +43,11 @@ AREAS = {
 }
 
 
-def outcomes_in(name):
-    """Each mutant of the area with its outcome. This changes the process's directory, so it runs in a worker."""
+def outcomes_in(name: str) -> list[tuple[str, int, str, bool, str]]:
+    """For each mutant of the area: its file, line and change, whether that is of wording, and its outcome.
+
+    This changes the process's directory, so it runs in a worker.
+    """
     copy = Path(tempfile.mkdtemp()) / "copy"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "node_modules", "dist"))
     os.chdir(copy)
@@ -72,21 +75,21 @@ def outcomes_in(name):
     ]
 
 
-def _matching(pattern):
+def _matching(pattern: str) -> list[Path]:
     if not (paths := sorted(Path("scripts/ctxpolicy").glob(pattern))):
         raise FileNotFoundError(pattern)
     return paths
 
 
-def share_killed(outcomes):
+def share_killed(outcomes: list[str]) -> float:
     return 1 - outcomes.count(SURVIVED) / len(outcomes)
 
 
-def figure(outcomes):
+def figure(outcomes: list[str]) -> str:
     return f"{len(outcomes) - outcomes.count(SURVIVED)}/{len(outcomes)} {share_killed(outcomes):.1%}"
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/mutation/run.sh", description="Mutation testing.")
     parser.add_argument("areas", nargs="*", metavar="AREA", help=f"of {', '.join(AREAS)}; by default all")
     names = parser.parse_args().areas or list(AREAS)
@@ -100,7 +103,7 @@ def main():
                     print(f"{file}:{line}: {change}", flush=True)
             every = [outcome for *_, outcome in rows]
             counted = [outcome for *_, is_wording, outcome in rows if not is_wording]
-            table.append((name, figure(every), figure(counted), every.count(HUNG)))
+            table.append((name, figure(every), figure(counted), str(every.count(HUNG))))
             missed |= share_killed(counted) < TARGET
     print()
     for row in table:

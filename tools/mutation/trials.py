@@ -9,24 +9,29 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable, Iterator
 from importlib.util import cache_from_source
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FrameType
+from typing import Any
 
 import pytest
+
+from tools.mutation.mutants import Mutant
 
 PYTEST_OPTIONS = ("-x", "-q", "--assert=plain", "-p", "no:cacheprovider", "-p", "no:xdist")
 # A test may take this long, and ten times what it takes on the real code, before it counts as hanging.
 PATIENCE_SECONDS = 10
 SURVIVED, KILLED, HUNG = "survived", "killed", "hung"
+Answer = Callable[[object], None]
 
 
-def in_fork(work):
+def in_fork(work: Callable[[Answer], None]) -> Any:
     """What `work(answer)` passes to `answer`, which ends the child. None if its alarm went off first."""
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
 
-        def answer(value):
+        def answer(value: object) -> None:
             with os.fdopen(writer, "w") as pipe:
                 json.dump(value, pipe)
             os._exit(0)
@@ -45,7 +50,7 @@ def in_fork(work):
     return json.loads(answered) if answered else None
 
 
-def run_pytest(tests, plugin):
+def run_pytest(tests: list[str], plugin: object) -> int:
     silence = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, sys.stdout.fileno())
     return pytest.main([*PYTEST_OPTIONS, *tests], plugins=[plugin])
@@ -54,19 +59,21 @@ def run_pytest(tests, plugin):
 class BodyTrials:
     """A plugin for mutants of function bodies. It collects once, and each fork swaps one function's code."""
 
-    def __init__(self, mutants):
-        self.mutants, self.outcomes = mutants, []
-        self.on_failure = None
+    def __init__(self, mutants: list[Mutant]) -> None:
+        self.mutants = mutants
+        self.outcomes: list[str] = []
+        # Each fork sets it before it runs a test.
+        self.on_failure: Answer
 
-    def pytest_internalerror(self, excinfo):
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         raise excinfo.value
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, item, call):
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
             self.on_failure(item.nodeid)
 
-    def pytest_runtestloop(self, session):
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if session.testsfailed or not session.items:
             raise RuntimeError("the tests could not be collected")
         self.items = {item.nodeid: item for item in session.items}
@@ -77,7 +84,7 @@ class BodyTrials:
         self.seconds = {name: seconds for name, seconds, _ in survey}
         reached = {name: {tuple(place) for place in places} for name, _, places in survey}
         # Neighbouring mutants tend to die by the same test, so the latest killer goes first, then the quickest.
-        order = sorted(self.items, key=self.seconds.get)
+        order = sorted(self.items, key=self.seconds.__getitem__)
         # A control: if swapping in the real code failed a test, every mutant would seem killed.
         control = self.mutants[0]._replace(source=Path(self.mutants[0].file).read_text(encoding="utf-8"))
         if (failed := self.trial(control, order)) != "":
@@ -85,18 +92,23 @@ class BodyTrials:
         for mutant in self.mutants:
             places = {(mutant.file, line) for line in mutant.lines}
             killer = self.trial(mutant, [name for name in order if not places.isdisjoint(reached[name])])
-            self.outcomes.append(HUNG if killer is None else KILLED if killer else SURVIVED)
-            if killer:
+            if killer is None:
+                self.outcomes.append(HUNG)
+            elif not killer:
+                self.outcomes.append(SURVIVED)
+            else:
+                self.outcomes.append(KILLED)
                 order.remove(killer)
                 order.insert(0, killer)
         return True
 
-    def survey(self, answer):
+    def survey(self, answer: Answer) -> None:
         """Each test's time and the lines that it reaches, on the real code."""
         files = {str(Path(mutant.file).resolve()): mutant.file for mutant in self.mutants}
-        places, rows = set(), []
+        places: set[tuple[str, int]] = set()
+        rows = []
 
-        def trace(frame, event, argument):
+        def trace(frame: FrameType, event: str, argument: object) -> Any:
             if file := files.get(frame.f_code.co_filename):
                 places.add((file, frame.f_lineno))
                 return trace
@@ -113,10 +125,10 @@ class BodyTrials:
             places.clear()
         answer(rows)
 
-    def trial(self, mutant, names):
+    def trial(self, mutant: Mutant, names: list[str]) -> str | None:
         """The first of these tests to fail, "" if none does, and None if one hangs."""
 
-        def work(answer):
+        def work(answer: Answer) -> None:
             self.on_failure = answer
             _swap_code(mutant)
             for name, following in _with_following(names):
@@ -124,64 +136,65 @@ class BodyTrials:
                 self.run(name, following)
             answer("")
 
-        return in_fork(work)
+        killer: str | None = in_fork(work)
+        return killer
 
-    def run(self, name, following):
+    def run(self, name: str, following: str | None) -> None:
         item = self.items[name]
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=self.items.get(following))
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=self.items[following] if following else None)
 
 
-def _with_following(names):
+def _with_following(names: list[str]) -> Iterator[tuple[str, str | None]]:
     return zip(names, [*names[1:], None], strict=False)
 
 
-def _swap_code(mutant):
-    holder = importlib.import_module(".".join(Path(mutant.file).with_suffix("").parts[1:]))
+def _swap_code(mutant: Mutant) -> None:
+    holder: Any = importlib.import_module(".".join(Path(mutant.file).with_suffix("").parts[1:]))
     code = compile(mutant.source, holder.__file__, "exec")
     for name in mutant.function.split("."):
         holder = getattr(holder, name)
         code = next(each for each in code.co_consts if isinstance(each, CodeType) and each.co_name == name)
-    function = holder.fget if isinstance(holder, property) else holder
+    function: Any = holder.fget if isinstance(holder, property) else holder
     function.__code__ = code
 
 
-def body_outcomes(mutants, tests):
-    def work(answer):
+def body_outcomes(mutants: list[Mutant], tests: list[str]) -> list[str]:
+    def work(answer: Answer) -> None:
         trials = BodyTrials(mutants)
         run_pytest(tests, trials)
         if len(trials.outcomes) != len(mutants):
             raise RuntimeError(f"the trials stopped early; do {' '.join(tests)} pass?")
         answer(trials.outcomes)
 
-    return in_fork(work)
+    return list(in_fork(work))
 
 
 class ImportTrial:
     """A plugin that answers at the first failure, since writing its report would take longer than the tests."""
 
-    def __init__(self, answer):
+    def __init__(self, answer: Answer) -> None:
         self.answer = answer
 
-    def pytest_runtest_setup(self):
+    def pytest_runtest_setup(self) -> None:
         signal.alarm(6 * PATIENCE_SECONDS)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call):
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
         if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
             self.answer(KILLED)
 
 
-def import_outcome(file, source, tests):
+def import_outcome(file: str, source: str, tests: list[str]) -> str:
     """For code that runs on import: the file is rewritten, and a fork imports the package anew."""
 
-    def work(answer):
+    def work(answer: Answer) -> None:
         sys.dont_write_bytecode = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
         answer(KILLED if run_pytest(tests, ImportTrial(answer)) else SURVIVED)
 
     path = Path(file).resolve()
     original = path.read_text(encoding="utf-8")
-    Path(cache_from_source(path)).unlink(missing_ok=True)
+    Path(cache_from_source(str(path))).unlink(missing_ok=True)
     path.write_text(source, encoding="utf-8")
     try:
         return in_fork(work) or HUNG
