@@ -2,8 +2,9 @@
 
 import json
 from decimal import Decimal
+from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import anthropic
 import jsonschema
@@ -15,7 +16,8 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_list
 from ctxpolicy.core.usage import Tokens, parse_usage
 from ctxpolicy.facts import Facts, Model
 from ctxpolicy.facts.pricing import Tariff, usage_usd
-from ctxpolicy.review.prompts import Prompt
+from ctxpolicy.review.prompts import AgentPrompt
+from ctxpolicy.review.replies import reply_schema
 from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.wire.stream import MessageBuilder
 
@@ -24,28 +26,49 @@ RETRIES = 2
 CALL_SECONDS = 300
 RUN_SECONDS = 1800
 _ANSWER_TOOL = "answer"
+_ANSWER_TOOL_USE = "Give your whole answer by calling this, once."
 
 
 class Stopped(Exception):
     """The review cannot go on. The text is the reason, for the report."""
 
 
-class Caller:
-    """`own_retries` is for a replay, whose client must not retry a request that the cassette lacks."""
+class CallOptions(NamedTuple):
+    """`models` are by role. `record` and `replay` name a cassette."""
 
-    def __init__(
-        self, client: Any, provider: str, models: dict[str, str], facts: Facts, max_usd: Decimal, own_retries: int = 0
-    ) -> None:
-        self.calls: list[JsonObject] = []
+    provider: str
+    models: dict[str, str]
+    max_usd: Decimal
+    record: Path | None = None
+    replay: Path | None = None
+
+
+class Call(TypedDict):
+    role: str
+    model: str
+    reference: str | None
+    stop_reason: str | None
+    tokens: dict[str, int]
+    usd: Decimal
+
+
+class Caller:
+    def __init__(self, client: Any, facts: Facts, options: CallOptions) -> None:
+        self.calls: list[Call] = []
         self.usd = Decimal()
-        self._client, self._provider, self._facts, self._max_usd = client, provider, facts, max_usd
-        self._own_retries, self._deadline = own_retries, monotonic() + RUN_SECONDS
-        self._models = {role: facts.spelling(name, provider, name) or name for role, name in models.items()}
+        provider = options.provider
+        self._client, self._provider, self._facts, self._max_usd = client, provider, facts, options.max_usd
+        # A replay's client must not retry a request that the cassette lacks, so recorded failures are retried here.
+        self._own_retries = RETRIES if options.replay else 0
+        self._deadline = monotonic() + RUN_SECONDS
+        self._models = {role: facts.spelling(name, provider, name) or name for role, name in options.models.items()}
         for name in self._models.values():
             if facts.model(name, provider).rates() is None:
                 raise CannotRun(f"no price is known for {name}, so --max-usd cannot be kept; state one with --facts")
 
-    def ask(self, prompt: Prompt, schema: JsonObject) -> Any:
+    def ask(self, prompt: AgentPrompt, shape: type) -> Any:
+        """The answer, which has the fields of `shape`."""
+        schema = reply_schema(shape)
         name = self._models[prompt.role]
         model = self._facts.model(name, self._provider)
         request = _request(prompt, schema, name, model)
@@ -80,20 +103,17 @@ class Caller:
                 if not attempts_left or not (error.status_code in (408, 409, 429) or error.status_code >= 500):
                     raise
 
-    def _book(self, prompt: Prompt, model: str, message: JsonObject) -> None:
+    def _book(self, prompt: AgentPrompt, model: str, message: JsonObject) -> None:
         usage = parse_usage(message.get("usage"))
         usd = usage_usd(Exchange(model=model, provider=self._provider, usage=usage), self._facts) or Decimal()
         self.usd += usd
-        call = {
-            "role": prompt.role,
-            "model": model,
-            "reference": prompt.reference,
-            "stop_reason": message.get("stop_reason"),
-        }
-        self.calls.append(call | {"tokens": (usage.tokens if usage else Tokens())._asdict(), "usd": usd})
+        tokens, stop = (usage.tokens if usage else Tokens())._asdict(), message.get("stop_reason")
+        self.calls.append(
+            Call(role=prompt.role, model=model, reference=prompt.reference, stop_reason=stop, tokens=tokens, usd=usd)
+        )
 
 
-def _request(prompt: Prompt, schema: JsonObject, name: str, model: Model) -> JsonObject:
+def _request(prompt: AgentPrompt, schema: JsonObject, name: str, model: Model) -> JsonObject:
     shared = {"type": "text", "text": prompt.shared, "cache_control": {"type": "ephemeral"}}
     request: JsonObject = {
         "model": name,
@@ -103,11 +123,7 @@ def _request(prompt: Prompt, schema: JsonObject, name: str, model: Model) -> Jso
     }
     if model.get("structured_outputs") and model.is_verified("structured_outputs"):
         return request | {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
-    tool = {
-        "name": _ANSWER_TOOL,
-        "description": "Give your whole answer by calling this, once.",
-        "input_schema": schema,
-    }
+    tool = {"name": _ANSWER_TOOL, "description": _ANSWER_TOOL_USE, "input_schema": schema}
     forced = {"tool_choice": {"type": "tool", "name": _ANSWER_TOOL}} if model.get("forced_tool_choice") else {}
     return request | {"tools": [tool], **forced}
 
@@ -115,9 +131,11 @@ def _request(prompt: Prompt, schema: JsonObject, name: str, model: Model) -> Jso
 def _answer(role: str, builder: MessageBuilder, schema: JsonObject) -> Any:
     message = builder.message() or {}
     stop = message.get("stop_reason")
-    if not builder.complete or stop not in ("end_turn", "tool_use"):
-        told = {"refusal": "was a refusal", "max_tokens": "was truncated at max_tokens", None: "was cut off"}
-        raise Stopped(f"The {role}'s reply {told.get(stop if builder.complete else None, f'stopped with {stop}')}.")
+    if not builder.complete or stop is None:
+        raise Stopped(f"The {role}'s reply was cut off.")
+    if stop not in ("end_turn", "tool_use"):
+        told = {"refusal": "was a refusal", "max_tokens": "was truncated at max_tokens"}
+        raise Stopped(f"The {role}'s reply {told.get(stop, f'stopped with {stop}')}.")
     blocks = as_list(message.get("content"))
     inputs = [block.get("input") for block in blocks if block.get("type") == "tool_use"]
     try:
@@ -129,8 +147,6 @@ def _answer(role: str, builder: MessageBuilder, schema: JsonObject) -> Any:
 
 
 def _failure(error: anthropic.APIError) -> str:
-    return (
-        f"status {error.status_code}, {error.message[:200]}"
-        if isinstance(error, anthropic.APIStatusError)
-        else "no connection"
-    )
+    if isinstance(error, anthropic.APIStatusError):
+        return f"status {error.status_code}, {error.message[:200]}"
+    return "no connection"

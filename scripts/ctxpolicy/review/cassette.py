@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,18 @@ from vcr.serialize import deserialize, serialize
 from ctxpolicy.core.credentials import masked
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.files import read_text
+from ctxpolicy.live.client import make_client
 from ctxpolicy.prompt.changes import first_difference
 from ctxpolicy.wire.urls import destination_of
 
 # What a platform's client needs before it will build a request. None of it leaves the process.
-REPLAY_OPTIONS: dict[str, dict[str, Any]] = {
+_REPLAY_OPTIONS: dict[str, dict[str, Any]] = {
+    "anthropic": {"api_key": "replay"},
     "bedrock": {"api_key": "replay", "aws_region": "us-east-1"},
     "vertex": {"access_token": "replay", "region": "global", "project_id": "replay"},
 }
-REPLAY_URL = "http://127.0.0.1:9"
-_RECORDED_URI = f"{REPLAY_URL}/v1/messages"
+_REPLAY_URL = "http://127.0.0.1:9"
+_RECORDED_URI = f"{_REPLAY_URL}/v1/messages"
 _KEPT_HEADERS = ("content-type", "anthropic-version", "anthropic-beta", "retry-after", "retry-after-ms")
 _QUOTED = 60
 
@@ -60,20 +61,20 @@ def is_own(path: Path) -> bool:
     return text.startswith("interactions:") and set(re.findall(r"(?m)^    uri: (\S+)", text)) == {_RECORDED_URI}
 
 
-@contextmanager
-def recording(path: Path, recorded: dict[Path, str]) -> Iterator[None]:
-    """Nothing is written. Afterwards `recorded` holds the cassette under its path, if any call was made."""
-    with _recorder(_Recorded(recorded)).use_cassette(str(path), record_mode="all"):
-        yield
+def in_use(record: Path | None, replay: Path | None, recorded: dict[Path, str]) -> Any:
+    """A context for the calls. Nothing is written: if any call is recorded, `recorded` gets the cassette's text."""
+    if replay:
+        return _recorder(_Replayed({})).use_cassette(str(replay), record_mode="none")
+    return _recorder(_Recorded(recorded)).use_cassette(str(record), record_mode="all") if record else nullcontext()
 
 
-@contextmanager
-def replaying(path: Path) -> Iterator[None]:
-    with _recorder(_Replayed({})).use_cassette(str(path), record_mode="none"):
-        yield
+def replay_client(provider: str) -> Any:
+    platform = provider if provider in _REPLAY_OPTIONS else "anthropic"
+    options = _REPLAY_OPTIONS[platform]
+    return make_client(platform, base_url=_REPLAY_URL, max_retries=0, middleware=[_refuse_misses], **options)
 
 
-def refuse_misses(request: Any, call_next: Any) -> Any:
+def _refuse_misses(request: Any, call_next: Any) -> Any:
     """SDK middleware. The SDK would report a request that the cassette lacks as a failed connection."""
     try:
         return call_next(request)

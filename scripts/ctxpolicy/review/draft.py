@@ -55,15 +55,21 @@ class Draft:
     def verdict(self) -> Verdict:
         return validate(self.policy, self._facts)
 
+    @property
+    def summary(self) -> str:
+        return " ".join(self.conclusions)
+
+    @property
+    def sources(self) -> list[str]:
+        return [source for claim in self.claims for source in claim["sources"]]
+
     def faults(self) -> list[str]:
         faults = [f"{found.code} at {found.path}: {found.message}" for found in self.verdict.errors] + self._refused
-        faults += [f"Claim {n}: {fault}" for n, claim in enumerate(self.claims, 1) for fault in self._unfounded(claim)]
-        everything = list(self._citable)
-        cited = [source for claim in self.claims for source in claim["sources"]]
-        faults += (
-            f"The conclusions: {fault}" for fault in self._invented(" ".join(self.conclusions), everything, cited)
-        )
-        return faults[:_FAULTS_TOLD] or ([] if self.claims else ["There is no claim."])
+        for number, claim in enumerate(self.claims, 1):
+            faults += [f"Claim {number}: {fault}" for fault in self._unfounded(claim)]
+        invented = self._invented(self.summary, list(self._citable), self.sources)
+        faults += [f"The conclusions: {fault}" for fault in invented]
+        return faults[:_FAULTS_TOLD] if faults or self.claims else ["There is no claim."]
 
     @property
     def _citable(self) -> JsonObject:
@@ -81,8 +87,8 @@ class Draft:
         is_measured = any(is_within(path, each) and before != value for each in _MEASURED)
         if (is_measured and not only_adds) or _moves_measured(self.policy, changed, path):
             return f"{path} was not changed: it was measured."
-        for fault in structure_findings(changed):
-            return f"{path} was not changed: {fault.path}: {fault.message}"
+        if faults := list(structure_findings(changed)):
+            return f"{path} was not changed: {faults[0].path}: {faults[0].message}"
         is_enforced = any(is_within(path, each) or is_within(each, path) for each in _ENFORCED)
         if is_enforced and not self._evidence.requirements:
             return f"{path} was not changed: the guard would enforce it, and the user has stated no requirement."

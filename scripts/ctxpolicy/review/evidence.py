@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctxpolicy.analysis.report import Report
+from ctxpolicy.core.credentials import masked, without_credentials
 from ctxpolicy.core.display import json_text
 from ctxpolicy.core.errors import CannotRun
-from ctxpolicy.core.files import read_json
+from ctxpolicy.core.files import read_head, read_json
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.shape import Policy
 from ctxpolicy.policy.structure import structure_findings
 
 FORMAT = 1
+EVIDENCE_FILE = "evidence.json"
 _FINDINGS_KEPT = 10
 _TEXT_KEPT = 400
 _HEAD_BYTES = 200
@@ -31,6 +33,10 @@ class Evidence(NamedTuple):
     audit: JsonObject
     plan: JsonObject
 
+    def fit_to_send(self, further_requirements: list[str]) -> "Evidence":
+        requirements = dict.fromkeys(masked(str(each)) for each in self.requirements + further_requirements)
+        return self._replace(requirements=list(requirements), items=without_credentials(self.items))
+
     def as_text(self) -> str:
         return json_text({"evidence_format": FORMAT, **self._asdict()})
 
@@ -41,30 +47,26 @@ def evidence_of(report: Report, requirements: list[str], day: date) -> Evidence:
     return Evidence(day.isoformat(), requirements, items, _stages(audit, report.policy), report.policy, audit, plan)
 
 
-def is_evidence(name: str) -> bool:
-    if not Path(name).is_file():
-        return False
-    with Path(name).open("rb") as file:
-        return b'"evidence_format"' in file.read(_HEAD_BYTES)
+def is_evidence(path: Path) -> bool:
+    return b'"evidence_format"' in read_head(path, _HEAD_BYTES)
+
+
+def earlier_requirements(folder: Path) -> list[str]:
+    """Those of the folder's last review. They are choices too, and carry over with its policy."""
+    path = folder / EVIDENCE_FILE
+    return read_evidence(path).requirements if is_evidence(path) else []
 
 
 def read_evidence(path: Path) -> Evidence:
     stored = read_json(path)
     if not isinstance(stored, dict) or stored.get("evidence_format") != FORMAT:
         raise CannotRun(f"{path}: this release reads evidence_format {FORMAT} only")
-    kinds = {
-        "date": str,
-        "requirements": list,
-        "items": dict,
-        "stages": list,
-        "policy": dict,
-        "audit": dict,
-        "plan": dict,
-    }
-    for name in (name for name, kind in kinds.items() if not isinstance(stored.get(name), kind)):
-        raise CannotRun(f"{path}: `{name}` is missing or damaged")
-    for fault in structure_findings(stored["policy"]):
-        raise CannotRun(f"{path}: /policy{fault.path}: {fault.message}")
+    kinds = {"date": str, "requirements": list, "stages": list}
+    for name in Evidence._fields:
+        if not isinstance(stored.get(name), kinds.get(name, dict)):
+            raise CannotRun(f"{path}: `{name}` is missing or damaged")
+    if faults := list(structure_findings(stored["policy"])):
+        raise CannotRun(f"{path}: /policy{faults[0].path}: {faults[0].message}")
     try:
         date.fromisoformat(stored["date"])
     except ValueError as error:
@@ -74,18 +76,15 @@ def read_evidence(path: Path) -> Evidence:
 
 def _items(audit: JsonObject, plan: JsonObject, governed: JsonObject) -> JsonObject:
     totals = ("requests", "conversations", "usd", "lost_usd", "input_tokens", "cache_read_tokens", "cache_write_tokens")
+    states, candidates = audit["diagnostics"]["states"], plan["candidates"]
     items = {
         "totals": _picked(audit["totals"], *totals),
         "window": _picked(governed["window"], "model", "window", "occupancy", "growth", "turns_to_overflow", "fills"),
         "most_in_one_conversation": governed["most_in_one_conversation"],
         "stops": {name: number for name, number in audit["stops"].items() if number},
-        "diagnostics": {
-            each["state"]: _picked(each, "requests", "with_reads") for each in audit["diagnostics"]["states"]
-        },
-        "input_usd": {each["name"]: each["input_usd"] for each in plan["candidates"]},
-        "context_kept": {
-            each["name"]: each["context_kept"] for each in plan["candidates"] if each["kind"] == "reduced"
-        },
+        "diagnostics": {each["state"]: _picked(each, "requests", "with_reads") for each in states},
+        "input_usd": {each["name"]: each["input_usd"] for each in candidates},
+        "context_kept": {each["name"]: each["context_kept"] for each in candidates if each["kind"] == "reduced"},
         "notes": audit["notices"] + plan["notes"],
     }
     for number, found in enumerate(audit["findings"][:_FINDINGS_KEPT], 1):

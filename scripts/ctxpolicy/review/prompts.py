@@ -19,6 +19,7 @@ REFERENCES = {
     6: "mid-conversation-controls.md",
     7: "context-policy-contract.md",
 }
+_REPAIR_STAGE = 7
 # The sections that a draft may hold as null, so that it does not show their fields.
 _NEW_SECTIONS: dict[int, dict[str, object]] = {
     5: {"/editing/tool_results": ToolResultClearing, "/compaction": Compaction},
@@ -26,7 +27,7 @@ _NEW_SECTIONS: dict[int, dict[str, object]] = {
 }
 
 
-class Prompt(NamedTuple):
+class AgentPrompt(NamedTuple):
     role: str
     system: str
     shared: str
@@ -34,44 +35,44 @@ class Prompt(NamedTuple):
     reference: str | None = None
 
 
-def stage_prompt(evidence: Evidence, draft: Draft, stage: int, planned: list[int]) -> Prompt:
+def stage_prompt(evidence: Evidence, draft: Draft, stage: int, planned: list[int]) -> AgentPrompt:
     shapes = {path: reply_schema(shape)["properties"] for path, shape in _NEW_SECTIONS.get(stage, {}).items()}
     task = (
         f"Do stage {stage} only. Stages planned: {', '.join(map(str, planned))}. Name a further one only if a "
         "requirement needs it. Give a conclusion of two or three sentences, at most five new claims, and any changes."
     )
-    return _producer(evidence, draft, stage, _tagged("fields", shapes) * bool(shapes) + task)
+    return _producer(evidence, draft, stage, (_tagged("fields", shapes) if shapes else "") + task)
 
 
-def repair_prompt(evidence: Evidence, draft: Draft, faults: list[str]) -> Prompt:
+def repair_prompt(evidence: Evidence, draft: Draft, faults: list[str]) -> AgentPrompt:
     task = (
         "Put these faults right. Give the changes still needed, one conclusion for the whole policy, "
         "and the whole list of claims again, corrected."
     )
-    return _producer(evidence, draft, 7, _tagged("claims", draft.claims) + _tagged("faults", faults) + task)
+    return _producer(evidence, draft, _REPAIR_STAGE, _tagged("claims", draft.claims) + _tagged("faults", faults) + task)
 
 
-def verifier_prompt(evidence: Evidence, draft: Draft) -> Prompt:
+def verifier_prompt(evidence: Evidence, draft: Draft) -> AgentPrompt:
     """Built from the finished draft alone: it holds none of the producer's instructions or turns."""
     checklist = f"<checklist>\n{packet_text('assets/context-management-checklist.md')}</checklist>\n"
-    cited = [source for claim in draft.claims for source in claim["sources"]]
-    notes = (text for source in cited for name, text in passages().get(source, ()) if name in REFERENCES.values())
+    cited = (passage for source in draft.sources for passage in passages().get(source, ()))
+    notes = (text for name, text in cited if name in REFERENCES.values())
     task = (
         _tagged("policy", draft.policy)
-        + _tagged("report", {"summary": " ".join(draft.conclusions), "claims": draft.claims})
+        + _tagged("report", {"summary": draft.summary, "claims": draft.claims})
         + "<sources>\n{}\n</sources>\n".format("\n\n".join(dict.fromkeys(notes)))
         + f"The validator's decision: {draft.verdict.summary}. Give yours."
     )
-    return Prompt("verifier", _role("verifier"), _given(evidence).join(("Judge by this.\n", checklist)), task)
+    return AgentPrompt("verifier", _role("verifier"), f"Judge by this.\n{_given(evidence)}{checklist}", task)
 
 
-def _producer(evidence: Evidence, draft: Draft, stage: int, task: str) -> Prompt:
+def _producer(evidence: Evidence, draft: Draft, stage: int, task: str) -> AgentPrompt:
     reference = REFERENCES[stage]
     # The contract's generated tables follow its first rule, and are too long to send.
     guide = packet_text(f"references/{reference}").partition("\n---\n")[0]
-    earlier = _tagged("conclusions", draft.conclusions) * bool(draft.conclusions)
+    earlier = _tagged("conclusions", draft.conclusions) if draft.conclusions else ""
     body = f"<reference>\n{guide}</reference>\n{_tagged('policy', draft.policy)}{earlier}{task}"
-    return Prompt("producer", _role("producer"), _given(evidence), body, reference)
+    return AgentPrompt("producer", _role("producer"), _given(evidence), body, reference)
 
 
 def _given(evidence: Evidence) -> str:

@@ -50,15 +50,13 @@ class Judgement(TypedDict):
 
 
 def reply_schema(shape: Any) -> JsonObject:
+    return _without_limits(schema_of(shape))
+
+
+def _without_limits(schema: JsonObject) -> JsonObject:
     """Structured output takes no limit on a list's length."""
-    schema: JsonObject = _without_limits(schema_of(shape))
-    return schema
-
-
-def _without_limits(schema: Any) -> Any:
-    if not isinstance(schema, dict):
-        return schema
-    return {key: _without_limits(value) for key, value in schema.items() if key != "maxItems"}
+    kept = {key: value for key, value in schema.items() if key != "maxItems"}
+    return {key: _without_limits(value) if isinstance(value, dict) else value for key, value in kept.items()}
 
 
 def faults_raised(judgement: Judgement) -> list[str]:
