@@ -60,12 +60,10 @@ class Binding:
 def hands_on(file: SourceFile, read: Node) -> bool:
     """Whether other code gets the object itself here, and so may change it."""
     holder = read.parent
-    if holder is None or holder.type in (*SPREADS, "interpolation", "template_substitution"):
-        return False
-    if holder.type in _LOOPS:
+    if holder is None or holder.type in (*SPREADS, *_LOOPS, "interpolation", "template_substitution"):
         return False
     if holder.type in _ARGUMENTS and holder.parent:
-        return not _ONLY_READS.search(file.tail(children_of(holder.parent)[0]))
+        return not _ONLY_READS.search(file.callee(holder.parent))
     return outermost_access(read) == read
 
 

@@ -13,7 +13,7 @@ from ctxpolicy.migrate.clients import METHODS, Client, Clients
 from ctxpolicy.migrate.names import Names
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
-from ctxpolicy.migrate.values import Evaluation, Written
+from ctxpolicy.migrate.values import OBJECTS, Evaluation, Written
 from ctxpolicy.rules.subject import UNRESOLVED
 from ctxpolicy.wire.arguments import CLIENT_ARGUMENTS
 from ctxpolicy.wire.bodies import beta_names, evident_provider, is_claude
@@ -94,9 +94,9 @@ def unfollowed_calls(clients: Clients, file: SourceFile) -> Iterator[tuple[Spot,
 def unsent_requests(project: Project, file: SourceFile, followed: set[int]) -> Iterator[Spot]:
     """Arguments and objects that have the shape of a request, and that no SDK call was found to take."""
     for node in descendants(file.root):
-        if node.type not in ("argument_list", "dictionary", "object") or node.id in followed:
+        if node.type not in OBJECTS or node.id in followed:
             continue
-        members = {_label(file, each): each for each in children_of(node)}
+        members = {file.label(each): each for each in children_of(node)}
         if "model" in members and any(map(_REQUEST_WORD.fullmatch, members)):
             given = members["model"].child_by_field_name("value") or members["model"]
             model = Evaluation(project).value(file, given, "")
@@ -154,15 +154,9 @@ def _with_extra_body(arguments: JsonObject, evaluation: Evaluation) -> JsonObjec
 
 
 def _is_batch_item(file: SourceFile, member: Node) -> bool:
-    if _label(file, member) != "params" or member.parent is None:
+    if file.label(member) != "params" or member.parent is None:
         return False
-    return any(_label(file, each) == "custom_id" for each in children_of(member.parent))
-
-
-def _label(file: SourceFile, member: Node) -> str:
-    if member.type not in ("pair", "keyword_argument", "shorthand_property_identifier"):
-        return ""
-    return file.tail(next(iter(children_of(member)), member)).strip("\"'")
+    return any(file.label(each) == "custom_id" for each in children_of(member.parent))
 
 
 def _is_passed_on(file: SourceFile, member: Node) -> bool:
@@ -174,7 +168,7 @@ def _is_passed_on(file: SourceFile, member: Node) -> bool:
 
 
 def _is_resource_passed_on(file: SourceFile, member: Node) -> bool:
-    """An alias is not, since calls through it are followed."""
+    """Giving it a second name does not count, since calls through that name are followed."""
     holder = member.parent
     if holder is None or holder.type in (*MEMBERS, *WRAPPERS, *ASSIGNMENTS, "variable_declarator"):
         return False
@@ -189,10 +183,9 @@ def _exchange(arguments: JsonObject, method: str, clients: tuple[str, ...]) -> E
     listed, header = request.get("betas"), dig(arguments, "extra_headers", "anthropic-beta")
     named = [*(listed if isinstance(listed, list) else [listed]), header]
     is_known = UNRESOLVED not in named and any(named)
-    exchange = Exchange(
-        request=request, model=as_text(request.get("model")), betas=beta_names(named) if is_known else None
-    )
+    exchange = Exchange(request=request, model=as_text(request.get("model")))
     exchange.endpoint = _ENDPOINTS.get(method, "messages")
+    exchange.betas = beta_names(named) if is_known else None
     # An id in a platform's spelling says more than a plain client somewhere in the file.
     is_clear = len(clients) == 1 and clients[0] != DEFAULT_PROVIDER
     exchange.provider = clients[0] if is_clear else evident_provider(exchange.model, exchange)

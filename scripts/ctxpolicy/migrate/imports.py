@@ -29,6 +29,7 @@ def python_imports(statement: Node) -> Iterator[Import]:
     source = statement.child_by_field_name("module_name")
     spelled = text_of(source)
     dots = len(spelled) - len(spelled.lstrip("."))
+    # One dot is the file's own folder, and each further one goes up.
     start = (".", *[".."] * (dots - 1)) if dots else ()
     module = (*start, *filter(None, spelled.split(".")))
     for node in children_of(statement):

@@ -1,21 +1,21 @@
 """What one call needs in order to move, by the same rules as a request, and what keeps it where it is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from ctxpolicy import rules
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, catalogue, finding
 from ctxpolicy.core.jsonvalue import JsonObject
-from ctxpolicy.facts import Facts
 from ctxpolicy.migrate.annotations import Annotations
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.prefills import Prefills
+from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.splices import NotMechanical, Splice, Splicer
 from ctxpolicy.migrate.syntax import Spot
-from ctxpolicy.migrate.target import Target
-from ctxpolicy.migrate.thinking import DefaultThinking
+from ctxpolicy.migrate.target import Options
+from ctxpolicy.migrate.thinking import harm_of_thinking, starts_thinking, thinking_warning
 from ctxpolicy.migrate.unresolved import is_decisive, unresolved_settings
 from ctxpolicy.migrate.uses import Uses
 from ctxpolicy.migrate.values import Written
@@ -51,21 +51,10 @@ class Move:
         return bool(self.call.model) and self.request.get("model") != self.call.model
 
 
-class Evidence(NamedTuple):
-    """What the rest of the project shows about a call."""
-
-    uses: Uses
-    prefills: Prefills
-    annotations: Annotations
-
-
 class Mover:
-    def __init__(
-        self, target: Target, facts: Facts, unsafe: bool, wanted: Callable[[Finding], bool], evidence: Evidence
-    ) -> None:
-        self._target, self._facts, self._unsafe, self._wanted = target, facts, unsafe, wanted
-        self._uses, self._prefills, self._annotations = evidence
-        self._thinking = DefaultThinking(facts)
+    def __init__(self, options: Options, project: Project, calls: list[Call], uses: Uses) -> None:
+        self._target, self._facts, self._unsafe, self._wanted = options
+        self._uses, self._prefills, self._annotations = uses, Prefills(project, calls), Annotations(project)
 
     def move(self, call: Call) -> Move:
         before = call.exchange
@@ -75,6 +64,7 @@ class Mover:
         found = self._check(call, moved)
         # Also once the id is the target's: what else reads it may be a call that nobody has checked.
         shared = self._shared("/model", [call.evaluation.places["/model"]]) if call.model else []
+        # Findings whose repair cannot be written, or would reach other code too.
         by_hand = set()
         for each in found:
             if each.fix is None:
@@ -83,10 +73,11 @@ class Mover:
             elsewhere = self._shared(each.path, [splice.place for splice in splices or ()])
             shared += elsewhere
             if splices is None or elsewhere:
-                by_hand.add(each[:3])
+                by_hand.add((each.code, each.path, each.message))
 
         def may_repair(each: Finding) -> bool:
-            return self._wanted(each) and _is_sound(call, each) and each[:3] not in by_hand
+            is_by_hand = (each.code, each.path, each.message) in by_hand
+            return self._wanted(each) and _is_sound(call, each) and not is_by_hand
 
         after = repair(moved, self._facts, self._unsafe, may_repair).exchange
         # A beta that the call does not list has no place to be written.
@@ -94,7 +85,7 @@ class Mover:
             after.betas = before.betas
         splices = self._splices(call, after)
         gaps = [*shared, *self._gaps(call, before.params)]
-        warnings = [self._thinking.warning(call)] if self._thinking.turns_on(call, after) else []
+        warnings = [thinking_warning(call)] if starts_thinking(call, after, self._facts) else []
         move = Move(call, found + warnings, self._check(call, after) + warnings, gaps, after.params, splices or [])
         move.obstacle = "Its repairs cannot be written." if splices is None else next(self._obstacles(move, after), "")
         return move
@@ -134,7 +125,7 @@ class Mover:
             yield "Some of its settings are only known at run time."
         if self._loses_prefill(call, after) and (spot := self._prefills.possible_at(call, after.params, bool(unknown))):
             yield f"Its messages may end with a prefill, which the new model refuses: see {spot.short}."
-        if not self._unsafe and self._thinking.turns_on(call, after) and (harm := self._thinking.harm(call)):
+        if not self._unsafe and starts_thinking(call, after, self._facts) and (harm := harm_of_thinking(call)):
             yield f"The new model thinks by default, and {harm}. --unsafe-fixes moves it anyway."
 
     def _rejections(self, move: Move) -> list[str]:
@@ -170,18 +161,17 @@ class Mover:
         yield from unresolved_settings(call, request)
         if call.client.doubt:
             yield call.spot, finding("call_not_checked", "", call.client.doubt)
-        evaluation = call.evaluation
-        for names, changed_at in (
-            (evaluation.objects, self._uses.may_change),
-            (evaluation.settings, self._uses.reassigned),
-        ):
-            for path, binding in names:
-                if is_decisive(path) and (spot := changed_at(binding)):
-                    argument = "/".join(path.split("/")[:2])
-                    yield spot, finding("value_unresolved", argument, "A call's arguments may be changed from here.")
+        objects, settings = call.evaluation.objects, call.evaluation.settings
+        changes = [(path, self._uses.may_change(binding)) for path, binding in objects if is_decisive(path)]
+        changes += [(path, self._uses.reassigned(binding)) for path, binding in settings if is_decisive(path)]
+        for path, spot in changes:
+            if spot:
+                argument = "/".join(path.split("/")[:2])
+                yield spot, finding("value_unresolved", argument, "A call's arguments may be changed from here.")
 
 
 def _is_sound(call: Call, found: Finding) -> bool:
+    """False if the finding may come of what the source does not show."""
     request, open_objects = call.exchange.params, call.evaluation.open
     if found.code in _BY_ABSENCE and (open_objects or _has_unresolved(request)):
         return False

@@ -192,7 +192,7 @@ class Names:
             self._note_reflection(node, scope)
 
     def _note_reflection(self, call: Node, scope: _Scope) -> None:
-        name = self.file.tail(children_of(call)[0])
+        name = self.file.callee(call)
         if name not in _REFLECTION or (name == "vars" and children_of(children_of(call)[-1])):
             return
         reached = {"globals": [self._top], "locals": [scope], "vars": [scope]}.get(name) or scope.outwards()

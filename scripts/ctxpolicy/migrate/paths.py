@@ -21,19 +21,14 @@ _NOT_OWN_CODE = {
 _OUTPUT_FOLDERS = frozenset(("dist", "build", "out", "target", "coverage", "htmlcov"))
 
 
-def sort_paths(names: list[str]) -> tuple[list[Path], list[str]]:
-    """The files of source trees, and logs. A folder without code is a tree if it has settings and no log."""
-    files, logs = [], []
-    for name in names:
-        path = Path(name)
-        entries = list(_entries_in(path)) if path.is_dir() else [path]
-        regular = [each for each in entries if each.is_file()]
-        has_code = any(each.suffix in SUFFIXES for each in regular)
-        if has_code or (any(map(_is_config, regular)) and not any(is_log(each, each == path) for each in regular)):
-            files += [each for each in entries if each.is_dir() or (each.is_file() and _is_read(each))]
-        else:
-            logs.append(name)
-    return files, logs
+def source_files(path: Path) -> list[Path]:
+    """Empty for a log or a folder of logs. A folder without code is a source tree if it has settings and no log."""
+    entries = list(_entries_in(path)) if path.is_dir() else [path]
+    files = [each for each in entries if each.is_file()]
+    has_code = any(each.suffix in SUFFIXES for each in files)
+    if has_code or (any(map(_is_config, files)) and not any(is_log(each, named=each == path) for each in files)):
+        return [each for each in entries if each.is_dir() or (each.is_file() and _is_read(each))]
+    return []
 
 
 def once_each(paths: list[Path]) -> list[Path]:

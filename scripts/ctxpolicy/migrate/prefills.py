@@ -15,7 +15,7 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_list, dig
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, FUNCTIONS, SourceFile, Spot, children_of, descendants, text_of
-from ctxpolicy.migrate.values import Evaluation
+from ctxpolicy.migrate.values import LISTS, OBJECTS, Evaluation
 from ctxpolicy.rules.subject import UNRESOLVED
 
 
@@ -61,8 +61,9 @@ class Prefills:
     def _importers(self) -> dict[Path, list[Path]]:
         importers = defaultdict(list)
         for path, text in self._project.texts.items():
-            for imported in self._project.imported_by(path) if "assistant" in text else ():
-                importers[imported].append(path)
+            if "assistant" in text:
+                for imported in self._project.imported_by(path):
+                    importers[imported].append(path)
         return importers
 
     @cached_property
@@ -78,7 +79,7 @@ class Prefills:
         for node in descendants(file.root):
             if _callee(file, node) in self._asking:
                 asked = node
-            members = self._members(file, node) if node.type in ("dictionary", "object", "argument_list") else {}
+            members = self._members(file, node) if node.type in OBJECTS else {}
             role = members.get("role")
             if isinstance(role, str):
                 starts.append(node.start_byte)
@@ -89,9 +90,11 @@ class Prefills:
         return _Turns(starts, roles, prefill)
 
     def _members(self, file: SourceFile, holder: Node) -> dict[str, object]:
-        pairs = (children_of(each) for each in holder.named_children if each.type in ("pair", "keyword_argument"))
-        named = {file.tail(parts[0]).strip("\"'"): parts[-1] for parts in pairs if parts}
-        keys = named.keys() & {"role", "content"} if "role" in named else ()
+        pairs = (each for each in holder.named_children if each.type in ("pair", "keyword_argument"))
+        named = {file.label(pair): children_of(pair)[-1] for pair in pairs if children_of(pair)}
+        if "role" not in named:
+            return {}
+        keys = named.keys() & {"role", "content"}
         return {key: Evaluation(self._project).value(file, named[key], "") for key in keys}
 
 
@@ -101,7 +104,7 @@ def _follows(turn: Node, asked: Node | None) -> bool:
 
 
 def _callee(file: SourceFile, node: Node) -> str:
-    return file.tail(children_of(node)[0]).rpartition(".")[2].strip() if node.type in CALLS else ""
+    return file.callee(node).rpartition(".")[2].strip() if node.type in CALLS else ""
 
 
 def _name_of(function: Node) -> Node | None:
@@ -111,7 +114,7 @@ def _name_of(function: Node) -> Node | None:
 
 
 def _is_last(node: Node) -> bool:
-    if node.parent is None or node.parent.type not in ("list", "array", "tuple"):
+    if node.parent is None or node.parent.type not in LISTS:
         return True
     following = node.next_named_sibling
     while following and following.type == "comment":

@@ -52,7 +52,9 @@ class Project:
         names = self.names(path)
         used = [(each.module, each.node) for each in names.imports.values() if each.name == EVERYTHING]
         for binding in names.bindings():
-            for read in binding.reads if _import_of(names, binding) else ():
+            if not _import_of(names, binding):
+                continue
+            for read in binding.reads:
                 dotted = self._dotted(names, outermost_access(read, MEMBERS))
                 used.append((dotted[: dotted.index("__dict__")] if "__dict__" in dotted else dotted, read))
         for module, node in used:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from ctxpolicy.migrate.syntax import SourceFile, text_of
+from ctxpolicy.migrate.syntax import SourceFile, descendants, text_of
 from ctxpolicy.rewriting.splices import Rewrite, diff_lines
 
 _FREE_TEXT = ("string", "template_string", "comment", "regex", "jsx_text")
@@ -35,14 +35,7 @@ def _showing(file: SourceFile, changed: set[str]) -> str:
 
 
 def _free_text(file: SourceFile) -> Iterator[Node]:
-    """In order, and without those that lie inside another."""
-    pending = [file.root]
-    while pending:
-        node = pending.pop()
-        if node.type in _FREE_TEXT:
-            yield node
-        else:
-            pending += reversed(node.named_children)
+    return (node for node in descendants(file.root, not_inside=_FREE_TEXT) if node.type in _FREE_TEXT)
 
 
 def _content(node: Node) -> str:

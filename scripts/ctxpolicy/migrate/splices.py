@@ -65,7 +65,8 @@ class Splicer:
         kept = [item for item in old if item in new]
         if kept != new[: len(kept)] or (new[len(kept) :] and UNRESOLVED in old):
             raise NotMechanical
-        removals = list(self._removals({f"{path}/{n}": item for n, item in enumerate(old) if item not in new}))
+        gone = {f"{path}/{index}": item for index, item in enumerate(old) if item not in new}
+        removals = list(self._removals(gone))
         yield from removals
         yield from (self._addition(self._places[path], None, item, removals) for item in new[len(kept) :])
 
@@ -73,7 +74,7 @@ class Splicer:
         members = []
         for path, value in values.items():
             member = self._places[path].member
-            if member is None or (value is UNRESOLVED and any(n.type in _EFFECTS for n in descendants(member.node))):
+            if member is None or (value is UNRESOLVED and _has_effect(member.node)):
                 raise NotMechanical
             members.append(member)
         gone = {member.node.id for member in members}
@@ -113,6 +114,10 @@ class Splicer:
             likes_single = around.count("'") > around.count('"') and "'" not in value and '"' not in value
             return f"'{written[1:-1]}'" if likes_single else written
         return repr(value) if place.file.is_python else json.dumps(value)
+
+
+def _has_effect(member: Node) -> bool:
+    return any(node.type in _EFFECTS for node in descendants(member))
 
 
 def _removal(member: Written, gone: set[int]) -> Splice:

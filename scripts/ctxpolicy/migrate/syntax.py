@@ -21,7 +21,6 @@ _GRAMMARS = {
 SUFFIXES = tuple(_GRAMMARS)
 CALLS = ("call", "call_expression")
 MEMBERS = ("attribute", "member_expression")
-NAMES = ("identifier", "shorthand_property_identifier", *MEMBERS)
 SUBSCRIPTS = ("subscript", "subscript_expression")
 SPREADS = ("dictionary_splat", "list_splat", "spread_element")
 WRAPPERS = ("parenthesized_expression", "as_expression", "satisfies_expression", "non_null_expression")
@@ -45,11 +44,13 @@ def children_of(node: Node) -> list[Node]:
     return [child for child in node.named_children if child.type != "comment"]
 
 
-def descendants(node: Node) -> Iterator[Node]:
+def descendants(node: Node, not_inside: tuple[str, ...] = ()) -> Iterator[Node]:
+    """In the order of the text, the node itself first."""
     pending = [node]
     while pending:
         yield (node := pending.pop())
-        pending += reversed(node.named_children)
+        if node.type not in not_inside:
+            pending += reversed(node.named_children)
 
 
 class Spot(NamedTuple):
@@ -85,6 +86,15 @@ class SourceFile:
 
     def spot(self, node: Node) -> Spot:
         return Spot(self.path, node.start_point.row + 1)
+
+    def callee(self, call: Node) -> str:
+        return self.tail(children_of(call)[0])
+
+    def label(self, member: Node) -> str:
+        """The key of a pair or a keyword argument. Empty for any other node."""
+        if member.type not in ("pair", "keyword_argument", "shorthand_property_identifier"):
+            return ""
+        return self.tail(next(iter(children_of(member)), member)).strip("\"'")
 
     def tail(self, node: Node) -> str:
         """The end of a node's text. Reading each link of a long chain of calls in full would take quadratic time."""

@@ -1,11 +1,12 @@
 """Where a migration leads, and what differs there besides the rules."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Finding
 from ctxpolicy.facts import Facts, Model
 from ctxpolicy.tokens.frames import relative_size
 
@@ -57,8 +58,18 @@ class Target(NamedTuple):
             request["anthropic_version"] = version if version in versions else versions[0]
         if "model" in request or not versions:
             request["model"] = model
-        blank = replace(exchange, time=None, usage=None, response=None, status=None)
-        return replace(blank, request=request, model=model, provider=provider, api_version=version)
+        moved = replace(exchange, request=request, model=model, provider=provider, api_version=version)
+        moved.time = moved.usage = moved.response = moved.status = None
+        return moved
+
+
+class Options(NamedTuple):
+    """`unsafe` allows repairs that may change the replies, and `wanted` says which findings to report and repair."""
+
+    target: Target
+    facts: Facts
+    unsafe: bool
+    wanted: Callable[[Finding], bool]
 
 
 def differences(old: Model, new: Model) -> Iterator[str]:
@@ -68,7 +79,7 @@ def differences(old: Model, new: Model) -> Iterator[str]:
         if old.get(fact) != new.get(fact):
             yield f"{label}: {_shown(old.get(fact))} becomes {_shown(new.get(fact))}"
     if (growth := relative_size(new) / relative_size(old)) != 1:
-        yield f"the same text is about {growth:.2f} times the tokens, so retune max_tokens, triggers and breakpoints"
+        yield f"the same text is about {growth:.2f} times the tokens, so retune max_tokens, triggers and markers"
     if (before := old.get("price")) and (after := new.get("price")) and before != after:
         prices = (f"{part} {before[part]} to {after[part]}" for part in ("input", "read", "output"))
         yield f"USD per million tokens: {', '.join(prices)}"

@@ -2,24 +2,22 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-from ctxpolicy import rules
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.credentials import without_credentials
 from ctxpolicy.core.exchange import MODEL_CALLS, Exchange
-from ctxpolicy.core.findings import Finding
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.own_files import MIGRATED_MARK
 from ctxpolicy.core.usage import Tokens, Usage
-from ctxpolicy.facts import Facts
 from ctxpolicy.facts.pricing import PriceList, Tariff
-from ctxpolicy.migrate.target import Target
+from ctxpolicy.migrate.target import Options
 from ctxpolicy.readers import trace_line
+from ctxpolicy.rules.checker import RequestChecker
 from ctxpolicy.rules.repair import Repair, repair
 from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.tokens.frames import relative_size
@@ -28,24 +26,61 @@ from ctxpolicy.tokens.frames import relative_size
 class Moved(NamedTuple):
     before: Exchange
     repair: Repair
-    tokens: tuple[int, int]
+    tokens_before: int
+    tokens_after: int
+    # The codes of the errors that the repaired request still draws, selected for the report or not.
+    errors: set[str]
+
+    def as_json(self) -> JsonObject:
+        tokens = {"before": self.tokens_before, "after": self.tokens_after}
+        return {"id": self.before.id, "tokens": tokens, "repaired": self.repair.as_json()}
+
+
+@dataclass
+class Totals:
+    """The tokens are input tokens. `calls` and `files` are those of source code."""
+
+    requests: int = 0
+    unpriced_requests: int = 0
+    tokens_before: int = 0
+    tokens_after: int = 0
+    usd_before: Decimal = Decimal()
+    usd_after: Decimal = Decimal()
+    # By conversation.
+    rewrite_usd: dict[str, Decimal] = field(default_factory=dict)
+    calls: int = 0
+    files: int = 0
+
+    @property
+    def cache_rewrite_usd(self) -> Decimal:
+        return sum(self.rewrite_usd.values(), Decimal())
+
+    def as_json(self) -> JsonObject:
+        return {
+            "requests": self.requests,
+            "unpriced_requests": self.unpriced_requests,
+            "input_tokens": {"before": self.tokens_before, "after": self.tokens_after},
+            "usd": {"before": self.usd_before, "after": self.usd_after},
+            "cache_rewrite_usd": self.cache_rewrite_usd,
+            "calls": self.calls,
+            "files": self.files,
+        }
 
 
 class Traffic:
     """Costs keep each request's recorded split between reads, writes and output, scaled to the new size."""
 
-    def __init__(self, target: Target, facts: Facts, unsafe: bool, wanted: Callable[[Finding], bool]) -> None:
-        self._target, self._facts, self._unsafe, self._wanted = target, facts, unsafe, wanted
-        self._counter, self._prices = TokenCounter(), PriceList(facts)
-        self._simulator = Simulator(facts, self._counter)
+    def __init__(self, options: Options) -> None:
+        self._target, self._facts, self._unsafe, self._wanted = options
+        self._counter, self._prices = TokenCounter(), PriceList(self._facts)
+        self._checker, self._simulator = RequestChecker(self._facts), Simulator(self._facts, self._counter)
+        self.totals = Totals()
         self.models: set[str] = set()
         self.unknown_models: set[str] = set()
-        self._requests = self._unpriced = 0
-        self._tokens, self._usd = [0, 0], [Decimal(), Decimal()]
-        self._rewrites: dict[str, Decimal] = {}
-        self._priced: set[int] = set()
+        self._priced_replies: set[int] = set()
 
     def move(self, exchanges: Iterator[Exchange]) -> Iterator[Moved]:
+        """Every exchange is priced, and those with a body are yielded."""
         for before in exchanges:
             if not self._target.takes(before.model or "", self._facts):
                 continue
@@ -57,22 +92,23 @@ class Traffic:
             self.models.add(old.id)
             text_growth = growth = relative_size(new) / relative_size(old)
             if before.request is not None:
-                mended = repair(after, self._facts, self._unsafe, self._wanted)
-                sides = ((before, old), (mended.exchange, new))
-                was, now = (self._counter.count(side.params, model, side.betas).tokens for side, model in sides)
-                growth = now / max(was, 1)
-                yield Moved(before, mended, (was, now))
+                moved = self._repaired(before, after)
+                growth = moved.tokens_after / max(moved.tokens_before, 1)
+                yield moved
             if before.endpoint in MODEL_CALLS and not self._is_repeat(before):
                 self._price(before, after, growth, text_growth)
 
-    def totals(self) -> JsonObject:
-        return {
-            "requests": self._requests,
-            "unpriced_requests": self._unpriced,
-            "input_tokens": dict(zip(("before", "after"), self._tokens, strict=True)),
-            "usd": dict(zip(("before", "after"), self._usd, strict=True)),
-            "cache_rewrite_usd": sum(self._rewrites.values(), Decimal()),
-        }
+    def _repaired(self, before: Exchange, after: Exchange) -> Moved:
+        # A move changes settings alone, so the keys of the prompt still hold.
+        after.known_keys = before.content_keys()._replace(request=after.params)
+        findings = self._checker.check(after)
+        repaired = repair(after, self._facts, self._unsafe, self._wanted)
+        if repaired.fixed:
+            findings = self._checker.check(repaired.exchange)
+        tokens_before = self._counter.sized(before, self._facts.model_of(before)).tokens
+        tokens_after = self._counter.sized(repaired.exchange, self._facts.model_of(after)).tokens
+        errors = {found.code for found in findings if found.severity == "error"}
+        return Moved(before, repaired, tokens_before, tokens_after, errors)
 
     def _may_move(self, model: str) -> bool:
         """An unknown id may be another vendor's or a gateway's alias."""
@@ -82,42 +118,44 @@ class Traffic:
         """Every line is judged where it stands, but the copy of a reply in a rotated file was not paid for again."""
         if exchange.message_id is None or exchange.time is None:
             return False
-        key, known = hash((exchange.message_id, exchange.time, exchange.usage)), len(self._priced)
-        self._priced.add(key)
-        return len(self._priced) == known
+        reply = hash((exchange.message_id, exchange.time, exchange.usage))
+        is_repeat = reply in self._priced_replies
+        self._priced_replies.add(reply)
+        return is_repeat
 
     def _price(self, before: Exchange, after: Exchange, growth: float, text_growth: float) -> None:
-        outcome = self._simulator.observe(before)
+        outcome, model, totals = self._simulator.observe(before), self._facts.model_of(after), self.totals
         usage = before.usage or Usage(outcome.predicted or Tokens())
-        was = Tokens(*map(sum, zip(*(call.tokens for call in usage.calls), strict=True)))
-        now = Tokens._make(round(count * growth) for count in was)._replace(output=round(was.output * text_growth))
-        if now.read + now.written < (self._facts.model_of(after).cache_minimum or 0):
-            now = Tokens(now.prompt, output=now.output)
-        self._requests += 1
-        self._tokens = [self._tokens[0] + was.prompt, self._tokens[1] + now.prompt]
-        speed = usage.speed if self._facts.model_of(after).get("fast_multiplier") else ""
+        old = Tokens(*map(sum, zip(*(call.tokens for call in usage.calls), strict=True)))
+        new = Tokens._make(round(count * growth) for count in old)._replace(output=round(old.output * text_growth))
+        if new.read + new.written < (model.cache_minimum or 0):
+            new = Tokens(new.prompt, output=new.output)
+        totals.requests += 1
+        totals.tokens_before += old.prompt
+        totals.tokens_after += new.prompt
+        speed = usage.speed if model.get("fast_multiplier") else ""
         old_usd = self._prices.usd(replace(before, time=None), usage)
-        new_usd = self._prices.usd(after, usage._replace(tokens=now, iterations=(), speed=speed))
-        tariff = Tariff.listed(self._facts.model_of(after), now.prompt)
+        new_usd = self._prices.usd(after, usage._replace(tokens=new, iterations=(), speed=speed))
+        tariff = Tariff.listed(model, new.prompt)
         if old_usd is None or new_usd is None or tariff.rates is None:
-            self._unpriced += 1
+            totals.unpriced_requests += 1
             return
-        self._usd = [self._usd[0] + old_usd, self._usd[1] + new_usd]
+        totals.usd_before += old_usd
+        totals.usd_after += new_usd
         if (before.model, before.provider) != (after.model, after.provider):
-            cached = now.read + now.written
-            self._rewrites[outcome.conversation] = tariff.usd(Tokens(read=-cached, write_5m=cached))
+            cached = new.read + new.written
+            totals.rewrite_usd[outcome.conversation] = tariff.usd(Tokens(read=-cached, write_5m=cached))
 
 
-def held_files(moved: list[Moved], facts: Facts) -> dict[str, list[str]]:
-    """The files that must not move, each with the errors that it would then draw, selected for the report or not.
+def held_files(moved: list[Moved]) -> dict[str, list[str]]:
+    """The files that must not move, each with the errors that it would then draw.
 
     A file moves whole or not at all, since its requests may be the turns of one conversation.
     """
     codes: defaultdict[str, set[str]] = defaultdict(set)
     for each in moved:
-        for found in rules.check(each.repair.exchange, facts):
-            if found.severity == "error":
-                codes[each.before.file].add(found.code)
+        if each.errors:
+            codes[each.before.file] |= each.errors
     return {file: sorted(errors) for file, errors in codes.items()}
 
 

@@ -1,59 +1,46 @@
 """A source tree: all its findings, and the rewrites that are known to reach nothing but checked calls."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.files import MAX_DOCUMENT_BYTES, read_text
 from ctxpolicy.core.findings import Finding, Located, finding
-from ctxpolicy.facts import Facts
 from ctxpolicy.migrate import mentions
 from ctxpolicy.migrate.agreement import agreed_texts
-from ctxpolicy.migrate.annotations import Annotations
 from ctxpolicy.migrate.calls import Call, calls_in, may_call, unfollowed_calls, unsent_requests
 from ctxpolicy.migrate.clients import Clients
-from ctxpolicy.migrate.moves import Evidence, Move, Mover
-from ctxpolicy.migrate.paths import is_log, neighbours, once_each, sort_paths
-from ctxpolicy.migrate.prefills import Prefills
+from ctxpolicy.migrate.moves import Move, Mover
+from ctxpolicy.migrate.paths import is_log, neighbours, once_each
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import SUFFIXES, Spot
-from ctxpolicy.migrate.target import Target
+from ctxpolicy.migrate.target import Options
 from ctxpolicy.migrate.uses import Uses
 from ctxpolicy.rewriting.splices import Rewrite
 from ctxpolicy.wire.bodies import is_claude
-
-__all__ = ["Tree", "sort_paths"]
 
 MAX_FILE_BYTES = 2 * 2**20
 _IMPORTS = re.compile(r"import\b|\brequire\b")
 
 
 class Tree:
-    """`findings` are what the move would draw, and `open` those that the rewrites do not repair."""
+    """`found` is what the move would draw, and `left` what the rewrites do not repair."""
 
-    def __init__(
-        self,
-        paths: list[Path],
-        target: Target,
-        facts: Facts,
-        unsafe: bool,
-        wanted: Callable[[Finding], bool],
-        logged: set[str],
-    ) -> None:
+    def __init__(self, paths: list[Path], options: Options, logged: set[str]) -> None:
         """`logged` are the models of the requests that move in the same run."""
-        self.findings: list[Located] = []
-        self.open: list[Located] = []
-        self._target, self._facts, self._wanted = target, facts, wanted
+        self.found: list[Located] = []
+        self.left: list[Located] = []
+        self._target, self._facts, self._wanted = options.target, options.facts, options.wanted
         paths = once_each(paths)
         texts = dict(self._read(paths))
         project = Project({path: text for path, text in texts.items() if path.suffix in SUFFIXES})
         calls = list(self._calls(project))
-        if target.only:
-            _check_choice(target, facts, logged | {call.model for call in calls if is_claude(call.model)}, texts)
+        if self._target.only:
+            self._check_choice(logged | {call.model for call in calls if is_claude(call.model)}, texts)
         uses = Uses(project, calls, _unparsed(paths, project))
         self._check_unsent(project, uses.followed)
-        mover = Mover(target, facts, unsafe, wanted, Evidence(uses, Prefills(project, calls), Annotations(project)))
+        mover = Mover(options, project, calls, uses)
         moves = [mover.move(call) for call in calls if self._is_judged(call)]
         unchosen = self._hold_merges(moves)
         changed = agreed_texts(project, calls, moves)
@@ -64,13 +51,16 @@ class Tree:
         self.calls = len(moves)
         self.models = {move.call.model for move in moves} - unchosen
         self.rewrites = [Rewrite(path, texts[path], text) for path, text in changed.items()]
-        self.findings, self.open = (_distinct(side) for side in (self.findings, self.open))
+        self.found, self.left = _distinct(self.found), _distinct(self.left)
 
-    def _note(self, spot: Spot, found: Finding, sides: tuple[list[Located], ...] = ()) -> None:
-        """In both lists, unless `sides` names others."""
+    def _note(self, spot: Spot, found: Finding, is_repaired: bool = False) -> None:
+        self._add(self.found, spot, found)
+        if not is_repaired:
+            self._add(self.left, spot, found)
+
+    def _add(self, findings: list[Located], spot: Spot, found: Finding) -> None:
         if self._wanted(found):
-            for side in sides or (self.findings, self.open):
-                side.append(Located(str(spot.path), spot.line, found))
+            findings.append(Located(str(spot.path), spot.line, found))
 
     def _read(self, paths: list[Path]) -> Iterator[tuple[Path, str]]:
         real = {path.resolve() for path in paths if not path.is_symlink()}
@@ -103,8 +93,9 @@ class Tree:
 
     def _check_unsent(self, project: Project, followed: set[int]) -> None:
         for path, text in project.texts.items():
-            for spot in unsent_requests(project, project.file(path), followed) if may_call(text) else ():
-                self._note(spot, mentions.unchecked_call())
+            if may_call(text):
+                for spot in unsent_requests(project, project.file(path), followed):
+                    self._note(spot, mentions.unchecked_call())
 
     def _is_judged(self, call: Call) -> bool:
         return not call.model or (is_claude(call.model) and self._target.concerns(call.model, self._facts))
@@ -132,10 +123,10 @@ class Tree:
     def _report(self, move: Move) -> None:
         call = move.call
         is_held = bool(move.obstacle)
-        for side, found in ((self.findings, move.found), (self.open, move.found if is_held else move.remaining)):
-            for each in found:
-                path = "/betas" if each.code.startswith("beta_") and not each.path else each.path
-                self._note(call.spot_of(path), each, (side,))
+        for found in move.found:
+            self._add(self.found, _spot_of(call, found), found)
+        for found in move.found if is_held else move.remaining:
+            self._add(self.left, _spot_of(call, found), found)
         for spot, gap in move.gaps:
             self._note(spot, gap)
         if is_held and (move.splices or move.request != call.exchange.params):
@@ -162,20 +153,24 @@ class Tree:
                 if offset is None or (path, offset) not in traced:
                     self._note(Spot(path, line), found)
                 elif found.code != "model_untraced":
-                    self._note(Spot(path, line), found, (self.findings,) if traced[path, offset] else ())
+                    self._note(Spot(path, line), found, is_repaired=traced[path, offset])
             for line, found, _ in mentions.other_clients(text, is_parsed=path.suffix in SUFFIXES):
                 self._note(Spot(path, line), found)
 
-
-def _check_choice(target: Target, facts: Facts, called: set[str], texts: dict[Path, str]) -> None:
-    """A `--from` that chooses nothing would leave every call unjudged. A tree that has been moved is no such case."""
-    ids = called.union(*map(mentions.model_ids, texts.values()))
-    for pattern in target.only:
-        is_chosen = any(target._replace(only=(pattern,)).takes(each, facts) for each in ids)
-        is_plausible = facts.model(pattern).known or "*" in pattern
+    def _check_choice(self, called: set[str], texts: dict[Path, str]) -> None:
+        """A `--from` that chooses nothing would leave every call unjudged, unless the tree was moved already."""
+        target, facts = self._target, self._facts
+        ids = called.union(*map(mentions.model_ids, texts.values()))
         is_moved = not ids or any(target.concerns(each, facts) for each in ids)
-        if not (is_chosen or (is_plausible and is_moved)):
-            raise CannotRun(f"--from {pattern}: the source names no such model")
+        for pattern in target.only:
+            is_chosen = any(target._replace(only=(pattern,)).takes(each, facts) for each in ids)
+            is_plausible = facts.model(pattern).known or "*" in pattern
+            if not (is_chosen or (is_plausible and is_moved)):
+                raise CannotRun(f"--from {pattern}: the source names no such model")
+
+
+def _spot_of(call: Call, found: Finding) -> Spot:
+    return call.spot_of("/betas" if found.code.startswith("beta_") and not found.path else found.path)
 
 
 def _source_text(path: Path) -> str:
@@ -205,7 +200,7 @@ def _unparsed(paths: list[Path], project: Project) -> dict[Path, str]:
     return texts
 
 
-def _distinct(found: list[Located]) -> list[Located]:
-    return list(
-        {(each.file, each.line, each.finding.code, each.finding.message): each for each in reversed(found)}.values()
-    )[::-1]
+def _distinct(findings: list[Located]) -> list[Located]:
+    """Calls that share a value would each report it, in the same words and at the same line."""
+    unique = {(each.file, each.line, each.finding.code, each.finding.message): each for each in reversed(findings)}
+    return list(reversed(unique.values()))

@@ -12,7 +12,7 @@ from ctxpolicy.migrate.bindings import Binding, hands_on, is_assigned
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.imports import module_path
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import SourceFile, Spot, children_of
+from ctxpolicy.migrate.syntax import SourceFile, Spot
 
 _WORD = re.compile(r"[\w$]+")
 # How a notebook writes the line break or tab before a name.
@@ -102,7 +102,9 @@ class Uses:
         """The names in the strings of files that load modules at run time. Any may be a module, or read from one."""
         found: dict[str, Spot] = {}
         for path, text in self._project.texts.items():
-            for number, line in enumerate(text.split("\n"), 1) if _LOADER.search(text) else ():
+            if not _LOADER.search(text):
+                continue
+            for number, line in enumerate(text.split("\n"), 1):
                 for word in _WORD.findall(" ".join(_QUOTED_NAME.findall(line))):
                     found.setdefault(word, Spot(path, number))
         return found
@@ -127,10 +129,10 @@ class Uses:
                 binding = self._project.definition(names.file, node)
                 if binding is None:
                     unresolved.setdefault(path, names.file.spot(node))
-                elif node.id in self.followed:
-                    resolved.setdefault(binding, [])
-                else:
-                    resolved.setdefault(binding, []).append(names.file.spot(node))
+                    continue
+                spots = resolved.setdefault(binding, [])
+                if node.id not in self.followed:
+                    spots.append(names.file.spot(node))
         return resolved, unresolved
 
     def _find_used_whole(self, word: str) -> dict[Path, Spot]:
@@ -157,4 +159,4 @@ def _is_set_by_name(file: SourceFile, content: Node) -> bool:
     """As in `setattr(settings, "LIMIT", 1)`."""
     arguments = content.parent.parent if content.parent and content.parent.type == "string" else None
     call = arguments.parent if arguments else None
-    return call is not None and bool(_SETTER.search(file.tail(children_of(call)[0])))
+    return call is not None and bool(_SETTER.search(file.callee(call)))

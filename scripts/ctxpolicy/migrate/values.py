@@ -11,14 +11,15 @@ from tree_sitter import Node
 from ctxpolicy.core.jsonvalue import pointer
 from ctxpolicy.migrate.bindings import Binding
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import CALLS, NAMES, SPREADS, WRAPPERS, SourceFile, Spot, children_of, text_of
+from ctxpolicy.migrate.syntax import CALLS, MEMBERS, SPREADS, WRAPPERS, SourceFile, Spot, children_of, text_of
 from ctxpolicy.rules.subject import UNRESOLVED
 
+OBJECTS = ("dictionary", "object", "argument_list")
+LISTS = ("list", "array", "tuple")
 _MAX_DEPTH = 60
 _MAX_VALUES = 50_000
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
-_IMPORTED = ("dotted_name", "aliased_import", "import_specifier")
-_OBJECTS = ("dictionary", "object", "argument_list")
+_NAMES = (*MEMBERS, "identifier", "shorthand_property_identifier", "dotted_name", "aliased_import", "import_specifier")
 _NOT_GIVEN = re.compile(r"undefined|(\w+\.)?(NOT_GIVEN|omit|not_given)")
 # The SDK's typed dictionaries, which are called like `dict`.
 _DICT_CALLS = re.compile(r"dict|(\w+\.)*([A-Z]\w*Param|MessageCreateParams\w*)")
@@ -67,15 +68,14 @@ class Evaluation:
         self.visited[node.id] += 1
         if kind in WRAPPERS and children_of(node):
             return self.value(file, children_of(node)[0], path, depth + 1)
-        if kind in CALLS and _DICT_CALLS.fullmatch(file.tail(children_of(node)[0])):
+        if kind in CALLS and _DICT_CALLS.fullmatch(file.callee(node)):
             return self.value(file, children_of(node)[-1], path, depth + 1)
-        if kind in _OBJECTS:
+        if kind in OBJECTS:
             return self._object(file, node, path, depth + 1)
-        if kind in ("list", "array", "tuple"):
-            return [
-                self._member(file, item, item, f"{path}/{n}", depth + 1) for n, item in enumerate(children_of(node))
-            ]
-        if kind in NAMES or kind in _IMPORTED:
+        if kind in LISTS:
+            items = enumerate(children_of(node))
+            return [self._member(file, item, item, f"{path}/{index}", depth + 1) for index, item in items]
+        if kind in _NAMES:
             return self._named(file, node, path, depth + 1)
         return _CONSTANTS[kind] if kind in _CONSTANTS else literal(node, file.is_python)
 

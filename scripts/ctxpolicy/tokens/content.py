@@ -1,15 +1,18 @@
 """Each kind of block, as the API writes it out for the model. The forms were worked out from recorded usage."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable
 from math import ceil, prod
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.request.blocks import THINKING_TYPES
 from ctxpolicy.tokens.frames import Profile
 from ctxpolicy.tokens.media import decoded_size, inspect_image, inspect_pdf
 from ctxpolicy.tokens.sealed import sealed_bytes
 from ctxpolicy.tokens.tally import Tally
 
+CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
 PATCH_PIXELS = 28
 # Shrinking may round a side to one patch more or fewer.
 _IMAGE_DOUBT = 0.03
@@ -29,11 +32,9 @@ def image_tokens(width: int, height: int, profile: Profile) -> int:
         sides = (edge, max(1, round(edge * short_edge / long_edge)))
         return prod(ceil(side / PATCH_PIXELS / step) * step for side in sides)
 
-    fits, too_big = 1, min(long_edge, profile.image_edge) + 1
-    while too_big - fits > 1:
-        middle = (fits + too_big) // 2
-        fits, too_big = (middle, too_big) if patches(middle) <= profile.image_tokens else (fits, middle)
-    return patches(fits)
+    edges = range(1, min(long_edge, profile.image_edge) + 1)
+    # The number of edges that fit is also the longest of them.
+    return patches(max(1, bisect_right(edges, profile.image_tokens, key=patches)))
 
 
 def is_shrunk(width: int, height: int, profile: Profile) -> bool:
@@ -213,13 +214,10 @@ class Writer:
 
 _WRITERS: dict[str, Callable[[Writer, JsonObject], None]] = {
     "text": Writer.text,
-    "tool_use": Writer.tool_use,
-    "server_tool_use": Writer.tool_use,
-    "mcp_tool_use": Writer.tool_use,
+    **dict.fromkeys(CALL_TYPES, Writer.tool_use),
     "tool_result": Writer.tool_result,
     "mcp_tool_result": Writer.tool_result,
-    "thinking": Writer.thinking,
-    "redacted_thinking": Writer.thinking,
+    **dict.fromkeys(THINKING_TYPES, Writer.thinking),
     "image": Writer.image,
     "document": Writer.document,
     "search_result": Writer.search_result,

@@ -21,9 +21,6 @@ class Span(NamedTuple):
     low: float
     high: float
 
-    def reaching(self, low: float, high: float) -> "Span":
-        return Span(self.tokens, min(self.low, low), max(self.high, high))
-
 
 class Profile(NamedTuple):
     """`doubt` widens every figure, by a factor down and one up, on a model that no recording covers."""
@@ -71,10 +68,9 @@ def _shipped_profile(model_id: str, tokenizer: str | None) -> Profile:
 def build_profile(family: str, stated_tokenizer: str | None, fitted: JsonObject) -> Profile:
     """`family` is empty for a model in none, and `fitted` has the shape of `tokens-fitted.json`."""
     tokenizers = stated()["tokenizers"]
-    tokenizer: str = (
-        stated_tokenizer if stated_tokenizer and stated_tokenizer in tokenizers else stated()["newest_tokenizer"]
-    )
-    if tokenizer != stated_tokenizer:
+    tokenizer = stated_tokenizer or ""
+    if tokenizer not in tokenizers:
+        tokenizer = stated()["newest_tokenizer"]
         doubt, note = (0.6, 1.25), "The model's tokenizer is not known, so the newest one is assumed."
     elif family not in fitted["families"]:
         doubt, note = (0.96, 1.04), "No recording covers this model, so its framing follows the docs and its elders."
@@ -82,15 +78,15 @@ def build_profile(family: str, stated_tokenizer: str | None, fitted: JsonObject)
         doubt, note = (1.0, 1.0), ""
     traits, limits = stated()["families"]["by_name"].get(family, {}), tokenizers[tokenizer]
     return Profile(
-        tokenizer,
-        family,
-        _frames(family, tokenizer, fitted),
-        traits.get("escapes_tools", False),
-        limits["image_edge"],
-        limits["image_tokens"],
-        traits.get("image_step", 1),
-        doubt,
-        note,
+        tokenizer=tokenizer,
+        family=family,
+        frames=_frames(family, tokenizer, fitted),
+        escapes_tools=traits.get("escapes_tools", False),
+        image_edge=limits["image_edge"],
+        image_tokens=limits["image_tokens"],
+        image_step=traits.get("image_step", 1),
+        doubt=doubt,
+        note=note,
     )
 
 
@@ -102,7 +98,8 @@ def _frames(family: str, tokenizer: str, fitted: JsonObject) -> dict[str, Span]:
     frames |= _around(_built_in_tools(tokenizer), _DOCUMENTED_DOUBT)
     frames |= _around(fitted["tokenizers"].get(tokenizer, {}), _SIBLING_DOUBT)
     for name, (least, most) in fitted["ranges"].get(tokenizer, {}).items():
-        frames[name] = frames[name].reaching(least, most)
+        tokens, low, high = frames[name]
+        frames[name] = Span(tokens, min(low, least), max(high, most))
     frames |= _tool_prompts(family, tokenizer)
     frames |= _around(fitted["families"].get(family, {}), (0, 0))
     for name, (_, low, high) in variable.items():

@@ -5,12 +5,11 @@ from collections.abc import Callable, Collection
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Model
 from ctxpolicy.request.blocks import THINKING_TYPES, Block
-from ctxpolicy.tokens.content import MCP_TOOLS_UNSEEN, Writer
+from ctxpolicy.tokens.content import CALL_TYPES, MCP_TOOLS_UNSEEN, Writer
 from ctxpolicy.tokens.history import BILLING_HEADER, History
 from ctxpolicy.tokens.tally import Tally
 
 _INTERLEAVED_BETA = "interleaved-thinking"
-CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
 # How far back the calls that a message answers are looked for.
 _MESSAGES_TO_CALLS = 64
 

@@ -77,16 +77,6 @@ def decode(data: str) -> bytes:
     return binascii.a2b_base64((letters[:-1] if len(letters) % 4 == 1 else letters) + b"==")
 
 
-def _png_size(head: bytes) -> tuple[int, int]:
-    width, height = struct.unpack_from(">II", head, 16)
-    return width, height
-
-
-def _gif_size(head: bytes) -> tuple[int, int]:
-    width, height = struct.unpack_from("<HH", head, 6)
-    return width, height
-
-
 def _webp_size(head: bytes) -> tuple[int, int]:
     if head[12:16] == b"VP8X":
         width, height = struct.unpack_from("3s3s", head, 24)
@@ -111,10 +101,10 @@ def _jpeg_size(raw: bytes) -> tuple[int, int]:
     return 0, 0
 
 
-_IMAGE_FORMATS = (
-    (re.compile(rb"\x89PNG\r\n\x1a\n"), "image/png", _png_size),
+_IMAGE_FORMATS: tuple[tuple[re.Pattern[bytes], str, Callable[[bytes], tuple[int, int]]], ...] = (
+    (re.compile(rb"\x89PNG\r\n\x1a\n"), "image/png", lambda head: struct.unpack_from(">II", head, 16)),
     (re.compile(rb"\xff\xd8\xff"), "image/jpeg", _jpeg_size),
-    (re.compile(rb"GIF8[79]a"), "image/gif", _gif_size),
+    (re.compile(rb"GIF8[79]a"), "image/gif", lambda head: struct.unpack_from("<HH", head, 6)),
     (re.compile(rb"RIFF....WEBP", re.DOTALL), "image/webp", _webp_size),
 )
 

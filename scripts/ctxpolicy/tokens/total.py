@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.request.blocks import LAYERS, THINKING_TYPES, Block, blocks_at, static_blocks
-from ctxpolicy.tokens.layout import CALL_TYPES, Layout
+from ctxpolicy.tokens.content import CALL_TYPES
+from ctxpolicy.tokens.layout import Layout
 from ctxpolicy.tokens.tally import Tally
 
 # Room for what the API adds or changes unseen. Errors rest on the low side.
@@ -100,6 +101,11 @@ class SizedPrompt:
             numbers = range(len(layout.history.messages) + 1)
             sections = (section_of(layout, self._blocks_in(number)) for number in numbers)
         self._sections = list(sections)
+
+    @property
+    def tokens(self) -> int:
+        """The count's own figure, for less work than its bounds take."""
+        return sum(size.tokens for size in chain(self._overhead, *self._sections))
 
     def count(self, anchor: Anchor | None = None) -> Count:
         """An anchor is used where it tightens the bounds."""
