@@ -38,8 +38,9 @@ def run(args: Namespace) -> int:
     models = [facts.model(name, args.provider) for name in args.ids or facts.model_ids]
     for model in models:
         if not model.known:
-            close = get_close_matches(model.id, facts.model_ids, 3, 0.5)
-            raise CannotRun(f"the facts do not know {model.id}{'; the nearest are ' * bool(close)}{', '.join(close)}")
+            close = get_close_matches(model.id, facts.model_ids, n=3, cutoff=0.5)
+            hint = f"; the nearest are {', '.join(close)}" if close else ""
+            raise CannotRun(f"the facts do not know {model.id}{hint}")
     models = [model for model in models if args.ids or args.all or model.lifecycle in ("active", "deprecated")]
     if args.format == "json":
         listed = [_as_json(model, facts, args.provider) for model in models]
@@ -66,12 +67,8 @@ def _write_live(path: Path, facts: Facts, output_format: str) -> int:
 
 def _as_json(model: Model, facts: Facts, provider: str) -> JsonObject:
     stated = {name: fact._asdict() for name, fact in model.facts.items()}
-    return {
-        "id": model.id,
-        "send_as": facts.spelling(model.id, provider),
-        "lifecycle": model.lifecycle,
-        "facts": stated,
-    }
+    send_as = facts.spelling(model.id, provider)
+    return {"id": model.id, "send_as": send_as, "lifecycle": model.lifecycle, "facts": stated}
 
 
 def _overview(models: list[Model]) -> Iterator[str]:
@@ -96,7 +93,8 @@ def _details(model: Model, facts: Facts, provider: str, about: str) -> Iterator[
             continue
         doubt = f"; unverified: {fact.doubt}" if fact.doubt else ""
         yield f"  {name}: {_value_text(fact.value)}  [{fact.source} {fact.checked}{doubt}]"
-        yield from [f"    {meaning}"] * bool(about)
+        if about:
+            yield f"    {meaning}"
 
 
 def _value_text(value: object) -> str:
@@ -104,4 +102,6 @@ def _value_text(value: object) -> str:
         return ", ".join(f"{key} {item}" for key, item in value.items())
     if isinstance(value, list):
         return ", ".join(value) or "none"
-    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value)

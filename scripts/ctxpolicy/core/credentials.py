@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from threading import Lock
 from typing import Any, NamedTuple
 from zlib import crc32
+
+from ctxpolicy.core.recent import Recent
 
 MASK = "REDACTED"
 # A shorter secret may be a password, which even a short checksum would help to guess.
@@ -14,8 +17,8 @@ _LONGEST_SECRET = 8192
 # Most strings of a request are roles and types, too short to hold a secret and what gives it away.
 _SHORTEST_TELLING = 10
 # Each request of a conversation repeats the last one's text, so the hashes of texts without a key are remembered.
-_CLEAN_REMEMBERED = 100_000
-_known_clean: set[int] = set()
+_known_clean: Recent[int, None] = Recent(100_000)
+_known_clean_lock = Lock()
 
 # A name says what it holds by how it ends. It is matched in lower case and without separators.
 _SECRET_NAME = r"""(?x)
@@ -108,9 +111,8 @@ def masked(text: str) -> str:
         return text
     shown = _masked_between(text, 0, len(text), _SHAPES)
     if shown == text:
-        if len(_known_clean) >= _CLEAN_REMEMBERED:
-            _known_clean.clear()
-        _known_clean.add(hash(text))
+        with _known_clean_lock:
+            _known_clean.put(hash(text), None)
     return shown
 
 

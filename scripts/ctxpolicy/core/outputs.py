@@ -30,7 +30,7 @@ class Outputs:
         for name in filter(None, inputs):
             if name == _STDIN:
                 self._add_standard_input()
-            elif _is_folder(Path(name)):
+            elif os.path.isdir(name):  # noqa: PTH112 - `Path.is_dir` raises where it may not look.
                 self._folders.append(_real(Path(name)))
                 for path in _files_in(Path(name)):
                     if not is_skipped(path):
@@ -47,9 +47,10 @@ class Outputs:
         if real in self._claimed:
             raise CannotRun(f"{path}: two outputs would be written to this file; name another")
         if state and not (updates and _real(updates) == real):
-            for source in (source for source, read in self._inputs.items() if os.path.samestat(state, read)):
-                alias = "" if source == real else f", as {source}"
-                raise CannotRun(f"{path} is also an input{alias}; name another output")
+            for source, source_state in self._inputs.items():
+                if os.path.samestat(state, source_state):
+                    alias = "" if source == real else f", as {source}"
+                    raise CannotRun(f"{path} is also an input{alias}; name another output")
         refuse_unwritable(path)
         if state and state.st_size and not is_own(path):
             raise CannotRun(f"{path} exists and is not {kind}; move it away, or name another output")
@@ -110,7 +111,10 @@ def changed_meanwhile(path: Path) -> CannotRun:
 
 
 def _granted(state: os.stat_result, to_group: int, to_others: int) -> int:
-    """Whom a copy may let in. It belongs to our own group, which is among the others to a file of another group."""
+    """Whom a copy of this file may let in.
+
+    The copy belongs to our own group. If the file belongs to another, ours counts among its others.
+    """
     others_may = state.st_mode & to_others
     group_may = state.st_mode & to_group and (others_may or state.st_gid == os.getegid())
     return _OWNER | (_GROUP if group_may else 0) | (_OTHERS if others_may else 0)
@@ -119,8 +123,7 @@ def _granted(state: os.stat_result, to_group: int, to_others: int) -> int:
 def _files_in(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = set(folders) - FOLDERS_WITHOUT_LOGS
-        paths = (Path(parent, name) for name in names)
-        yield from (path for path in paths if (state := _state(path)) and stat.S_ISREG(state.st_mode))
+        yield from filter(os.path.isfile, (Path(parent, name) for name in names))
 
 
 def _real(path: Path) -> Path:
@@ -132,11 +135,6 @@ def _state(path: Path) -> os.stat_result | None:
         return path.stat()
     except OSError:
         return None
-
-
-def _is_folder(path: Path) -> bool:
-    state = _state(path)
-    return state is not None and stat.S_ISDIR(state.st_mode)
 
 
 def _version(state: os.stat_result | None) -> tuple[int, int, int] | None:

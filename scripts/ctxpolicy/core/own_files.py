@@ -14,16 +14,7 @@ _HEAD_BYTES = 2**16
 _SUPERSEDED = ".superseded"
 # People write notes into these, so each ends with a comment that tells whether it is still as it was written.
 _SEALED_SUFFIXES = (".md", ".html")
-_POLICY_SECTIONS = (
-    "target",
-    "boundary",
-    "preflight",
-    "ledger",
-    "continuity",
-    "retention",
-    "mid_conversation",
-    "bounds",
-)
+_POLICY_SECTION = r'"(target|boundary|preflight|ledger|continuity|retention|mid_conversation|bounds)"\s*:\s*\{'
 # A hand edit may have damaged a policy, or cut it short, and it is still ours.
 _LEAST_SECTIONS = 3
 # By name, what the head of each file of a report folder holds.
@@ -69,8 +60,7 @@ def is_report_file(path: Path) -> bool:
         return False
     head = read_head(path, _HEAD_BYTES).decode("utf-8-sig", "replace")
     if name == "policy.json":
-        sections = [section for section in _POLICY_SECTIONS if re.search(rf'"{section}"\s*:\s*\{{', head)]
-        return len(sections) >= _LEAST_SECTIONS
+        return len(set(re.findall(_POLICY_SECTION, head))) >= _LEAST_SECTIONS
     return all(re.search(sign, head) for sign in _SIGNS[name])
 
 
