@@ -5,17 +5,29 @@ No function changes its arguments: a result shares every part that it leaves alo
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import islice, takewhile
 from typing import Any, Protocol
 
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, dig
 from ctxpolicy.policy.shape import Breakpoint, Caching, KeepAlive, Place
-from ctxpolicy.request.markers import MAX_BREAKPOINTS, TTL_1H, TTL_5M, why_not_warmable, why_unmarkable
+from ctxpolicy.request.blocks import Block, blocks_holding
+from ctxpolicy.request.markers import (
+    MAX_BREAKPOINTS,
+    TTL_1H,
+    TTL_5M,
+    markable_blocks_at,
+    markable_blocks_from_end,
+    markable_static_blocks,
+    marker_addition,
+    marker_removals,
+    why_not_warmable,
+)
+from ctxpolicy.request.patch import patched
 
 SECONDS = {"5m": TTL_5M, "1h": TTL_1H}
 # These stay where they are while a conversation grows, so conversations can share them.
 FIXED_PLACES = ("tools", "system_block", "system", "message_block")
 _ONLY_FOR_A_REPLY = ("stream", "diagnostics", "resumption", "server_timeout_minutes")
-_HOLDERS_OF_BLOCKS = ("tool_result", "mcp_tool_result", "search_result")
 
 
 class Slot(Protocol):
@@ -29,29 +41,19 @@ class Slot(Protocol):
     def role(self) -> str: ...
 
 
-class _Block:
-    __slots__ = ("layer", "number", "place", "role")
-
-    def __init__(self, layer: str, number: int, role: str = "", place: int = 0) -> None:
-        self.layer, self.number, self.role, self.place = layer, number, role, place
-
-
 def apply_caching(caching: Caching, request: JsonObject) -> JsonObject:
     """The request with the policy's markers in place of its own. A place that this request lacks is skipped."""
     if caching["mode"] == "as_sent":
         return dict(request)
-    marked = _without_markers(request)
-    points = caching["breakpoints"][:MAX_BREAKPOINTS] if caching["mode"] == "managed" else []
+    bare = patched(request, marker_removals(request))
+    markers = caching["breakpoints"][:MAX_BREAKPOINTS] if caching["mode"] == "managed" else []
     if request.get("thread"):
-        points = [point for point in points if point["at"] not in _places_off_thread(request)]
-    blocks = _markable_blocks(marked) if any(point["at"] != "automatic" for point in points) else []
-    automatic = next((point for point in points if point["at"] == "automatic"), None)
-    lifetimes = marker_lifetimes((locate(blocks, point["at"], point["index"]), point["ttl"]) for point in points)
-    if automatic:
-        marked["cache_control"] = _control(lifetimes.pop(len(blocks) - 1, SECONDS[automatic["ttl"]]))
-    for position, seconds in lifetimes.items():
-        _mark(marked, blocks[position], _control(seconds))
-    return marked
+        markers = [marker for marker in markers if marker["at"] not in _places_off_thread(request)]
+    blocks = _blocks_in_reach(bare, markers) if any(marker["at"] != "automatic" for marker in markers) else []
+    lifetimes = marker_lifetimes((locate(blocks, marker["at"], marker["index"]), marker["ttl"]) for marker in markers)
+    if automatic := next((marker for marker in markers if marker["at"] == "automatic"), None):
+        bare["cache_control"] = _control(lifetimes.pop(len(blocks) - 1, SECONDS[automatic["ttl"]]))
+    return patched(bare, (marker_addition(blocks[position], _control(ttl)) for position, ttl in lifetimes.items()))
 
 
 def locate(slots: Sequence[Slot], at: Place, index: int = 0) -> int | None:
@@ -61,13 +63,8 @@ def locate(slots: Sequence[Slot], at: Place, index: int = 0) -> int | None:
     elif at == "previous_turn":
         position = _before_last_reply(slots)
     else:
-        static = next((n for n, slot in enumerate(slots) if slot.layer == "messages"), len(slots))
-        if at == "message_block":
-            position = static + index
-        else:
-            layer = "tools" if at == "tools" else "system"
-            found = (n for n in range(static) if slots[n].layer == layer)
-            position = max((n for n in found if at != "system_block" or slots[n].number == index), default=-1)
+        static = len(list(takewhile(lambda slot: slot.layer != "messages", slots)))
+        position = static + index if at == "message_block" else _last_static(slots, static, at, index)
     return position if 0 <= position < len(slots) else None
 
 
@@ -106,23 +103,22 @@ def keep_alive_count(
 
 
 def prewarm_point(caching: Caching) -> Breakpoint | None:
-    """The breakpoint whose prefix a fan-out shares. A request that finds it cold is sent as a pre-warm first."""
-    fixed = [point for point in caching["breakpoints"] if point["at"] in FIXED_PLACES]
+    """The marker whose prefix a fan-out shares. A request that finds it cold is sent as a pre-warm first."""
+    fixed = [marker for marker in caching["breakpoints"] if marker["at"] in FIXED_PLACES]
     return fixed[-1] if fixed and caching["prewarm"] and caching["mode"] == "managed" else None
 
 
 def prewarm_prefix(caching: Caching, request: JsonObject) -> list[Any] | None:
     """JSON that is equal for requests that share the prefix of `prewarm_point`. None where there is no such prefix."""
-    point = prewarm_point(caching)
-    if point is None or why_not_warmable(request):
+    marker = prewarm_point(caching)
+    if marker is None or why_not_warmable(request):
         return None
-    blocks = _markable_blocks(request)
-    position = locate(blocks, point["at"], point["index"])
+    blocks = _blocks_in_reach(patched(request, marker_removals(request)), [marker])
+    position = locate(blocks, marker["at"], marker["index"])
     if position is None:
         return None
-    bare = _without_markers(request)
-    settings = [bare.get(key) for key in ("model", "thinking", "output_config", "speed", "tool_choice")]
-    return settings + [_siblings(bare, block)[block.place] for block in blocks[: position + 1]]
+    settings = [request.get(key) for key in ("model", "thinking", "output_config", "speed", "tool_choice")]
+    return settings + [block.value for block in blocks[: position + 1]]
 
 
 def _places_off_thread(request: JsonObject) -> tuple[str, ...]:
@@ -134,87 +130,53 @@ def _places_off_thread(request: JsonObject) -> tuple[str, ...]:
     return FIXED_PLACES if dig(request, "thread", "type") == "continue" else ("message_block",)
 
 
+def _last_static(slots: Sequence[Slot], static: int, at: Place, index: int) -> int:
+    """The last tool, the last system block or the one with this index, among the first `static` slots. Else -1."""
+    layer = "tools" if at == "tools" else "system"
+    for position in reversed(range(static)):
+        if slots[position].layer == layer and (at != "system_block" or slots[position].number == index):
+            return position
+    return -1
+
+
 def _before_last_reply(slots: Sequence[Slot]) -> int:
-    """The end of the previous request: the block before the last assistant turn that something follows."""
-    position = len(slots) - 1
-    for is_reply in (True, False, True):
-        while position >= 0 and (slots[position].role == "assistant") == is_reply:
-            position -= 1
+    """The end of the previous request: the block before the last assistant turn that something follows. Else -1."""
+    before_prefill = _before_turn(slots, len(slots) - 1, of_assistant=True)
+    end_of_reply = _before_turn(slots, before_prefill, of_assistant=False)
+    return _before_turn(slots, end_of_reply, of_assistant=True)
+
+
+def _before_turn(slots: Sequence[Slot], position: int, of_assistant: bool) -> int:
+    while position >= 0 and (slots[position].role == "assistant") == of_assistant:
+        position -= 1
     return position
 
 
-def _blocks(message: object) -> list[Any]:
-    return _as_blocks(as_object(message).get("content"))
+def _blocks_in_reach(request: JsonObject, markers: list[Breakpoint]) -> list[Block]:
+    """The markable blocks, without the middle of a long history: every place is counted from one of its ends."""
+    reach = max(marker["index"] for marker in markers) + 1
+    messages = as_list(request.get("messages"))
+    start = _start_of_history(request)
+
+    def is_read(block: Block) -> bool:
+        return (block.message_index, block.place) >= start
+
+    forwards = (block for index in range(start[0], len(messages)) for block in markable_blocks_at(messages, index))
+    backwards = takewhile(is_read, markable_blocks_from_end(request))
+    head = list(islice(filter(is_read, forwards), reach))
+    tail: list[Block] = []
+    while _before_last_reply(tail) < 0 and (earlier := list(islice(backwards, reach + len(tail)))):
+        tail = earlier[::-1] + tail
+    history = {block.path: block for block in head + tail}
+    return [*markable_static_blocks(request), *history.values()]
 
 
-def _as_blocks(content: object) -> list[Any]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else as_list(content)
-
-
-def _markable_blocks(request: JsonObject) -> list[_Block]:
-    static = [
-        _Block(layer, index, place=index)
-        for layer in ("tools", "system")
-        for index, block in enumerate(_as_blocks(request.get(layer)))
-        if isinstance(block, dict) and not why_unmarkable(block)
-    ]
-    history: list[_Block] = []
-    for index, message in enumerate(map(as_object, as_list(request.get("messages")))):
-        role = as_text(message.get("role"))
-        for place, block in enumerate(_blocks(message)):
-            if isinstance(block, dict) and not why_unmarkable(block, message):
-                if block.get("type") == "compaction" and block.get("content"):
-                    history.clear()  # The API ignores what comes before a summary.
-                history.append(_Block("messages", index, role, place))
-    return static + history
-
-
-def _siblings(request: JsonObject, block: _Block) -> list[Any]:
-    return _blocks(request["messages"][block.number]) if block.layer == "messages" else _as_blocks(request[block.layer])
-
-
-def _mark(request: JsonObject, block: _Block, control: JsonObject) -> None:
-    content = list(_siblings(request, block))
-    content[block.place] = content[block.place] | {"cache_control": control}
-    if block.layer == "messages":
-        request["messages"][block.number] = request["messages"][block.number] | {"content": content}
-    else:
-        request[block.layer] = content
+def _start_of_history(request: JsonObject) -> tuple[int, int]:
+    """The message index and place of the last summary, since the API ignores what comes before one."""
+    holders = blocks_holding(request, lambda value: value.get("type") == "compaction")
+    summaries = (block for block in holders if block.type == "compaction" and block.value.get("content"))
+    return max(((block.message_index, block.place) for block in summaries), default=(0, -1))
 
 
 def _control(seconds: int) -> JsonObject:
     return {"type": "ephemeral", "ttl": "1h"} if seconds == TTL_1H else {"type": "ephemeral"}
-
-
-def _without_markers(request: JsonObject) -> JsonObject:
-    """A copy whose top level and list of messages are its own."""
-    bare = {key: value for key, value in request.items() if key != "cache_control"}
-    for layer in ("tools", "system"):
-        if layer in bare:
-            bare[layer] = _unmarked_blocks(bare[layer])
-    if isinstance(bare.get("messages"), list):
-        bare["messages"] = [_with_unmarked_content(message) for message in bare["messages"]]
-    return bare
-
-
-def _with_unmarked_content(holder: Any, nested: bool = False) -> Any:
-    content = holder.get("content") if isinstance(holder, dict) else None
-    unmarked = _unmarked_blocks(content, nested)
-    return holder if unmarked is content else holder | {"content": unmarked}
-
-
-def _unmarked_blocks(blocks: Any, nested: bool = False) -> Any:
-    """The same list if it holds no marker. A tool's schema and input are the user's data, and are never searched."""
-    if not isinstance(blocks, list):
-        return blocks
-    unmarked = blocks
-    for index, block in enumerate(blocks):
-        if not isinstance(block, dict):
-            continue
-        bare = _with_unmarked_content(block, True) if not nested and block.get("type") in _HOLDERS_OF_BLOCKS else block
-        if "cache_control" in bare:
-            bare = {key: value for key, value in bare.items() if key != "cache_control"}
-        if bare is not block:
-            unmarked = list(blocks) if unmarked is blocks else unmarked
-            unmarked[index] = bare
-    return unmarked

@@ -72,4 +72,4 @@ def _having(request: JsonObject, edits: list[JsonObject]) -> JsonObject:
 def _has_signed_summary(request: JsonObject) -> bool:
     messages = as_list(request.get("messages"))
     opening = blocks_at(messages, 0) if messages else ()
-    return any(block.type == "compaction" and block.value.get("signature") for block in opening)
+    return any(block.is_signed_summary for block in opening)

@@ -1,6 +1,5 @@
 """The sections of a policy that one request shows. The request may be any JSON; odd values read as defaults."""
 
-from collections.abc import Iterator
 from typing import Any, get_args
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig, is_integer
@@ -26,7 +25,7 @@ from ctxpolicy.policy.spelling import (
     DEFAULT_COMPACTION_TRIGGER,
     DEFAULT_RESULTS_KEPT,
 )
-from ctxpolicy.request.blocks import Block, content_blocks, edits_in, inner_blocks, message_blocks
+from ctxpolicy.request.blocks import Block, content_blocks, edits_in, media_blocks, message_blocks
 from ctxpolicy.request.markers import is_turn_scoped
 from ctxpolicy.tokens.media import pdf_pages
 
@@ -46,7 +45,7 @@ def settings(request: JsonObject) -> Request:
             _typed(tool) for tool in tools if as_text(tool.get("type")) not in ("", "custom", "mcp_toolset")
         ],
         "deferred_tools": any(tool.get("defer_loading") is True for tool in tools),
-        "media_items": sum(map(_media_items, _media(request))),
+        "media_items": sum(map(_media_items, media_blocks(request))),
     }
 
 
@@ -59,11 +58,6 @@ def _typed(tool: JsonObject) -> TypedTool:
     return {"type": tool["type"], "name": as_text(tool.get("name")), "direct_only": direct_only}
 
 
-def _media(request: JsonObject) -> Iterator[Block]:
-    blocks = (inner for block in message_blocks(request) for inner in (block, *inner_blocks(block)))
-    return (block for block in blocks if block.type in ("image", "document"))
-
-
 def _media_items(block: Block) -> int:
     source = as_object(block.value.get("source"))
     if block.type == "image" or source.get("type") in ("url", "file"):
@@ -72,7 +66,7 @@ def _media_items(block: Block) -> int:
 
 
 def has_remote_media(request: JsonObject) -> bool:
-    return any(dig(block.value, "source", "type") in ("url", "file") for block in _media(request))
+    return any(dig(block.value, "source", "type") in ("url", "file") for block in media_blocks(request))
 
 
 def diagnostics(enabled: bool) -> Diagnostics:
@@ -103,7 +97,7 @@ def _clearing(edit: JsonObject) -> ToolResultClearing:
 def compaction(request: JsonObject) -> Compaction | None:
     """The request shows the kind. The rest is how a client must handle that kind."""
     edit = edit_of(request, COMPACT)
-    signed = any(block.type == "compaction" and block.value.get("signature") for block in message_blocks(request))
+    signed = any(block.is_signed_summary for block in message_blocks(request))
     if not (edit or signed or request.get("compaction")):
         return None
     return compaction_of(compaction_trigger(edit), bool(edit), edit.get("pause_after_compaction") is True)

@@ -1,12 +1,23 @@
 """A request's blocks in the order the model reads them: tools, system, messages. Any JSON shape is tolerated."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 
 LAYERS = ("tools", "system", "messages")
 THINKING_TYPES = ("thinking", "redacted_thinking")
+# A block holds other blocks in its `content` list, unless its type is here. Tool schemas and inputs never hold any.
+_HELD_UNDER = {
+    "document": ("source", "content"),
+    "compaction": ("tool_changes",),
+    "web_fetch_tool_result": ("content", "content"),
+}
+_HOLD_ELSEWHERE = tuple(_HELD_UNDER)
+# The server wrote what these hold and takes it back as it is, so a walk enters them only with `returned=True`.
+_RETURNED = ("compaction", "web_fetch_tool_result")
+
+BlockTest = Callable[[JsonObject], object]
 
 
 class Block(NamedTuple):
@@ -23,6 +34,20 @@ class Block(NamedTuple):
     message_index: int = -1
     place: int = -1
 
+    @property
+    def is_plain_string(self) -> bool:
+        return self.place < 0
+
+    @property
+    def number(self) -> int:
+        """That of its tool, system block or message."""
+        return self.message_index if self.layer == "messages" else max(self.place, 0)
+
+    @property
+    def is_signed_summary(self) -> bool:
+        """Only on-demand compaction signs its block."""
+        return self.type == "compaction" and bool(self.value.get("signature"))
+
 
 def edits_in(request: JsonObject) -> list[JsonObject]:
     """The context edits, which decide what the model still reads of the blocks."""
@@ -36,13 +61,17 @@ def prompt_blocks(request: JsonObject) -> Iterator[Block]:
 
 def static_blocks(request: JsonObject) -> Iterator[Block]:
     yield from tool_blocks(request)
-    yield from content_blocks(request.get("system"), "system", "/system")
+    yield from system_blocks(request)
 
 
 def tool_blocks(request: JsonObject) -> Iterator[Block]:
     for index, tool in enumerate(as_list(request.get("tools"))):
         if isinstance(tool, dict):
             yield Block("tools", f"/tools/{index}", as_text(tool.get("type")) or "custom", tool, place=index)
+
+
+def system_blocks(request: JsonObject) -> Iterator[Block]:
+    return content_blocks(request.get("system"), "system", "/system")
 
 
 def message_blocks(request: JsonObject, start: int = 0) -> Iterator[Block]:
@@ -69,8 +98,77 @@ def content_blocks(content: object, layer: str, path: str, role: str = "", messa
             yield Block(layer, f"{path}/{index}", as_text(block.get("type")), block, role, message_index, index)
 
 
-def inner_blocks(block: Block) -> Iterator[Block]:
-    """The blocks directly inside a tool result or a search result."""
-    content = block.value.get("content")
-    if isinstance(content, list):
-        yield from content_blocks(content, block.layer, f"{block.path}/content", block.role, block.message_index)
+def inner_blocks(block: Block, returned: bool = False) -> list[Block]:
+    """The blocks directly inside another, such as a tool result, a search result or a document."""
+    keys, held = _held_by(block.value)
+    if not held or block.layer == "tools" or (block.type in _RETURNED and not returned):
+        return []
+    path = "/".join((block.path, *keys))
+    if block.type == "web_fetch_tool_result":
+        return [block._replace(path=path, type="document", value=held[0], place=0)]
+    return list(content_blocks(held, block.layer, path, block.role, block.message_index))
+
+
+def nested_blocks(blocks: Iterable[Block], returned: bool = False) -> Iterator[Block]:
+    """Each block, followed by all that it holds at any depth."""
+    # A stack, since recursion would fail on blocks nested very deeply.
+    waiting = list(blocks)[::-1]
+    while waiting:
+        block = waiting.pop()
+        yield block
+        waiting += reversed(inner_blocks(block, returned))
+
+
+def blocks_holding(request: JsonObject, wanted: BlockTest) -> Iterator[Block]:
+    """The listed blocks of the messages that pass the test, or that hold one that does.
+
+    This is the way to search a long history: no `Block` is built for a message that has none of them.
+    """
+    messages = as_list(request.get("messages"))
+    for index, message in enumerate(messages):
+        content = message.get("content") if isinstance(message, dict) else None
+        if not isinstance(content, list):
+            continue
+        for value in content:
+            if isinstance(value, dict) and (
+                wanted(value)
+                or (
+                    (isinstance(value.get("content"), list) or value.get("type") in _HOLD_ELSEWHERE)
+                    and _holds(value, wanted)
+                )
+            ):
+                blocks = blocks_at(messages, index)
+                yield from (block for block in blocks if wanted(block.value) or _holds(block.value, wanted))
+                break
+
+
+def find_blocks(request: JsonObject, wanted: BlockTest, returned: bool = False) -> list[Block]:
+    """The blocks of the messages, at any depth, that pass the test."""
+    return [block for block in nested_blocks(blocks_holding(request, wanted), returned) if wanted(block.value)]
+
+
+def media_blocks(request: JsonObject) -> list[Block]:
+    return find_blocks(request, lambda value: value.get("type") in ("image", "document"))
+
+
+def _held_by(value: JsonObject) -> tuple[tuple[str, ...], list[Any]]:
+    """The keys that lead to what a block holds, and what it holds."""
+    kind = value.get("type")
+    if kind not in _HOLD_ELSEWHERE:
+        return ("content",), as_list(value.get("content"))
+    held = dig(value, *_HELD_UNDER[kind])
+    if kind == "web_fetch_tool_result":
+        return _HELD_UNDER[kind], [held] if isinstance(held, dict) else []
+    return _HELD_UNDER[kind], as_list(held)
+
+
+def _holds(holder: JsonObject, wanted: BlockTest) -> bool:
+    holders = [holder]
+    while holders:
+        for value in _held_by(holders.pop())[1]:
+            if isinstance(value, dict):
+                if wanted(value):
+                    return True
+                if "content" in value or value.get("type") in _HOLD_ELSEWHERE:
+                    holders.append(value)
+    return False

@@ -1,19 +1,11 @@
 """The features of the API that a request uses, under the names of `knowledge/data-retention.json`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.request.blocks import (
-    THINKING_TYPES,
-    Block,
-    blocks_at,
-    content_blocks,
-    edits_in,
-    inner_blocks,
-    static_blocks,
-)
+from ctxpolicy.request.blocks import THINKING_TYPES, Block, edits_in, find_blocks, nested_blocks, static_blocks
 
 # The Messages API itself, which `endpoint:messages` stands for. They get no name, so that stored lists stay short.
 PLAIN_FIELDS = frozenset(
@@ -41,7 +33,7 @@ def features_of(request: JsonObject, endpoint: str = "messages") -> Iterator[Fea
     """Each feature once, at its first use. The request's own model and its platform are not among them."""
     body = as_object(request)
     first_uses: dict[str, Feature] = {}
-    uses = (feature_named("endpoint", endpoint, ""), *_settings(body), *_blocks(static_blocks(body)), *_messages(body))
+    uses = (feature_named("endpoint", endpoint, ""), *_settings(body), *_static(body), *_messages(body))
     for feature in uses:
         first_uses.setdefault(feature.name, feature)
     return iter(first_uses.values())
@@ -88,41 +80,26 @@ def _field(key: str, parent: str) -> Feature:
     return feature_named("field", key, f"{parent}/{key}" if _is_identifier(key) else parent)
 
 
-def _messages(request: JsonObject) -> Iterator[Feature]:
-    messages = as_list(request.get("messages"))
-    for index, message in enumerate(messages):
-        if not isinstance(message, dict):
-            continue
-        if message.get("role") == "system":
-            yield Feature("role:system", f"/messages/{index}")
-        if not _is_plain(message.get("content")):
-            yield from _blocks(blocks_at(messages, index))
+def _static(request: JsonObject) -> Iterator[Feature]:
+    for block in nested_blocks(static_blocks(request), returned=True):
+        yield from _tool(block.value, block.path) if block.layer == "tools" else _block(block)
 
 
-def _is_plain(content: object, is_inner: bool = False) -> bool:
-    """A shortcut for the guard: most messages hold no feature, and walking their blocks is most of the cost."""
-    if not isinstance(content, list):
-        return True
-    for block in content:
-        if not isinstance(block, dict) or block.get("type") not in PLAIN_BLOCKS:
-            return False
-        if "source" in block or block.get("cache_control") or block.get("citations"):
-            return False
-        if "content" in block and (is_inner or not _is_plain(block["content"], is_inner=True)):
-            return False
-    return True
+def _messages(request: JsonObject) -> list[Feature]:
+    uses = [
+        (index, Feature("role:system", f"/messages/{index}"))
+        for index, message in enumerate(as_list(request.get("messages")))
+        if isinstance(message, dict) and message.get("role") == "system"
+    ]
+    blocks = find_blocks(request, _may_use_a_feature, returned=True)
+    uses += [(block.message_index, feature) for block in blocks for feature in _block(block)]
+    return [feature for _, feature in sorted(uses, key=lambda use: use[0])]
 
 
-def _blocks(blocks: Iterable[Block]) -> Iterator[Feature]:
-    # A stack, since recursion would fail on blocks nested very deeply.
-    waiting = list(blocks)[::-1]
-    while waiting:
-        block = waiting.pop()
-        if block.layer == "tools":
-            yield from _tool(block.value, block.path)
-        else:
-            yield from _block(block)
-            waiting += reversed(_held_by(block))
+def _may_use_a_feature(value: JsonObject) -> bool:
+    return (
+        value.get("type") not in PLAIN_BLOCKS or "source" in value or "cache_control" in value or "citations" in value
+    )
 
 
 def _tool(tool: JsonObject, path: str) -> Iterator[Feature]:
@@ -138,8 +115,7 @@ def _tool(tool: JsonObject, path: str) -> Iterator[Feature]:
 
 def _block(block: Block) -> Iterator[Feature]:
     value, path = block.value, block.path
-    if block.type == "compaction" and value.get("signature"):
-        # Only on-demand compaction signs its block.
+    if block.is_signed_summary:
         yield Feature("field:compaction", path)
     elif block.type not in PLAIN_BLOCKS:
         yield feature_named("block", block.type, path)
@@ -153,15 +129,3 @@ def _block(block: Block) -> Iterator[Feature]:
             yield from _tool(as_object(added.get("definition")), f"{path}/tool/definition")
         else:
             yield feature_named("addition", added.get("type"), f"{path}/tool")
-
-
-def _held_by(block: Block) -> list[Block]:
-    """The blocks inside a result, a document or a compaction, where a file or a tool may also stand."""
-    value, layer, path = block.value, block.layer, block.path
-    if block.type == "document":
-        return list(content_blocks(dig(value, "source", "content"), layer, f"{path}/source/content"))
-    if block.type == "compaction":
-        return list(content_blocks(value.get("tool_changes"), layer, f"{path}/tool_changes"))
-    if block.type == "web_fetch_tool_result" and isinstance(page := dig(value, "content", "content"), dict):
-        return [Block(layer, f"{path}/content/content", "document", page)]
-    return list(inner_blocks(block))

@@ -1,11 +1,20 @@
-"""Where a request's cache breakpoints are: explicit markers, the automatic one, and what cannot carry either."""
+"""Where a request's cache markers are: the explicit ones, the automatic one, and what cannot carry either."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import SERVER_CALLS
+from ctxpolicy.core.findings import Edit
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.request.blocks import THINKING_TYPES, Block, blocks_at, inner_blocks, role_at, static_blocks
+from ctxpolicy.request.blocks import (
+    THINKING_TYPES,
+    Block,
+    blocks_at,
+    blocks_holding,
+    inner_blocks,
+    role_at,
+    static_blocks,
+)
 
 MAX_BREAKPOINTS = 4
 TTL_5M = 300
@@ -102,24 +111,31 @@ def explicit_markers(request: JsonObject) -> list[Marker]:
     """Every marker on a block, in prompt order. Each takes a slot, even where it is not allowed."""
     return [
         Marker(f"{holder.path}/cache_control", ttl, block)
-        for block in _marked_blocks(request)
-        for holder in (*inner_blocks(block), block)
+        for block, holder in _blocks_with_control(request)
         if (ttl := marker_ttl(holder.value))
     ]
 
 
-def _marked_blocks(request: JsonObject) -> Iterator[Block]:
-    """The blocks with a marker on or in them. Most have none, so no `Block` is built for those."""
-    for layer in ("tools", "system"):
-        for index, block in enumerate(as_list(request.get(layer))):
-            if type(block) is dict and "cache_control" in block:
-                yield Block(layer, f"/{layer}/{index}", as_text(block.get("type")) or "custom", block, place=index)
-    for index, message in enumerate(as_list(request.get("messages"))):
-        content = message.get("content") if type(message) is dict else None
-        for place, block in enumerate(content) if type(content) is list else ():
-            if type(block) is dict and ("cache_control" in block or type(block.get("content")) is list):
-                path, kind = f"/messages/{index}/content/{place}", as_text(block.get("type"))
-                yield Block("messages", path, kind, block, as_text(message.get("role")), index, place)
+def marker_removals(request: JsonObject) -> list[Edit]:
+    """The edits that take out every `cache_control`, even one that is null."""
+    paths = ["", *(holder.path for _, holder in _blocks_with_control(request))]
+    return [Edit("remove", f"{path}/cache_control") for path in paths]
+
+
+def marker_addition(block: Block, control: JsonObject) -> Edit:
+    if block.is_plain_string:
+        return Edit("replace", block.path, [block.value | {"cache_control": control}])
+    return Edit("add", f"{block.path}/cache_control", control)
+
+
+def _blocks_with_control(request: JsonObject) -> Iterator[tuple[Block, Block]]:
+    """Each block that has the field, beside the outermost block that it is part of. They come as they end."""
+    for block in (*static_blocks(request), *blocks_holding(request, lambda value: "cache_control" in value)):
+        waiting, last_first = [block], []
+        while waiting:
+            last_first.append(waiting.pop())
+            waiting += inner_blocks(last_first[-1])
+        yield from ((block, holder) for holder in reversed(last_first) if "cache_control" in holder.value)
 
 
 def automatic_marker(request: JsonObject) -> Marker | None:
@@ -133,15 +149,23 @@ def resolve_markers(request: JsonObject) -> list[Marker]:
     """All markers that take a slot. The automatic one takes none on a block already marked with its lifetime."""
     markers = explicit_markers(request)
     automatic = automatic_marker(request)
-    if automatic and not any(m.block.path == automatic.block.path and m.ttl == automatic.ttl for m in markers):
+    taken = {(marker.block.path, marker.ttl) for marker in markers}
+    if automatic and (automatic.block.path, automatic.ttl) not in taken:
         markers.append(automatic)
     return markers
+
+
+def markable_blocks_at(messages: list[object], index: int) -> list[Block]:
+    message = as_object(messages[index])
+    return [block for block in blocks_at(messages, index) if not why_unmarkable(block.value, message)]
+
+
+def markable_static_blocks(request: JsonObject) -> list[Block]:
+    return [block for block in static_blocks(request) if not why_unmarkable(block.value)]
 
 
 def markable_blocks_from_end(request: JsonObject) -> Iterator[Block]:
     messages = as_list(request.get("messages"))
     for index in reversed(range(len(messages))):
-        message = as_object(messages[index])
-        blocks = list(blocks_at(messages, index))
-        yield from (block for block in reversed(blocks) if not why_unmarkable(block.value, message))
-    yield from (block for block in reversed(list(static_blocks(request))) if not why_unmarkable(block.value))
+        yield from reversed(markable_blocks_at(messages, index))
+    yield from reversed(markable_static_blocks(request))

@@ -1,5 +1,7 @@
 """Will the API reject this request? `lint`, `audit`, `migrate`, the validator and the guard all ask here."""
 
+from collections.abc import Iterable
+
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import SEVERITY_ORDER, Finding
 from ctxpolicy.facts import Facts
@@ -30,15 +32,16 @@ _FAMILIES = (
 RULES: tuple[Rule, ...] = tuple(rule for family in _FAMILIES for rule in family.RULES)
 
 
-def check(exchange: Exchange, facts: Facts, judged_messages: int = 0) -> list[Finding]:
-    """Every finding on the exchange's request, worst first."""
-    subject = Subject(exchange, facts, judged_messages)
-    rules = agents.RULES if agents.operation_of(exchange) else RULES
-    found = {}
-    for rule in rules:
-        for finding in rule(subject):
-            # What the API rejects differs from model to model, and so does the remedy.
-            model = subject.model.id if finding.severity == "error" or finding.path == "/model" else None
-            variant = (rule.__name__, finding.variant, model)
-            found[finding.code, finding.path, finding.message] = finding._replace(variant=variant)
-    return sorted(found.values(), key=lambda finding: SEVERITY_ORDER.index(finding.severity))
+def check(exchange: Exchange, facts: Facts) -> list[Finding]:
+    """Every finding on the exchange's request, worst first. For many requests, `checker` gives the same for less."""
+    subject = Subject(exchange, facts)
+    return worst_first(found for rule in rules_for(exchange) for found in rule(subject))
+
+
+def rules_for(exchange: Exchange) -> tuple[Rule, ...]:
+    return agents.RULES if agents.operation_of(exchange) else RULES
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    distinct = {(found.code, found.path, found.message): found for found in findings}
+    return sorted(distinct.values(), key=lambda found: SEVERITY_ORDER.index(found.severity))

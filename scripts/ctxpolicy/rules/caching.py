@@ -46,9 +46,8 @@ def _lifetimes(found: list[Marker]) -> Findings:
     last_long = max((place for place, marker in enumerate(found) if marker.ttl == TTL_1H), default=0)
     if early := [marker for marker in found[:last_long] if marker.ttl == TTL_5M]:
         # The whole prefix is billed as a one-hour write anyway, so this costs nothing more.
-        fix = Fix(
-            "give the earlier markers 1h", tuple(Edit("add", f"{m.path}/ttl", "1h") for m in early), Changes.CACHING
-        )
+        edits = tuple(Edit("add", f"{marker.path}/ttl", "1h") for marker in early)
+        fix = Fix("give the earlier markers 1h", edits, Changes.CACHING)
         message = f"A 1h marker follows the 5m marker at {early[0].path}."
         yield finding("cache_ttl_order", found[last_long].path, message, fix)
 

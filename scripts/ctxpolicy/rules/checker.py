@@ -1,48 +1,106 @@
 """The rules on each request of a log, without judging the same settings or history again and again."""
 
 from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
 
 from ctxpolicy import rules
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding
-from ctxpolicy.core.jsonvalue import quick_hash
+from ctxpolicy.core.jsonvalue import as_list, pointer_steps, quick_hash
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
+from ctxpolicy.request.blocks import role_at
+from ctxpolicy.rules.subject import Judged, Rule, Subject
 
 _SETUPS_KEPT = 4096
 _HISTORIES_KEPT = 20_000
+# Conversations are told apart by this many first messages. A mix-up costs time, and never a finding.
+_OPENING = 4
 _ONE_TURN = [{"role": "user", "content": "Hello."}]
 # The first three have their content keys. The others differ from turn to turn, and no rule on tools depends on them.
 _NOT_SETTINGS = ("tools", "system", "messages", "metadata", "diagnostics")
 
 
+class _Checked(NamedTuple):
+    """An earlier request: its messages' keys and, for each rule that found a fault, what came before the first."""
+
+    messages: list[int]
+    faultless: dict[Rule, Judged]
+
+
 class RequestChecker:
-    """It takes no lock."""
+    """It takes no lock. A setup is all of a request but its messages, with the headers and the day it was sent on."""
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._judged: Recent[tuple[int, ...], list[int]] = Recent(_HISTORIES_KEPT)
+        self._by_opening: Recent[int, _Checked] = Recent(_HISTORIES_KEPT)
+        self._by_setup: Recent[int, _Checked] = Recent(_SETUPS_KEPT)
         self._accepted: Recent[int, list[Finding]] = Recent(_SETUPS_KEPT)
 
     def check(self, exchange: Exchange) -> list[Finding]:
+        """Exactly what `rules.check` gives.
+
+        Every rule runs, but skips what the request shares with an earlier one, as far as that rule found no fault in
+        it. So a standing finding is found again, and costs only its own rule a longer walk.
+        """
         setup, messages = self._setup_of(exchange), exchange.content_keys().messages
-        earlier = self._judged.take((setup, *messages[:1])) or []
-        # The last message may have grown, or become wrong by what now follows it.
-        judged = max(0, len(earlier) - 1)
-        found = rules.check(exchange, self._facts, judged if earlier[:judged] == messages[:judged] else 0)
-        if not any(finding.severity == "error" for finding in found):
-            self._judged.put((setup, *messages[:1]), messages)
-        return found
+        opening = hash((setup, *messages[:_OPENING]))
+        earlier = self._by_opening.get(opening) or self._by_setup.get(setup)
+        shared = Judged(static=True, messages=_settled_messages(exchange, earlier)) if earlier else Judged()
+        subject_past = cache(partial(Subject, exchange, self._facts))
+        findings: list[Finding] = []
+        checked = _Checked(messages, {})
+        for rule in rules.rules_for(exchange):
+            judged = shared
+            if earlier and (faultless := earlier.faultless.get(rule)):
+                judged = Judged(faultless.static, min(faultless.messages, shared.messages))
+            if found := list(rule(subject_past(judged))):
+                findings += found
+                checked.faultless[rule] = _before_any(found, len(messages))
+        self._by_opening.put(opening, checked)
+        self._by_setup.put(setup, checked)
+        return rules.worst_first(findings)
 
     def check_accepted(self, exchange: Exchange) -> list[Finding]:
-        """The API took the request, so no error can stand. What is left are the warnings and gaps of its settings."""
+        """The API took the request, so no error can stand. What is left are the warnings and gaps of its setup."""
         setup = self._setup_of(exchange)
-        if setup not in self._accepted:
+        standing = self._accepted.get(setup)
+        if standing is None:
             found = rules.check(replace(exchange, request=exchange.params | {"messages": _ONE_TURN}), self._facts)
-            self._accepted.put(setup, [each for each in found if each.severity != "error"])
-        return self._accepted[setup]
+            standing = [each for each in found if each.severity != "error"]
+            self._accepted.put(setup, standing)
+        return standing
 
     def _setup_of(self, exchange: Exchange) -> int:
-        settings = quick_hash({key: value for key, value in exchange.params.items() if key not in _NOT_SETTINGS})
-        sent_with = (exchange.model, exchange.provider, exchange.api_version, exchange.betas, exchange.endpoint)
-        return hash((exchange.content_keys().static, settings, sent_with, exchange.day(self._facts.today)))
+        settings = [key if key in _NOT_SETTINGS else (key, value) for key, value in exchange.params.items()]
+        sent_to = (exchange.model, exchange.provider, exchange.region, exchange.endpoint)
+        sent_with = (exchange.api_version, exchange.betas, exchange.day(self._facts.today))
+        return hash((exchange.content_keys().static, quick_hash(settings), sent_to, sent_with))
+
+
+def _settled_messages(exchange: Exchange, earlier: _Checked) -> int:
+    """How many first messages stand as they stood in the earlier request."""
+    shared = 0
+    for key, earlier_key in zip(exchange.content_keys().messages, earlier.messages, strict=False):
+        if key != earlier_key:
+            break
+        shared += 1
+    # The last of them may become wrong by what now follows it, and so may a run of system messages up to it.
+    settled, messages = max(shared - 1, 0), as_list(exchange.params.get("messages"))
+    while role_at(messages, settled - 1) == "system":
+        settled -= 1
+    return settled
+
+
+def _before_any(findings: list[Finding], message_count: int) -> Judged:
+    static, messages = True, message_count
+    for found in findings:
+        match pointer_steps(found.path):
+            case ["messages", index, *_]:
+                messages = min(messages, int(index))
+            case ["messages"]:
+                messages = 0
+            case _:
+                static = False
+    return Judged(static, messages)

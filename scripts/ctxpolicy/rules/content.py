@@ -4,13 +4,16 @@ import re
 
 from ctxpolicy.core.findings import Changes, Finding, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig
-from ctxpolicy.request.blocks import Block, content_blocks, inner_blocks
+from ctxpolicy.request.blocks import Block, find_blocks, inner_blocks, system_blocks
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import Findings, Subject
 
 MAX_MESSAGES = 100_000
-_ASSISTANT_ONLY = ("tool_use", "thinking", "redacted_thinking", "server_tool_use")
-_USER_ONLY = ("tool_result", "image", "search_result")
+_REFUSED_FROM = {
+    "user": ("tool_use", "thinking", "redacted_thinking", "server_tool_use"),
+    "assistant": ("tool_result", "image", "search_result"),
+}
+_CITABLE = ("document", "search_result")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -29,12 +32,12 @@ def messages(subject: Subject) -> Findings:
 
 
 def texts(subject: Subject) -> Findings:
-    system = [] if subject.judged_messages else list(content_blocks(subject.get("system"), "system", "/system"))
+    system = [] if subject.judged.static else list(system_blocks(subject.request))
     for block in system + subject.new_blocks:
-        text, is_listed = block.value.get("text"), block.path[-1].isdigit()
+        text = block.value.get("text")
         if block.type != "text" or not isinstance(text, str):
             continue
-        if not text and is_listed:
+        if not text and not block.is_plain_string:
             yield _empty_text(block)
         elif text.isspace() and _is_alone(subject, block):
             yield finding("content_empty", block.path, "Text must hold more than whitespace.")
@@ -56,16 +59,12 @@ def _is_alone(subject: Subject, block: Block) -> bool:
 
 
 def roles(subject: Subject) -> Findings:
+    refuses_documents = subject.version.get("assistant_documents") is False
     for block in subject.new_blocks:
-        if block.type in {"user": _ASSISTANT_ONLY, "assistant": _USER_ONLY}.get(block.role, ()):
-            yield finding(
-                "block_wrong_role", block.path, f"A `{block.type}` block cannot be in a {block.role} message."
-            )
-        elif (
-            block.type == "document"
-            and block.role == "assistant"
-            and subject.version.get("assistant_documents") is False
-        ):
+        if block.type in _REFUSED_FROM.get(block.role, ()):
+            message = f"A `{block.type}` block cannot be in a {block.role} message."
+            yield finding("block_wrong_role", block.path, message)
+        elif block.type == "document" and block.role == "assistant" and refuses_documents:
             yield finding("block_wrong_role", block.path, "This API version takes no document from the assistant.")
         elif block.type == "thinking" and block.value.get("signature") == "":
             fix = removing(block.path, Changes.PROMPT, "remove the unsigned block")
@@ -76,7 +75,7 @@ def results(subject: Subject) -> Findings:
     for block in subject.new_blocks:
         if block.type != "tool_result":
             continue
-        value, inner = block.value, list(inner_blocks(block))
+        value, inner = block.value, inner_blocks(block)
         kinds = {each.type for each in inner}
         faults = {
             "`status` and `is_error` exclude each other.": value.get("status") and value.get("is_error") is not None,
@@ -92,17 +91,22 @@ def results(subject: Subject) -> Findings:
                 yield _empty_text(each)
 
 
-def citations(subject: Subject) -> Findings:
-    new = subject.new_nested_blocks
-    if subject.version.get("user_citations") is False:
-        inside = [inner for block in new if block.type == "search_result" for inner in inner_blocks(block)]
-        for block in new + inside:
-            if block.type == "text" and block.role == "user" and as_list(block.value.get("citations")):
-                path = f"{block.path}/citations"
-                fix = removing(path, Changes.PROMPT)
-                yield finding("citations_conflict", path, "This API version takes none on user text.", fix)
-    for kind in {block.type for block in new} & {"document", "search_result"}:
-        sources = [block for block in subject.all_nested_blocks if block.type == kind]
+def user_citations(subject: Subject) -> Findings:
+    if subject.version.get("user_citations") is not False:
+        return
+    for block in subject.new_nested_blocks:
+        if block.type == "text" and block.role == "user" and as_list(block.value.get("citations")):
+            path = f"{block.path}/citations"
+            fix = removing(path, Changes.PROMPT)
+            yield finding("citations_conflict", path, "This API version takes none on user text.", fix)
+
+
+def mixed_citations(subject: Subject) -> Findings:
+    if not any(block.type in _CITABLE for block in subject.new_nested_blocks):
+        return
+    citable = find_blocks(subject.request, lambda value: value.get("type") in _CITABLE)
+    for kind in _CITABLE:
+        sources = [block for block in citable if block.type == kind]
         uncited = [block for block in sources if not dig(block.value, "citations", "enabled")]
         searches = kind == "search_result" and any(tool.type.startswith("web_search") for tool in subject.tools)
         if uncited and (len(uncited) < len(sources) or searches):
@@ -110,4 +114,4 @@ def citations(subject: Subject) -> Findings:
             yield finding("citations_conflict", uncited[0].path, f"Citations on `{kind}` blocks must be {rule}.")
 
 
-RULES = (messages, texts, roles, results, citations)
+RULES = (messages, texts, roles, results, user_citations, mixed_citations)

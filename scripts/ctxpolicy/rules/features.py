@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
-from ctxpolicy.core.jsonvalue import as_list, as_text, dig
+from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.facts.statements import FactSheet, Table
-from ctxpolicy.request.blocks import Block
-from ctxpolicy.request.markers import automatic_marker
-from ctxpolicy.rules.fixes import adding_beta, removing
+from ctxpolicy.request.blocks import Block, edits_in
+from ctxpolicy.request.markers import automatic_marker, marker_addition
+from ctxpolicy.rules.fixes import adding, adding_beta, removing
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.rules.tools import is_called_from_code
 
@@ -100,20 +100,14 @@ def _fix(subject: Subject, use: Use) -> Fix | None:
     if use.feature == "automatic_caching":
         return _explicit_marker(subject)
     if use.feature == "programmatic_calling" and not use.path.endswith("allowed_callers"):
-        return Fix(
-            "call the tool directly", (Edit("add", f"{use.path}/allowed_callers", ["direct"]),), Changes.TOOL_USE
-        )
+        return adding(f"{use.path}/allowed_callers", ["direct"], "call the tool directly", Changes.TOOL_USE)
     return removing(use.path, _DISPENSABLE[use.feature]) if use.feature in _DISPENSABLE else None
 
 
 def _explicit_marker(subject: Subject) -> Fix:
     marker, edits = automatic_marker(subject.request), [Edit("remove", "/cache_control")]
     if marker and not marker.block.value.get("cache_control"):
-        block, control = marker.block, subject.request["cache_control"]
-        if block.path[-1].isdigit():
-            edits.append(Edit("add", f"{block.path}/cache_control", control))
-        else:
-            edits.append(Edit("replace", block.path, [block.value | {"cache_control": control}]))
+        edits.append(marker_addition(marker.block, subject.request["cache_control"]))
     return Fix("mark the last block instead", tuple(edits), Changes.NOTHING)
 
 
@@ -128,7 +122,7 @@ def _settings(subject: Subject) -> Iterator[Use]:
         yield Use("fast_mode_beta", "/speed")
     if subject.exchange.endpoint == "batch":
         yield Use("batches", "")
-    for index, edit in enumerate(as_list(subject.get("context_management", "edits"))):
+    for index, edit in enumerate(edits_in(subject.request)):
         if kind := as_text(dig(edit, "type")):
             feature = "threshold_compaction" if kind.startswith("compact") else "context_editing"
             yield Use(feature, f"/context_management/edits/{index}")
@@ -167,7 +161,7 @@ def _feature_of(block: Block) -> str | None:
     if block.type in ("tool_addition", "tool_removal"):
         return "inline_tools" if dig(block.value, "tool", "type") == "tool_definition" else "tool_changes"
     if block.type == "compaction":
-        return "on_demand_compaction" if block.value.get("signature") else "compaction_blocks"
+        return "on_demand_compaction" if block.is_signed_summary else "compaction_blocks"
     return "async_tools" if block.type == "tool_result" and block.value.get("status") == "running" else None
 
 

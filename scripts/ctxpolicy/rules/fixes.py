@@ -16,9 +16,13 @@ def setting(path: str, value: Any, title: str, changes: Changes = Changes.UNKNOW
     return Fix(title, (Edit("replace", path, value),), changes)
 
 
+def adding(path: str, value: Any, title: str, changes: Changes) -> Fix:
+    return Fix(title, (Edit("add", path, value),), changes)
+
+
 def adding_beta(name: str) -> Fix:
     """Safe, since the beta only admits what the request already asks for."""
-    return Fix(f"send the beta {name}", (Edit("add", BETAS, name),), Changes.NOTHING)
+    return adding(BETAS, name, f"send the beta {name}", Changes.NOTHING)
 
 
 def removing_beta(name: str, changes: Changes = Changes.UNKNOWN) -> Fix:

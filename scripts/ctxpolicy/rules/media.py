@@ -5,7 +5,7 @@ from datetime import date
 
 from ctxpolicy.core.findings import Changes, Severity, finding
 from ctxpolicy.core.jsonvalue import as_text, dig
-from ctxpolicy.request.blocks import Block
+from ctxpolicy.request.blocks import Block, media_blocks
 from ctxpolicy.rules.fixes import setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.tokens import media
@@ -69,20 +69,24 @@ def _image(subject: Subject, block: Block, data: str) -> Findings:
 
 def _must_fit(subject: Subject, block: Block) -> bool:
     holder = block.path.rpartition("/content/")[0]
-    in_toolset = any(b.value.get("toolset_name") for b in subject.blocks_of(block.message_index) if b.path == holder)
+    siblings = subject.blocks_of(block.message_index)
+    in_toolset = any(each.path == holder and each.value.get("toolset_name") for each in siblings)
     return in_toolset or dig(block.value, "transformations", "oversized_image") == "error"
 
 
 def amount(subject: Subject) -> Findings:
     if not any(block.type in ("image", "document") for block in subject.new_nested_blocks):
         return
-    images = [block for block in subject.all_nested_blocks if block.type == "image"]
-    documents = [_data(block) for block in subject.all_nested_blocks if block.type == "document"]
+    blocks = media_blocks(subject.request)
+    images = [block for block in blocks if block.type == "image"]
+    documents = [_data(block) for block in blocks if block.type == "document"]
     items = len(images) + sum(media.pdf_pages(data) or 1 for data in documents if data)
     if (limit := subject.model.get("max_media")) and items > limit:
         message = f"{items:,} images and PDF pages; {subject.model.id} takes {limit}."
         yield finding("media_too_many", "/messages", message, severity=certainty(subject.model, "max_media"))
-    for block in images if len(images) > MANY_IMAGES else ():
+    if len(images) <= MANY_IMAGES:
+        return
+    for block in images:
         image = media.inspect_image(_data(block) or "")
         if image and max(image.width, image.height) > MAX_EDGE_OF_MANY:
             message = f"With over {MANY_IMAGES} images, no side may pass {MAX_EDGE_OF_MANY} pixels."

@@ -1,12 +1,16 @@
 """How the reply is asked for: sampling, length, stop sequences, prefill and format."""
 
-from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from math import inf
+
+from ctxpolicy.core.findings import Changes, Edit, Fix, Severity, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, certainty
 
 _SAMPLING = ("temperature", "top_p", "top_k")
 _DEFAULTS = {"temperature": 1, "top_p": 0.99}
+# The API's own way to say that a sampling parameter is not set.
+_NOT_SET = -1
 _LEAST_TOP_P_WITH_THINKING = 0.95
 _MAX_USER_ID = 512
 
@@ -18,10 +22,9 @@ def sampling(subject: Subject) -> Findings:
             unsure = value is UNRESOLVED and subject.version.get("sampling") is not False
             fix = removing(f"/{name}", Changes.SAMPLING)
             yield finding("sampling_not_allowed", f"/{name}", message, fix, "warning" if unsure else None)
-        elif type(value) in (int, float) and not 0 <= value <= (value if name == "top_k" else 1):
-            bounds = "at least 0" if name == "top_k" else "from 0 to 1"
-            # -1 is the API's own way to say that the parameter is not set.
-            if value != -1:
+        elif type(value) in (int, float) and value != _NOT_SET:
+            most, bounds = (inf, "at least 0") if name == "top_k" else (1, "from 0 to 1")
+            if not 0 <= value <= most:
                 yield finding("value_out_of_range", f"/{name}", f"`{name}` must be {bounds}.")
 
 
@@ -70,8 +73,9 @@ def prefill(subject: Subject) -> Findings:
         return
     blocks, path = subject.blocks_of(last), f"/messages/{last}"
     # A paused turn goes back as it is, for the server to finish.
+    is_paused = any(block.type.endswith(("tool_use", "tool_result", "compaction")) for block in blocks)
     is_empty = all(block.value.get("text") == "" for block in blocks)
-    if is_empty or any(b.type.endswith(("tool_use", "tool_result")) or b.type == "compaction" for b in blocks):
+    if is_empty or is_paused:
         return
     drop = removing(path, Changes.PROMPT, "remove the prefill") if last else None
     if subject.model.get("prefill") is False:
@@ -84,7 +88,7 @@ def prefill(subject: Subject) -> Findings:
     elif blocks[-1].type.endswith("thinking"):
         yield finding("prefill_not_allowed", blocks[-1].path, "The last block cannot be a thinking block.", drop)
     elif (text := as_text(blocks[-1].value.get("text"))) != text.rstrip():
-        place = blocks[-1].path + "/text" * blocks[-1].path[-1].isdigit()
+        place = blocks[-1].path if blocks[-1].is_plain_string else f"{blocks[-1].path}/text"
         fix = setting(place, text.rstrip(), "strip the whitespace", Changes.PROMPT)
         yield finding("prefill_trailing_space", place, "A prefill cannot end with whitespace.", fix)
 
@@ -96,14 +100,14 @@ def output_format(subject: Subject) -> Findings:
         fix = None if doubled else Fix("move it to output_config.format", move, Changes.NOTHING)
         tolerated = subject.exchange.betas is None or subject.has_beta_for("output_format") or subject.unknown_betas
         message = "`output_format` has moved to `output_config.format`, and works only under its old beta."
-        yield finding(
-            "output_format_moved", "/output_format", message, fix, "warning" if tolerated and not doubled else None
-        )
-    for block in subject.new_nested_blocks if subject.output_format[1] else ():
+        severity: Severity | None = "warning" if tolerated and not doubled else None
+        yield finding("output_format_moved", "/output_format", message, fix, severity)
+    if not subject.output_format[1]:
+        return
+    for block in subject.new_nested_blocks:
         if dig(block.value, "citations", "enabled") is True:
-            yield finding(
-                "citations_conflict", f"{block.path}/citations", "Citations cannot go with structured output."
-            )
+            message = "Citations cannot go with structured output."
+            yield finding("citations_conflict", f"{block.path}/citations", message)
 
 
 RULES = (sampling, max_tokens, labels, prefill, output_format)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from ctxpolicy.core.exchange import SERVER_CALLS
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, dig
-from ctxpolicy.request.blocks import Block
+from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
+from ctxpolicy.request.blocks import Block, blocks_holding, find_blocks
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import Findings, Subject, quoted
 
@@ -16,30 +17,45 @@ _NOT_IN_ID = re.compile(r"[^a-zA-Z0-9_-]")
 _NO_RESULT = "The call was interrupted and has no result."
 
 
-def _turns(subject: Subject) -> Iterator[tuple[str, list[Block], int]]:
-    """Each turn's role, blocks and last message, from the assistant turn that the new messages answer."""
-    start = min(subject.judged_messages, len(subject.messages) - 1)
-    while start > 0 and (subject.role(start) != "assistant" or subject.role(start - 1) == "assistant"):
-        start -= 1
+class _Turn(NamedTuple):
+    role: str
+    blocks: list[Block]
+    last_message: int
+
+
+def _turns(subject: Subject, start: int = 0) -> Iterator[_Turn]:
     # Where a system message may stand is a rule of its own.
-    spoken = (index for index in range(max(start, 0), len(subject.messages)) if subject.role(index) != "system")
+    spoken = (index for index in range(start, len(subject.messages)) if subject.role(index) != "system")
     for role, run in groupby(spoken, subject.role):
         indexes = list(run)
-        yield role, [block for index in indexes for block in subject.blocks_of(index)], indexes[-1]
+        yield _Turn(role, [block for index in indexes for block in subject.blocks_of(index)], indexes[-1])
+
+
+def _start_of_reply(subject: Subject, index: int) -> int:
+    """Where the assistant turn at or before this message begins, or 0 if there is none."""
+    while index > 0 and subject.role(index) != "assistant":
+        index -= 1
+    while subject.role(index - 1) in ("assistant", "system"):
+        index -= 1
+    return index
 
 
 def _id(block: Block) -> str:
     return as_text(block.value.get("id" if block.type.endswith("tool_use") else "tool_use_id"))
 
 
-def _earlier_ids(subject: Subject, kind: str, **fields: str) -> set[str]:
-    """Walks the whole history, for the rare result that answers a call further back."""
-    blocks = (block for block in subject.all_nested_blocks if block.type.endswith(kind))
-    return {_id(block) for block in blocks if fields.items() <= block.value.items()}
+def _judged_calls(subject: Subject) -> dict[str, int]:
+    """The message index of each judged call whose id a new call has too."""
+    new_ids = {_id(block) for block in subject.new_blocks if block.type == "tool_use"}
+    if not (new_ids and subject.judged.messages):
+        return {}
+    history = {"messages": subject.messages[: subject.judged.messages]}
+    namesakes = blocks_holding(history, lambda value: "id" in value and as_text(value["id"]) in new_ids)
+    return {_id(block): block.message_index for block in namesakes if block.type == "tool_use"}
 
 
 def identifiers(subject: Subject) -> Findings:
-    calls: dict[str, int] = {}
+    calls = _judged_calls(subject)
     for block in subject.new_blocks:
         if block.type not in ("tool_use", "tool_result"):
             continue
@@ -65,19 +81,19 @@ def identifiers(subject: Subject) -> Findings:
 
 def client_calls(subject: Subject) -> Findings:
     calls: dict[str, Block] = {}
-    is_first, running, calls_end = True, None, 0
-    for role, blocks, last in _turns(subject):
-        if role == "assistant":
-            calls, calls_end = {_id(block): block for block in blocks if block.type == "tool_use"}, last
-        elif not (is_first and subject.continues_thread):
-            results = [block for block in blocks if block.type == "tool_result" and _id(block)]
-            if running is None and any(_id(result) not in calls or "status" in result.value for result in results):
-                running = _earlier_ids(subject, "tool_result", status="running")
-            yield from _answers(subject, calls, results, running or set())
+    calls_end = 0
+    still_running = find_blocks(subject.request, lambda value: "status" in value and value["status"] == "running")
+    for number, turn in enumerate(_turns(subject, _start_of_reply(subject, subject.judged.messages))):
+        if turn.role == "assistant":
+            calls = {_id(block): block for block in turn.blocks if block.type == "tool_use"}
+            calls_end = turn.last_message
+        elif number > 0 or not subject.continues_thread:
+            results = [block for block in turn.blocks if block.type == "tool_result" and _id(block)]
+            running = {_id(block) for block in still_running if block.message_index <= turn.last_message}
+            yield from _answers(subject, calls, results, running)
             yield from _unanswered(subject, calls, results, calls_end)
-            yield from _results_first(calls, blocks)
+            yield from _results_first(calls, turn.blocks)
             calls = {}
-        is_first = False
     yield from _unanswered(subject, calls, [], calls_end)
 
 
@@ -102,65 +118,83 @@ def _answers(subject: Subject, calls: dict[str, Block], results: list[Block], ru
 
 def _unanswered(subject: Subject, calls: dict[str, Block], results: list[Block], calls_end: int) -> Findings:
     answered = set(map(_id, results))
-    if missing := [call for name, call in calls.items() if name and name not in answered]:
-        closing = [_error_result(call) for call in missing]
-        edit = Edit("add", f"/messages/{calls_end + 1}", {"role": "user", "content": closing})
-        edits = tuple(Edit("add", results[0].path, result) for result in closing) if results else (edit,)
-        ids = ", ".join(quoted(_id(call)) for call in missing[:3])
-        is_last = calls_end == len(subject.messages) - 1
-        if not (is_last and subject.exchange.endpoint == "count_tokens"):
-            message = f"The next message has no result for {ids}."
-            fix = Fix("close the call with an error", edits, Changes.PROMPT)
-            yield finding("tool_call_unanswered", missing[0].path, message, fix)
+    missing = [call for name, call in calls.items() if name and name not in answered]
+    if not missing or (calls_end == len(subject.messages) - 1 and subject.exchange.endpoint == "count_tokens"):
+        return
+    closing = [_error_result(call) for call in missing]
+    if results:
+        edits = tuple(Edit("add", results[0].path, result) for result in closing)
+    else:
+        edits = (Edit("add", f"/messages/{calls_end + 1}", {"role": "user", "content": closing}),)
+    ids = ", ".join(quoted(_id(call)) for call in missing[:3])
+    fix = Fix("close the call with an error", edits, Changes.PROMPT)
+    yield finding("tool_call_unanswered", missing[0].path, f"The next message has no result for {ids}.", fix)
 
 
 def _error_result(call: Block) -> JsonObject:
-    toolset = {key: call.value[key] for key in ("toolset_name",) if key in call.value}
+    toolset = {"toolset_name": call.value["toolset_name"]} if "toolset_name" in call.value else {}
     return {"type": "tool_result", "tool_use_id": _id(call), "content": _NO_RESULT, "is_error": True, **toolset}
 
 
 def _results_first(calls: dict[str, Block], blocks: list[Block]) -> Findings:
     other = next((place for place, block in enumerate(blocks) if block.type != "tool_result"), len(blocks))
-    if late := next((b for b in blocks[other:] if b.type == "tool_result" and _id(b) in calls), None):
+    if late := next((each for each in blocks[other:] if each.type == "tool_result" and _id(each) in calls), None):
         own = [block.value for block in blocks if block.message_index == late.message_index]
         ordered = sorted(own, key=lambda block: block.get("type") != "tool_result")
-        fix = (
-            setting(late.path.rpartition("/")[0], ordered, "put the results first", Changes.PROMPT)
-            if ordered != own
-            else None
-        )
+        reorder = setting(late.path.rpartition("/")[0], ordered, "put the results first", Changes.PROMPT)
+        fix = reorder if ordered != own else None
         yield finding("tool_result_not_first", late.path, "Tool results must come before any other content.", fix)
 
 
 def server_calls(subject: Subject) -> Findings:
+    server_blocks = find_blocks(subject.request, _is_servers)
+    if _are_answered_in_place(server_blocks):
+        return
+    called = {_id(block) for block in server_blocks if block.type.endswith("_tool_use")}
     waiting: dict[str, Block] = {}
-    known: set[str] | None = None
-    for role, blocks, _ in _turns(subject):
-        for block in blocks:
+    for turn in _turns(subject):
+        for block in turn.blocks:
             if block.type in SERVER_CALLS:
                 waiting[_id(block)] = block
-            elif block.type.endswith("_tool_result") and not waiting.pop(_id(block), None):
-                known = _earlier_ids(subject, "_tool_use") if known is None else known
-                if _id(block) not in known and not subject.continues_thread:
+            elif block.type.endswith("_tool_result"):
+                waiting.pop(_id(block), None)
+                if _id(block) not in called and not subject.continues_thread:
                     message = f"No server tool call {quoted(_id(block))} comes before this result."
-                    yield finding(
-                        "server_result_orphaned", block.path, message, removing(block.path, Changes.PROMPT, "remove it")
-                    )
-        if role == "user" and waiting and any(block.type != "tool_result" for block in blocks):
+                    fix = removing(block.path, Changes.PROMPT, "remove it")
+                    yield finding("server_result_orphaned", block.path, message, fix)
+        if turn.role == "user" and waiting and any(block.type != "tool_result" for block in turn.blocks):
             message = "The turn was ended while this server tool call had no result."
             yield from (finding("server_call_unanswered", call.path, message) for call in waiting.values())
             waiting = {}
 
 
+def _is_servers(value: JsonObject) -> bool:
+    kind = value.get("type")
+    return isinstance(kind, str) and "_tool_" in kind
+
+
+def _are_answered_in_place(server_blocks: list[Block]) -> bool:
+    """Each call has its result later in the same message, as is usual. Then no turn needs to be walked."""
+    waiting = set()
+    for block in server_blocks:
+        call = (block.message_index, _id(block))
+        if block.type in SERVER_CALLS:
+            waiting.add(call)
+        elif call in waiting and block.type.endswith("_tool_result"):
+            waiting.remove(call)
+        elif block.type.endswith("_tool_result"):
+            return False
+    return not waiting
+
+
 def pending_code(subject: Subject) -> Findings:
-    last_reply = next((n for n in reversed(range(len(subject.messages))) if subject.role(n) == "assistant"), None)
-    if last_reply is None or subject.get("container") or subject.continues_thread:
+    replies = (index for index in reversed(range(len(subject.messages))) if subject.role(index) == "assistant")
+    if subject.get("container") or subject.continues_thread or (last_reply := next(replies, None)) is None:
         return
-    for block in as_list(dig(subject.messages[last_reply], "content")):
-        if dig(block, "type") == "tool_use" and as_text(dig(block, "caller", "type")).startswith("code_execution"):
-            yield finding(
-                "field_missing", "/container", "Code is waiting for a tool result, so its container is required."
-            )
+    for block in subject.blocks_of(last_reply):
+        if block.type == "tool_use" and as_text(dig(block.value, "caller", "type")).startswith("code_execution"):
+            message = "Code is waiting for a tool result, so its container is required."
+            yield finding("field_missing", "/container", message)
 
 
 RULES = (identifiers, client_calls, server_calls, pending_code)

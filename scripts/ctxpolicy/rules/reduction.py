@@ -1,8 +1,8 @@
 """Context edits, both kinds of compaction, and threads."""
 
 from ctxpolicy.core.findings import Changes, finding
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, is_integer
-from ctxpolicy.request.blocks import Block
+from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig, is_integer
+from ctxpolicy.request.blocks import edits_in
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import Findings, Subject
 
@@ -12,8 +12,8 @@ _EDITS = "/context_management/edits"
 
 def _edits(subject: Subject) -> list[tuple[str, str, JsonObject]]:
     """Each edit's place, its type without the date, and the edit."""
-    listed = enumerate(map(as_object, as_list(subject.get("context_management", "edits"))))
-    return [(f"{_EDITS}/{n}", as_text(edit.get("type")).rstrip("_0123456789"), edit) for n, edit in listed]
+    listed = enumerate(edits_in(subject.request))
+    return [(f"{_EDITS}/{index}", as_text(edit.get("type")).rstrip("_0123456789"), edit) for index, edit in listed]
 
 
 def edits(subject: Subject) -> Findings:
@@ -24,7 +24,8 @@ def edits(subject: Subject) -> Findings:
             fix = setting(f"{path}/trigger/value", MIN_COMPACTION_TRIGGER, "use the least trigger", Changes.PROMPT)
             message = f"The least trigger is {MIN_COMPACTION_TRIGGER:,} tokens, not {trigger:,}."
             yield finding("compaction_trigger_too_low", f"{path}/trigger/value", message, fix)
-        if is_integer(keep) and keep < (least := int(kind == "clear_thinking")):
+        least = 1 if kind == "clear_thinking" else 0
+        if is_integer(keep) and keep < least:
             yield finding("value_out_of_range", f"{path}/keep/value", f"It must be at least {least}.")
         if kind != "clear_thinking":
             continue
@@ -43,11 +44,11 @@ def summaries(subject: Subject) -> Findings:
         if block.value.get("content") == "":
             fix = setting(f"{block.path}/content", None, "use null, which means no summary", Changes.PROMPT)
             yield finding("compaction_block_invalid", f"{block.path}/content", "A summary cannot be empty.", fix)
-        if _is_signed(block) and block.path != "/messages/0/content/0":
+        if block.is_signed_summary and block.path != "/messages/0/content/0":
             message = "An on-demand summary must be the first block, with what it summarised removed."
             yield finding("compaction_block_invalid", block.path, message)
     opening = subject.blocks_of(0)[:1] if subject.messages else []
-    if not any(map(_is_signed, opening)):
+    if not any(block.is_signed_summary for block in opening):
         return
     for path, kind, _ in _edits(subject):
         if kind == "compact":
@@ -56,10 +57,6 @@ def summaries(subject: Subject) -> Findings:
         path = "/output_config/task_budget/remaining"
         fix = removing(path, Changes.PROMPT)
         yield finding("compaction_conflict", path, "`remaining` cannot follow an on-demand summary.", fix)
-
-
-def _is_signed(block: Block) -> bool:
-    return block.type == "compaction" and bool(block.value.get("signature"))
 
 
 def on_demand(subject: Subject) -> Findings:
@@ -79,8 +76,8 @@ def on_demand(subject: Subject) -> Findings:
 def threads(subject: Subject) -> Findings:
     if not subject.get("thread"):
         return
-    for name in ("system", "tools") if subject.continues_thread else ():
-        if subject.get(name):
+    for name in ("system", "tools"):
+        if subject.continues_thread and subject.get(name):
             message = f"The thread already holds `{name}`."
             yield finding("thread_conflict", f"/{name}", message, removing(f"/{name}", Changes.PROMPT))
     if subject.get("compaction"):

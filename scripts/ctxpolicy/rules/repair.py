@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ctxpolicy import rules
 from ctxpolicy.core.credentials import without_credentials
@@ -10,6 +10,7 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Edit, Finding, Fix
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, pointer_steps
 from ctxpolicy.facts import Facts
+from ctxpolicy.request.patch import patched
 from ctxpolicy.rules.fixes import BETAS
 
 # One fix can uncover the next, as when a new thinking mode frees a parameter.
@@ -43,18 +44,26 @@ def _distinct_fixes(findings: list[Finding]) -> list[Fix]:
 
 
 def repair(
-    exchange: Exchange, facts: Facts, unsafe: bool = False, wanted: Callable[[Finding], bool] = lambda found: True
+    exchange: Exchange,
+    facts: Facts,
+    unsafe: bool = False,
+    wanted: Callable[[Finding], bool] = lambda found: True,
+    *,
+    findings: list[Finding] | None = None,
 ) -> Repair:
+    """A caller that has already checked the exchange passes its `findings`."""
     fixed: list[Finding] = []
-    found = remaining = [each for each in rules.check(exchange, facts) if wanted(each)]
+    found = remaining = list(filter(wanted, rules.check(exchange, facts) if findings is None else findings))
     for _ in range(_ROUNDS):
         batch = _independent(each for each in remaining if each.fix and (unsafe or each.fix.safe))
+        if not batch:
+            break
         edited = with_edits(exchange, (edit for each in batch if each.fix for edit in each.fix.edits))
         if (edited.request, edited.betas) == (exchange.request, exchange.betas):
             break
         exchange = edited
         fixed += batch
-        remaining = [each for each in rules.check(exchange, facts) if wanted(each)]
+        remaining = list(filter(wanted, rules.check(exchange, facts)))
     return Repair(exchange, found, fixed, remaining)
 
 
@@ -69,9 +78,10 @@ def with_edits(exchange: Exchange, edits: Iterable[Edit]) -> Exchange:
     betas = exchange.betas
     for edit in edits:
         if edit.path != BETAS:
-            request = _edited(request, pointer_steps(edit.path), edit)
+            request = patched(request, [edit])
             continue
-        betas = (*(name for name in betas or () if name != edit.value), *[edit.value] * (edit.op == "add"))
+        others = tuple(name for name in betas or () if name != edit.value)
+        betas = (*others, edit.value) if edit.op == "add" else others
         # Bedrock takes the betas in the body, and saved SDK arguments hold them there too.
         key = next((key for key in ("betas", "anthropic_beta") if key in request), None)
         if key or (exchange.provider == "bedrock" and "anthropic_version" in request):
@@ -82,14 +92,16 @@ def with_edits(exchange: Exchange, edits: Iterable[Edit]) -> Exchange:
 
 def _independent(findings: Iterable[Finding]) -> list[Finding]:
     """Fixes that can go in one round: last place first, so that no edit moves another's, and none inside another."""
-    chosen, taken, above = [], set[tuple[str, ...]](), set[tuple[str, ...]]()
+    chosen = []
+    edited: set[tuple[str, ...]] = set()
+    edited_or_above: set[tuple[str, ...]] = set()
     for found in sorted(findings, key=_place, reverse=True):
         paths = [tuple(pointer_steps(edit.path)) for edit in _body_edits(found)]
         prefixes = {path[:end] for path in paths for end in range(1, len(path) + 1)}
-        if taken.isdisjoint(prefixes) and above.isdisjoint(paths):
+        if edited.isdisjoint(prefixes) and edited_or_above.isdisjoint(paths):
             chosen.append(found)
-            taken.update(paths)
-            above |= prefixes
+            edited.update(paths)
+            edited_or_above |= prefixes
     return chosen
 
 
@@ -98,30 +110,5 @@ def _body_edits(found: Finding) -> list[Edit]:
 
 
 def _place(found: Finding) -> list[str]:
+    """The path of its first edit, padded so that indexes sort as numbers."""
     return [step.zfill(9) for edit in _body_edits(found)[:1] for step in pointer_steps(edit.path)]
-
-
-def _edited(holder: Any, steps: list[str], edit: Edit) -> Any:
-    step, rest = steps[0], steps[1:]
-    if isinstance(holder, list):
-        return _edited_list(holder, int(step), rest, edit) if step.isdigit() else holder
-    if not isinstance(holder, dict):
-        return holder
-    if rest:
-        creates = edit.op == "add" and holder.get(step) is None
-        inner = {} if creates else holder.get(step)
-        return holder | {step: _edited(inner, rest, edit)} if creates or step in holder else holder
-    if edit.op == "rename":
-        return {edit.value if key == step else key: value for key, value in holder.items()}
-    if edit.op == "remove":
-        return {key: value for key, value in holder.items() if key != step}
-    return holder | {step: edit.value}
-
-
-def _edited_list(items: list[Any], index: int, rest: list[str], edit: Edit) -> list[Any]:
-    if edit.op == "add" and not rest:
-        return [*items[:index], edit.value, *items[index:]]
-    if index >= len(items):
-        return items
-    middle = [_edited(items[index], rest, edit)] if rest else [edit.value] * (edit.op == "replace")
-    return [*items[:index], *middle, *items[index + 1 :]]

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from ctxpolicy.core.findings import Changes, Edit, Finding, Fix, Severity, finding
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, pointer
-from ctxpolicy.rules.fixes import removing
+from ctxpolicy.core.findings import Changes, Finding, Severity, finding
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, pointer
+from ctxpolicy.rules.fixes import adding, removing
 from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, certainty, quoted
 
 MAX_OPTIONAL = 24
 MAX_UNIONS = 16
 _USUAL_MAX_STRICT = 20
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
+_NUMERIC = ("integer", "number")
+_TYPES_OF = {str: ("string",), bool: ("boolean",), list: ("array",), dict: ("object",), int: _NUMERIC, float: _NUMERIC}
 _PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _COMBINERS = ("anyOf", "oneOf", "allOf")
 _NAMED_CHILDREN = ("properties", "$defs", "definitions")
@@ -51,13 +53,12 @@ def tool_schemas(subject: Subject) -> Findings:
         if tool.type != "custom" or not isinstance(schema, dict):
             continue
         if schema.get("type") not in ("object", UNRESOLVED):
-            typed = Fix("make it an object", (Edit("add", f"{path}/type", "object"),), Changes.PROMPT)
+            typed = adding(f"{path}/type", "object", "make it an object", Changes.PROMPT)
             fix = None if "type" in schema else typed
             yield finding("tool_schema_invalid", f"{path}/type", 'A tool\'s schema needs `type: "object"`.', fix)
         for key in filter(schema.__contains__, _COMBINERS):
-            yield finding(
-                "tool_schema_invalid", f"{path}/{key}", f"`{key}` cannot stand at the top of a tool's schema."
-            )
+            message = f"`{key}` cannot stand at the top of a tool's schema."
+            yield finding("tool_schema_invalid", f"{path}/{key}", message)
         for name in as_object(schema.get("properties")):
             if not _PROPERTY.fullmatch(name):
                 message = f"{quoted(name)} must be 1 to 64 letters, digits, dots, underscores or hyphens."
@@ -89,27 +90,20 @@ def _examples(path: str, examples: list[object], schema: JsonObject) -> Findings
         if not isinstance(example, dict):
             continue
         wrong = [name for name in map(as_text, as_list(schema.get("required"))) if name and name not in example]
-        wrong += [n for n, value in example.items() if not _fits(value, as_object(schema.get("properties")).get(n))]
+        wrong += [name for name, value in example.items() if not _fits(value, dig(schema, "properties", name))]
         if wrong:
             message = f"The example does not fit the schema at {quoted(wrong[0])}."
             yield finding("tool_example_invalid", f"{path}/input_examples/{index}", message)
 
 
 def _fits(value: object, schema: object) -> bool:
-    kinds = {
-        str: "string",
-        bool: "boolean",
-        list: "array",
-        dict: "object",
-        int: "integer number",
-        float: "number integer",
-    }
-    wanted, choices = as_text(as_object(schema).get("type")), as_list(as_object(schema).get("enum"))
-    return wanted in kinds.get(type(value), wanted) and (not choices or value in choices or value is UNRESOLVED)
+    wanted, choices = as_text(dig(schema, "type")), as_list(dig(schema, "enum"))
+    has_the_type = not wanted or wanted in _TYPES_OF.get(type(value), (wanted,))
+    return has_the_type and (not choices or value in choices or value is UNRESOLVED)
 
 
 def strict_schemas(subject: Subject) -> Findings:
-    if subject.judged_messages:
+    if subject.judged.static:
         return
     strict = [tool for tool in subject.tools if tool.value.get("strict") is True and tool.type == "custom"]
     schemas = [(f"{tool.path}/input_schema", tool.value.get("input_schema")) for tool in strict]
@@ -125,13 +119,14 @@ def strict_schemas(subject: Subject) -> Findings:
             yield finding("strict_schema_unsupported", path, "The schema refers to itself.")
     # Deferred tools are compiled only once they are loaded.
     deferred = tuple(f"{tool.path}/" for tool in strict if tool.value.get("defer_loading"))
-    yield from _limits(subject, len(strict) - len(deferred), [n for path, n in nodes if not path.startswith(deferred)])
+    compiled = [node for path, node in nodes if not path.startswith(deferred)]
+    yield from _limits(subject, len(strict) - len(deferred), compiled)
 
 
 def _open_object(path: str, node: JsonObject) -> Findings:
     is_object = node.get("type") == "object" or "object" in as_list(node.get("type"))
     if is_object and node.get("additionalProperties") not in (False, UNRESOLVED):
-        fix = Fix("close the object", (Edit("add", f"{path}/additionalProperties", False),), Changes.FORMAT)
+        fix = adding(f"{path}/additionalProperties", False, "close the object", Changes.FORMAT)
         yield finding("strict_schema_open", path, "Every object needs `additionalProperties: false`.", fix)
 
 
@@ -157,8 +152,8 @@ def _unsupported(path: str, node: JsonObject) -> Findings:
 
 
 def _foreign_keywords(subject: Subject, path: str, node: JsonObject) -> Findings:
-    for key in node if subject.model.get("strict_schema_keywords") else ():
-        if key not in _KEYWORDS:
+    for key in node:
+        if key not in _KEYWORDS and subject.model.get("strict_schema_keywords"):
             place, severity = path + pointer(key), certainty(subject.model, "strict_schema_keywords")
             message = f"{quoted(key)} is no JSON Schema keyword, and {subject.model.id} refuses it in a strict schema."
             yield finding("strict_schema_unsupported", place, message, removing(place, Changes.PROMPT), severity)
@@ -181,9 +176,8 @@ def _is_recursive(schema: object) -> bool:
 def _limits(subject: Subject, tools: int, nodes: list[JsonObject]) -> Findings:
     most_tools = subject.model.get("max_strict_tools")
     if most_tools and tools > most_tools:
-        yield finding(
-            "strict_limit_exceeded", "/tools", f"{tools} strict tools; {subject.model.id} takes {most_tools}."
-        )
+        message = f"{tools} strict tools; {subject.model.id} takes {most_tools}."
+        yield finding("strict_limit_exceeded", "/tools", message)
     optional = unions = 0
     for node in nodes:
         required = set(map(as_text, as_list(node.get("required"))))
@@ -195,9 +189,8 @@ def _limits(subject: Subject, tools: int, nodes: list[JsonObject]) -> Findings:
             # These limits are published together with the limit of 20 tools, and not for models that take more.
             severity: Severity | None = None if most_tools == _USUAL_MAX_STRICT else "warning"
             message = f"{count} {kind} parameters across the strict schemas; the limit is {limit}."
-            yield finding(
-                "strict_limit_exceeded", "/tools" if tools else subject.output_format[0], message, None, severity
-            )._replace(variant=kind)
+            path = "/tools" if tools else subject.output_format[0]
+            yield finding("strict_limit_exceeded", path, message, severity=severity)._replace(variant=kind)
 
 
 RULES = (tool_schemas, strict_schemas)

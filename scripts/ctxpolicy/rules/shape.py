@@ -60,7 +60,7 @@ class ShapeCheck:
         elif kind == "object":
             self._object(value, wanted["object"], path)
         elif kind == "array":
-            start = self.subject.judged_messages if path == "/messages" else 0
+            start = self.subject.judged.messages if path == "/messages" else 0
             for index in range(start, len(value)):
                 self.value(value[index], wanted["array"], f"{path}/{index}")
         elif wanted[kind] is not True and value not in wanted[kind]:
@@ -120,14 +120,14 @@ class ShapeCheck:
 
 def request_shape(subject: Subject) -> Findings:
     request, exchange = subject.request, subject.exchange
-    if subject.judged_messages:
+    if subject.judged.static:
         request = {key: value for key, value in request.items() if key not in ("tools", "system")}
     # Where the URL names the model, the same body also serves to count tokens.
     in_url = bool(subject.platform.get("body_versions"))
     root = "count_tokens" if exchange.endpoint == "count_tokens" and not in_url else "messages"
-    excused = ("model",) * bool(in_url or exchange.model) + ("max_tokens",) * (exchange.endpoint == "count_tokens")
+    excused = {"model": in_url or exchange.model, "max_tokens": exchange.endpoint == "count_tokens"}
     check = ShapeCheck(subject, "messages")
-    check.fields(request, root, "", excused)
+    check.fields(request, root, "", tuple(filter(excused.get, excused)))
     yield from check.found
 
 

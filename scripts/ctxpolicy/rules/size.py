@@ -31,11 +31,12 @@ def _overflow(subject: Subject, window: int, reserve: int) -> Findings:
     model = subject.model
     count = TokenCounter("quick").count(subject.request, model, subject.exchange.betas)
     counted = reserve if model.get("soft_overflow") is False else 0
-    if count.low + counted <= window < (count.high or count.tokens) + counted and not subject.judged_messages:
+    if count.low + counted <= window < (count.high or count.tokens) + counted:
         count = TokenCounter().count(subject.request, model, subject.exchange.betas)
     size = f"About {count.tokens:,} tokens"
     if count.low + counted > window and not subject.get("context_management"):
-        message = f"{size}{f' and {counted:,} for the reply' * bool(counted)}; the window of {model.id} is {window:,}."
+        reply = f" and {counted:,} for the reply" if counted else ""
+        message = f"{size}{reply}; the window of {model.id} is {window:,}."
         yield finding("prompt_too_long", "/messages", message, severity=certainty(model, "window"))
     elif count.tokens + reserve > window and reserve <= (model.max_output or reserve):
         message = f"{size} and `max_tokens` of {reserve:,} may not fit the window of {window:,}."

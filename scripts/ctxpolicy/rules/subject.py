@@ -2,30 +2,41 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, Severity
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Facts, FactSheet
-from ctxpolicy.request.blocks import Block, blocks_at, inner_blocks, message_blocks, role_at, tool_blocks
+from ctxpolicy.request.blocks import Block, blocks_at, message_blocks, nested_blocks, role_at, tool_blocks
 
 # Stands for a value in source code that is only known at run time.
 UNRESOLVED = ...
 _NAME_SHOWN = 64
 
 
+class Judged(NamedTuple):
+    """What a rule may skip, having found no fault in it in an earlier request with the same settings."""
+
+    static: bool = False
+    messages: int = 0
+
+
+_NOTHING = Judged()
+
+
 class Subject:
     """The request may be any JSON, so rules read it through `jsonvalue`.
 
-    `judged_messages` is how many leading messages an earlier call already judged, with the same tools, system and
-    settings. Rules about single blocks skip all of that, which keeps a growing conversation cheap to check.
+    The `new_` properties leave out what is `judged`, which keeps a growing conversation cheap to check. A rule may
+    use them only where its findings stay the same: if later messages can change the verdict on a block or a tool, it
+    searches the whole request with `find_blocks`.
     """
 
-    def __init__(self, exchange: Exchange, facts: Facts, judged_messages: int = 0) -> None:
+    def __init__(self, exchange: Exchange, facts: Facts, judged: Judged = _NOTHING) -> None:
         self.exchange = exchange
         self.facts = facts
-        self.judged_messages = judged_messages
+        self.judged = judged
         self.request: JsonObject = exchange.request or {}
         self.day = exchange.day(facts.today)
         self.model = facts.model_of(exchange)
@@ -53,25 +64,20 @@ class Subject:
 
     @cached_property
     def new_tools(self) -> list[Block]:
-        return [] if self.judged_messages else self.tools
+        return [] if self.judged.static else self.tools
 
     @cached_property
     def new_messages(self) -> list[tuple[int, JsonObject]]:
-        return [(n, as_object(self.messages[n])) for n in range(self.judged_messages, len(self.messages))]
+        return list(enumerate(map(as_object, self.messages[self.judged.messages :]), self.judged.messages))
 
     @cached_property
     def new_blocks(self) -> list[Block]:
-        return list(message_blocks(self.request, self.judged_messages))
+        return list(message_blocks(self.request, self.judged.messages))
 
     @cached_property
     def new_nested_blocks(self) -> list[Block]:
         """The new blocks and those inside them."""
-        return [each for block in self.new_blocks for each in (block, *inner_blocks(block))]
-
-    @cached_property
-    def all_nested_blocks(self) -> list[Block]:
-        """Walks the whole history, so rules ask only once a new block gives them cause."""
-        return [each for block in message_blocks(self.request) for each in (block, *inner_blocks(block))]
+        return list(nested_blocks(self.new_blocks))
 
     @cached_property
     def unknown_betas(self) -> list[str]:

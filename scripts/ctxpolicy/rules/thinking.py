@@ -68,7 +68,7 @@ def _interleaves(subject: Subject) -> bool:
 def effort(subject: Subject) -> Findings:
     in_force = subject.get("output_config", "effort") or subject.model.get("effort_default")
     limited = subject.thinking_mode in _OFF and subject.model.get("thinking_off_efforts")
-    stated = [("", subject.request)] + [(f"/messages/{n}", m) for n, m in subject.new_messages if "output_config" in m]
+    stated = [("", subject.request)] + [(f"/messages/{index}", message) for index, message in subject.new_messages]
     for place, holder in stated:
         level, path = as_text(dig(holder, "output_config", "effort")), f"{place}/output_config/effort"
         if level not in _EFFORTS:
@@ -76,8 +76,7 @@ def effort(subject: Subject) -> Findings:
         yield from _level(subject, level, path)
         if limited and level not in limited:
             message = f"With thinking off, {subject.model.id} takes effort up to {limited[-1]}, not {level}."
-            fix = setting(path, limited[-1], f"lower effort to {limited[-1]}", Changes.THINKING)
-            yield finding("effort_needs_thinking", path, message, fix)
+            yield finding("effort_needs_thinking", path, message, _lowering(path, limited[-1]))
         elif limited and level != in_force and subject.model.get("prefix_check") != "none":
             yield finding("effort_needs_thinking", path, f"With thinking off, effort must stay at {in_force}.")
 
@@ -87,13 +86,13 @@ def _level(subject: Subject, level: str, path: str) -> Findings:
     if levels is None or level in levels:
         return
     lower = [name for name in _EFFORTS[: _EFFORTS.index(level)] if name in levels]
-    fix = (
-        setting(path, lower[-1], f"lower effort to {lower[-1]}", Changes.THINKING)
-        if lower
-        else removing(path, Changes.THINKING)
-    )
+    fix = _lowering(path, lower[-1]) if lower else removing(path, Changes.THINKING)
     message = f"{subject.model.id} takes {'effort ' + ', '.join(levels) if levels else 'no effort setting'}."
     yield finding("effort_unsupported", path, message, fix, certainty(subject.model, "effort_levels"))
+
+
+def _lowering(path: str, level: str) -> Fix:
+    return setting(path, level, f"lower effort to {level}", Changes.THINKING)
 
 
 def task_budget(subject: Subject) -> Findings:

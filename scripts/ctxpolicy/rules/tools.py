@@ -4,8 +4,8 @@ import re
 from collections import Counter
 
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
-from ctxpolicy.core.jsonvalue import as_list, as_object, as_text, dig, is_integer
-from ctxpolicy.request.blocks import Block
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, dig, is_integer
+from ctxpolicy.request.blocks import Block, find_blocks
 from ctxpolicy.rules.fixes import removing, removing_beta, setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
 
@@ -17,7 +17,8 @@ _MAX_SKILLS = 20
 
 def tool_name(tool: Block) -> str:
     """A toolset has no name of its own, and takes that of its family."""
-    return as_text(tool.value.get("name")) or ("_toolset_" in tool.type) * tool.type.partition("_")[0]
+    family = tool.type.partition("_")[0] if "_toolset_" in tool.type else ""
+    return as_text(tool.value.get("name")) or family
 
 
 def names(subject: Subject) -> Findings:
@@ -95,37 +96,42 @@ def _programmatic(subject: Subject, tool: Block) -> Findings:
 
 
 def deferral(subject: Subject) -> Findings:
-    tools = subject.new_tools
+    tools = subject.tools
     if not tools or not all(tool.value.get("defer_loading") is True for tool in tools):
         return
     adds_inline = subject.exchange.betas is None or subject.has_beta_for("inline_tools")
-    if not (adds_inline and any(block.type == "tool_addition" for block in subject.all_nested_blocks)):
+    if not (adds_inline and find_blocks(subject.request, lambda value: value.get("type") == "tool_addition")):
         fix = removing(f"{tools[0].path}/defer_loading", Changes.PROMPT)
         yield finding("all_tools_deferred", "/tools", "At least one tool must not be deferred.", fix)
 
 
 def references(subject: Subject) -> Findings:
     named = []
-    for block in subject.new_nested_blocks:
+    for block in find_blocks(subject.request, _may_name_a_tool):
         if block.type == "tool_reference":
             named.append((block.path, block.value.get("tool_name")))
         elif dig(block.value, "tool", "type") == "tool_reference":
             named.append((f"{block.path}/tool", dig(block.value, "tool", "name")))
         for index, found in enumerate(as_list(dig(block.value, "content", "tool_references"))):
             named.append((f"{block.path}/content/tool_references/{index}", dig(found, "tool_name")))
-    known = _defined(subject) if named else None
-    for path, name in named if known is not None else ():
-        if isinstance(name, str) and name not in (known or ()):
+    if not named or (defined := _defined(subject)) is None:
+        return
+    for path, name in named:
+        if isinstance(name, str) and name not in defined:
             yield finding("tool_reference_unresolved", path, f"{quoted(name)} is not among the request's tools.")
+
+
+def _may_name_a_tool(value: JsonObject) -> bool:
+    return "tool_name" in value or "tool" in value or isinstance(value.get("content"), dict)
 
 
 def _defined(subject: Subject) -> set[str] | None:
     """None where some tools are defined out of sight."""
     if subject.continues_thread or any("toolset" in tool.type for tool in subject.tools):
         return None
-    blocks = [block.value for block in subject.all_nested_blocks]
-    blocks += [change for block in blocks for change in map(as_object, as_list(block.get("tool_changes")))]
-    return {*map(tool_name, subject.tools), *(as_text(dig(block, "tool", "definition", "name")) for block in blocks)}
+    changes = find_blocks(subject.request, lambda value: "tool" in value, returned=True)
+    added = (as_text(dig(change.value, "tool", "definition", "name")) for change in changes)
+    return {*map(tool_name, subject.tools), *added}
 
 
 def choice(subject: Subject) -> Findings:
@@ -136,20 +142,19 @@ def choice(subject: Subject) -> Findings:
     chosen = next((tool for tool in subject.tools if tool_name(tool) == name), None)
     if subject.model.get("forced_tool_choice") is False:
         message = f"{subject.model.id} takes `tool_choice` auto or none only."
-        yield finding(
-            "forced_tool_unsupported", "/tool_choice", message, auto, certainty(subject.model, "forced_tool_choice")
-        )
+        severity = certainty(subject.model, "forced_tool_choice")
+        yield finding("forced_tool_unsupported", "/tool_choice", message, auto, severity)
     elif not (subject.get("tools") or subject.get("mcp_servers") or subject.continues_thread):
         yield finding("tool_choice_invalid", "/tool_choice", "A tool is forced, but the request has none.")
     elif chosen is None:
-        if isinstance(name, str) and name not in (_defined(subject) or [name]):
+        if isinstance(name, str) and (defined := _defined(subject)) is not None and name not in defined:
             yield finding("tool_choice_invalid", "/tool_choice/name", f"{quoted(name)} is not among the tools.")
     elif "_toolset_" in chosen.type or "direct" not in (as_list(chosen.value.get("allowed_callers")) or ["direct"]):
         yield finding("tool_choice_invalid", "/tool_choice/name", f"{quoted(name)} cannot be forced.", auto)
 
 
 def mcp(subject: Subject) -> Findings:
-    if subject.judged_messages or subject.continues_thread:
+    if subject.judged.static or subject.continues_thread:
         return
     servers = [as_text(dig(server, "name")) for server in as_list(subject.get("mcp_servers"))]
     toolsets = [tool for tool in subject.tools if tool.type == "mcp_toolset"]
@@ -159,8 +164,8 @@ def mcp(subject: Subject) -> Findings:
         if name not in servers or used[name] > 1:
             yield finding("mcp_server_mismatch", tool.path, f"{quoted(name)} needs one server and one toolset.")
     needs_toolset = subject.has_beta_for("mcp_toolset") and not subject.has_beta_for("inline_tools")
-    for index, name in enumerate(servers if needs_toolset else ()):
-        if name not in used:
+    for index, name in enumerate(servers):
+        if needs_toolset and name not in used:
             yield finding("mcp_server_mismatch", f"/mcp_servers/{index}", f"No toolset names {quoted(name)}.")
 
 
