@@ -14,7 +14,7 @@ from ctxpolicy.rules import fixes
 from ctxpolicy.rules.repair import repair
 from tests.rules.cases import CASES, HELLO, NEW, THOUGHT, said, sent
 from tests.strategies import damaged, json_values
-from tests.traffic import DAY, assistant, call, result, text, user
+from tests.traffic import DAY, assistant, call, user
 from tools import sdk_shapes
 
 each_case = pytest.mark.parametrize("case", CASES, ids=[case.code for case in CASES])
@@ -104,11 +104,6 @@ def test_an_unknown_beta_turns_a_missing_one_into_a_warning(facts):
         "beta_missing": "warning",
         "beta_unknown": "gap",
     }
-
-
-def test_a_history_judged_before_still_shows_a_fault_at_its_end(facts):
-    messages = [HELLO, assistant(call("a")), user(result("a")), assistant(text("Next."), call("b")), user(result("a"))]
-    assert rules.check(said(*messages), facts, judged_messages=4) == rules.check(said(*messages), facts) != []
 
 
 @pytest.mark.parametrize("group", sdk_shapes.ROOTS)

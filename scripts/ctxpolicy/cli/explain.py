@@ -20,20 +20,18 @@ def run(args: Namespace) -> int:
         if args.format == "json":
             print(json_text({"codes": [entry._asdict() for entry in known.values()]}), end="")
         else:
-            print_lines(table(("code", "family", "severity"), [entry[:3] for entry in known.values()]))
+            rows = [(entry.code, entry.family, entry.severity) for entry in known.values()]
+            print_lines(table(("code", "family", "severity"), rows))
         return 0
     entry = known.get(args.code) or known.get(f"cache_{args.code}")
     if entry is None:
         close = get_close_matches(args.code, known, 3, 0.5)
-        raise CannotRun(
-            f"no such code: {args.code}; {'try ' + ', '.join(close) if close else 'leave it out for a list'}"
-        )
+        advice = f"try {', '.join(close)}" if close else "leave it out for a list"
+        raise CannotRun(f"no such code: {args.code}; {advice}")
     url = source_url(entry.source)
     if args.format == "json":
         print(json_text(entry._asdict() | {"url": url}), end="")
     else:
-        heading = f"{entry.code} ({entry.severity})"
-        print_lines(
-            [heading, *wrapped(entry.reason), *wrapped(f"Fix: {entry.remedy}"), f"Source: {url or entry.source}"]
-        )
+        print_lines([f"{entry.code} ({entry.severity})", *wrapped(entry.reason), *wrapped(f"Fix: {entry.remedy}")])
+        print_lines([f"Source: {url or entry.source}"])
     return 0

@@ -24,7 +24,7 @@ def text_lines(found: Sequence[Located]) -> Iterator[str]:
     for file, line, each in sorted(found, key=lambda located: SEVERITY_ORDER.index(located.finding.severity)):
         seen[each.code] += 1
         if seen[each.code] <= SHOWN_OF_A_CODE:
-            yield f"{file}:{line}: {each.severity} {each.code}{each.path and ' at ' + each.path}"
+            yield f"{file}:{line}: {each.severity} {each.code}" + (f" at {each.path}" if each.path else "")
             yield from wrapped(each.message, 2)
             if each.fix:
                 yield from wrapped(f"Repair: {each.fix.text}", 2)
@@ -54,37 +54,28 @@ def tally(found: Sequence[Located]) -> str:
 
 
 def sarif(found: Sequence[Located], notes: Sequence[str] = ()) -> JsonObject:
-    rules = [
-        {"id": entry.code, "shortDescription": {"text": entry.reason}, "help": {"text": entry.remedy}}
-        | ({"helpUri": url} if (url := source_url(entry.source)) else {})
-        for entry in map(catalogue().__getitem__, sorted({located.finding.code for located in found}))
-    ]
-    results = [
-        {
-            "ruleId": each.code,
-            "level": _LEVELS[each.severity],
-            "message": {"text": f"{each.path}: {each.message}".removeprefix(": ")},
-            **({"properties": {"fix": each.fix.as_json()}} if each.fix else {}),
-            "locations": [
-                {
-                    "physicalLocation": {
-                        "artifactLocation": {"uri": quote(PurePath(file).as_posix(), errors="replace")},
-                        "region": {"startLine": max(line, 1)},
-                    }
-                }
-            ],
-        }
-        for file, line, each in found
-    ]
-    run: JsonObject = {
-        "tool": {"driver": {"name": "ctxpolicy", "version": __version__, "rules": rules}},
-        "results": results,
-    }
+    rules = [_sarif_rule(code) for code in sorted({located.finding.code for located in found})]
+    driver = {"name": "ctxpolicy", "version": __version__, "rules": rules}
+    run: JsonObject = {"tool": {"driver": driver}, "results": list(map(_sarif_result, found))}
     if notes:
         told = [{"level": "warning", "message": {"text": note}} for note in notes]
         run["invocations"] = [{"executionSuccessful": True, "toolExecutionNotifications": told}]
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _sarif_rule(code: str) -> JsonObject:
+    entry = catalogue()[code]
+    link = {"helpUri": url} if (url := source_url(entry.source)) else {}
+    return {"id": code, "shortDescription": {"text": entry.reason}, "help": {"text": entry.remedy}, **link}
+
+
+def _sarif_result(located: Located) -> JsonObject:
+    found, uri = located.finding, quote(PurePath(located.file).as_posix(), errors="replace")
+    place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(located.line, 1)}}
     return {
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [run],
+        "ruleId": found.code,
+        "level": _LEVELS[found.severity],
+        "message": {"text": f"{found.path}: {found.message}" if found.path else found.message},
+        **({"properties": {"fix": found.fix.as_json()}} if found.fix else {}),
+        "locations": [{"physicalLocation": place}],
     }

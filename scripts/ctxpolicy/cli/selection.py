@@ -43,10 +43,8 @@ def _codes(lists: list[str]) -> set[str]:
 
 
 def _configured() -> dict[str, list[str]]:
-    folder = Path.cwd()
-    path = next(
-        (each / "pyproject.toml" for each in (folder, *folder.parents) if (each / "pyproject.toml").is_file()), None
-    )
+    candidates = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
+    path = next(filter(Path.is_file, candidates), None)
     if path is None or "tool.ctxpolicy" not in (text := read_text(path)):
         return {}
     import tomllib
@@ -56,6 +54,7 @@ def _configured() -> dict[str, list[str]]:
     except tomllib.TOMLDecodeError as error:
         raise CannotRun(f"{path}: {error}") from error
     for key, value in settings.items():
-        if key not in ("select", "ignore") or not isinstance(value, list) or not all(type(v) is str for v in value):
+        lists_codes = isinstance(value, list) and all(isinstance(code, str) for code in value)
+        if key not in ("select", "ignore") or not lists_codes:
             raise CannotRun(f"{path}: [tool.ctxpolicy] takes `select` and `ignore`, each a list of codes; see `{key}`")
     return settings

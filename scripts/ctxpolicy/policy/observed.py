@@ -29,6 +29,8 @@ from ctxpolicy.request.blocks import Block, content_blocks, edits_in, media_bloc
 from ctxpolicy.request.markers import is_turn_scoped
 from ctxpolicy.tokens.media import pdf_pages
 
+_UNTYPED = ("", "custom", "mcp_toolset")
+
 
 def settings(request: JsonObject) -> Request:
     """`max_tokens` is 0 where the request has none."""
@@ -41,9 +43,7 @@ def settings(request: JsonObject) -> Request:
         "tool_choice": _one_of(dig(request, "tool_choice", "type"), ToolChoice),
         "structured_output": bool(dig(request, "output_config", "format") or request.get("output_format")),
         "thread": bool(request.get("thread")),
-        "typed_tools": [
-            _typed(tool) for tool in tools if as_text(tool.get("type")) not in ("", "custom", "mcp_toolset")
-        ],
+        "typed_tools": [_typed(tool) for tool in tools if as_text(tool.get("type")) not in _UNTYPED],
         "deferred_tools": any(tool.get("defer_loading") is True for tool in tools),
         "media_items": sum(map(_media_items, media_blocks(request))),
     }

@@ -45,10 +45,8 @@ def probes(policy: Policy) -> Iterator[Probe]:
         return Probe(exchange, origins, purpose)
 
     yield probe(request)
-    if policy["caching"]["keep_alive"] or policy["caching"]["prewarm"]:
-        yield probe(
-            request | {"max_tokens": 0}, "/caching/" + ("prewarm" if policy["caching"]["prewarm"] else "keep_alive")
-        )
+    if warming := next((name for name in ("prewarm", "keep_alive") if policy["caching"].get(name)), None):
+        yield probe(request | {"max_tokens": 0}, f"/caching/{warming}")
     if policy["compaction"] and policy["compaction"]["kind"] == "on_demand":
         # The application builds this request itself, and can leave out its answer format and forced tool.
         summary = _without(request, "tool_choice", "output_config") | {"compaction": {"type": "summarize"}}
@@ -141,15 +139,15 @@ def _add_markers(policy: Policy, request: JsonObject) -> dict[str, str]:
     """Slots and lifetimes depend only on the markers' order, so system blocks stand in for the other places."""
     origins = {}
     system = request["system"] = [{"type": "text", "text": "Instructions."}]
-    for index, point in enumerate(policy["caching"]["breakpoints"]):
-        if point["at"] == "automatic":
+    for index, marker in enumerate(policy["caching"]["breakpoints"]):
+        if marker["at"] == "automatic":
             holder, path = request, "/cache_control"
-        elif point["at"] == "last_block" and point["index"] == 0:
+        elif marker["at"] == "last_block" and marker["index"] == 0:
             holder, path = request["messages"][0]["content"][0], "/messages/0"
         else:
             holder, path = dict(system[0]), f"/system/{len(system)}"
             system.append(holder)
-        holder["cache_control"] = {"type": "ephemeral", "ttl": point["ttl"]}
+        holder["cache_control"] = {"type": "ephemeral", "ttl": marker["ttl"]}
         origins[path] = f"/caching/breakpoints/{index}"
     return origins
 

@@ -68,7 +68,8 @@ def _stands(entry: Assumption, policy: Policy) -> bool:
     return entry["value"] == _sign(value) if "value" in entry else _may_be_as_drafted(entry, value, policy)
 
 
-# Release 0.1 wrote entries with no value. What follows reads them by what that release could have written.
+# What follows serves only files stored by release 0.1, whose entries have no value. It reads them by what that release
+# could have written, and is the one place that goes by the wording of a reason: those texts can no longer change.
 
 
 def _subjects(entry: Assumption, policy: Policy) -> tuple[str, ...]:

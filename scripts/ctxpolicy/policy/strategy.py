@@ -53,8 +53,8 @@ def choices_for(policy: Policy, largest: Pressure | None, sends_markers: bool) -
 def topics_touched(policy: Policy) -> list[Topic]:
     touched: dict[Topic, object] = {
         "headless_automation": policy["boundary"]["managed_by"] == "client",
-        "server_tools": _has_tool(policy, _SERVER_TOOLS),
-        "client_tools": _has_tool(policy, _CLIENT_TOOLS),
+        "server_tools": has_tool(policy, _SERVER_TOOLS),
+        "client_tools": has_tool(policy, _CLIENT_TOOLS),
         "files": policy["request"]["media_items"],
         "data_privacy": policy["retention"]["zero_data_retention"],
     }
@@ -71,7 +71,7 @@ def sources_needed(policy: Policy) -> list[str]:
         "context-editing": any(policy["editing"].values()),
         "compaction-threshold": compaction and compaction["kind"] == "threshold",
         "compaction-on-demand": compaction and compaction["kind"] == "on_demand",
-        "web-search-tool": _has_tool(policy, ("web_search_",)),
+        "web-search-tool": has_tool(policy, ("web_search_",)),
         "tool-search-tool": policy["request"]["deferred_tools"],
         "message-threads": policy["request"]["thread"],
         "mid-conversation-system-messages": messages["placements"],
@@ -81,5 +81,5 @@ def sources_needed(policy: Policy) -> list[str]:
     return [source for source, setting in needed.items() if setting]
 
 
-def _has_tool(policy: Policy, families: tuple[str, ...]) -> bool:
+def has_tool(policy: Policy, families: tuple[str, ...]) -> bool:
     return any(tool["type"].startswith(families) for tool in policy["request"]["typed_tools"])

@@ -79,10 +79,8 @@ def _check_object(value: JsonObject, schema: JsonObject, path: str) -> Iterator[
         yield finding("policy_duplicate_key", path + pointer(key), "this key is given more than once")
     for key in value:
         if key not in fields:
-            known = ", ".join(fields)
-            yield finding(
-                "policy_unknown_field", path + pointer(str(key)[:_NAME_SHOWN]), f"the fields here are {known}"
-            )
+            message = f"the fields here are {', '.join(fields)}"
+            yield finding("policy_unknown_field", path + pointer(str(key)[:_NAME_SHOWN]), message)
     for key, field in fields.items():
         if key in value:
             yield from _check(value[key], field, f"{path}/{key}")

@@ -12,11 +12,16 @@ from typing import Any, NamedTuple
 from ctxpolicy.core.credentials import quotable, without_credentials
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.files import read_text
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.outputs import changed_meanwhile
 
 _decode = json.JSONDecoder().raw_decode
 _SPACE = re.compile(r"[\s,:]*")
 _LINE_SHOWN = 200
+# Where a stretch of text starts and ends, and what takes its place.
+_Splice = tuple[int, int, str]
+# A file's repaired requests, by their line and then by the JSON that each had before.
+_Repairs = dict[int, dict[str, Exchange]]
 
 
 class Rewrite(NamedTuple):
@@ -51,57 +56,46 @@ def _shown(exchange: Exchange) -> str:
 
 def rewrites(pairs: Iterable[tuple[Exchange, Exchange]]) -> Iterator[Rewrite]:
     """For each file that changes, its text with each first request replaced by the second."""
-    by_file: defaultdict[str, dict[str, Exchange]] = defaultdict(dict)
+    by_file: defaultdict[str, _Repairs] = defaultdict(dict)
     for before, after in pairs:
-        by_file[before.file][_identity(before.request, before.line)] = after
-    for name, repaired in by_file.items():
+        by_file[before.file].setdefault(before.line, {})[json.dumps(before.request)] = after
+    for name, repairs in by_file.items():
         text = read_text(Path(name))
-        if (changed := _spliced(text, _FileEdit(text, repaired).replacements())) != text:
+        if (changed := _spliced(text, _replacements(text, repairs))) != text:
             yield Rewrite(Path(name), text, changed)
 
 
-def _identity(request: object, line: int) -> str:
-    return f"{line} {json.dumps(request)}"
+def _replacements(text: str, repairs: _Repairs) -> Iterator[_Splice]:
+    """Tries each object that opens on a repaired request's line, since a file may wrap its requests."""
+    line, at, done = 1, 0, 0
+    for opening in re.finditer(r"\{", text):
+        line += text.count("\n", at, opening.start())
+        at = opening.start()
+        if at < done or line not in repairs:
+            continue
+        try:
+            record, end = _decode(text, at)
+        except ValueError:
+            continue
+        if (mended := _mended(record, repairs[line])) is not None:
+            done = end
+            yield from _differences(text, at, record, mended)
 
 
-class _FileEdit:
-    def __init__(self, text: str, repaired: dict[str, Exchange]) -> None:
-        self.text, self.repaired = text, repaired
-        self.lines = {int(identity.partition(" ")[0]) for identity in repaired}
-
-    def replacements(self) -> Iterator[tuple[int, int, str]]:
-        """Tries each object that opens on a repaired request's line, since a file may wrap its requests."""
-        line, at, done = 1, 0, 0
-        for opening in re.finditer(r"\{", self.text):
-            line += self.text.count("\n", at, opening.start())
-            at = opening.start()
-            if at < done or line not in self.lines:
-                continue
-            try:
-                record, end = _decode(self.text, at)
-            except ValueError:
-                continue
-            if (mended := self._mended(record, line)) is not None:
-                done = end
-                yield from _differences(self.text, at, record, mended)
-
-    def _mended(self, record: dict[str, Any], line: int) -> dict[str, Any] | None:
-        key = next((key for key in ("request", "params") if isinstance(record.get(key), dict)), None)
-        after = self.repaired.get(_identity(record[key] if key else record, line))
-        if after is None:
-            return None
-        if key is None:
-            return after.request
-        stated = {"betas": list(after.betas or ()), "model": after.model, "provider": after.provider}
-        stated["api_version"] = after.api_version
-        return (
-            record
-            | {key: after.request}
-            | {name: value for name, value in stated.items() if record.get(name) is not None}
-        )
+def _mended(record: JsonObject, repaired: dict[str, Exchange]) -> JsonObject | None:
+    key = next((key for key in ("request", "params") if isinstance(record.get(key), dict)), None)
+    after = repaired.get(json.dumps(record[key] if key else record))
+    if after is None:
+        return None
+    if key is None:
+        return after.request
+    sent_with = {"betas": list(after.betas or ()), "model": after.model, "provider": after.provider}
+    sent_with["api_version"] = after.api_version
+    stated = {name: value for name, value in sent_with.items() if record.get(name) is not None}
+    return record | {key: after.request} | stated
 
 
-def _differences(text: str, start: int, old: Any, new: Any) -> Iterator[tuple[int, int, str]]:
+def _differences(text: str, start: int, old: Any, new: Any) -> Iterator[_Splice]:
     """The smallest stretches of the JSON at `start` to replace so that it reads as `new`."""
     if json.dumps(old) == json.dumps(new):
         return
@@ -110,27 +104,22 @@ def _differences(text: str, start: int, old: Any, new: Any) -> Iterator[tuple[in
     if not members or len(members) != len(old):
         yield start, _decode(text, start)[1], _written(text, start, new)
         return
-    separator = (
-        text[members[0].end : members[1].start]
-        if len(members) > 1
-        else "," + (text[start + 1 : members[0].start] or " ")
-    )
-    pieces = []
-    spare = (
-        {json.dumps(value): member for member, value in zip(members, old, strict=True)} if isinstance(old, list) else {}
-    )
+    indent = text[start + 1 : members[0].start] or " "
+    separator = text[members[0].end : members[1].start] if len(members) > 1 else f",{indent}"
+    # Members are matched by key or index. In a list whose length changed, only an unchanged item keeps its text.
     by_key: dict[Any, _Member] = {}
+    unchanged: dict[str, _Member] = {}
     if isinstance(old, dict):
         by_key = dict(zip(old, members, strict=True))
     elif len(old) == len(new):
         by_key = dict(enumerate(members))
+    else:
+        unchanged = dict(zip(map(json.dumps, old), members, strict=True))
+    pieces = []
     for key, value in new.items() if isinstance(new, dict) else enumerate(new):
         if member := by_key.get(key):
-            inner = [
-                (a - member.start, b - member.start, s) for a, b, s in _differences(text, member.value, old[key], value)
-            ]
-            pieces.append(_spliced(text[member.start : member.end], inner))
-        elif member := spare.get(json.dumps(value)):
+            pieces.append(_spliced(text, _differences(text, member.value, old[key], value), member.start, member.end))
+        elif member := unchanged.get(json.dumps(value)):
             pieces.append(text[member.start : member.end])
         else:
             label = f"{json.dumps(key)}: " if isinstance(new, dict) else ""
@@ -139,6 +128,8 @@ def _differences(text: str, start: int, old: Any, new: Any) -> Iterator[tuple[in
 
 
 class _Member(NamedTuple):
+    """Offsets in the text. In an object, `start` is that of the key."""
+
     start: int
     value: int
     end: int
@@ -166,9 +157,9 @@ def _written(text: str, at: int, value: object, on_lines: bool = False) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2).replace("\n", ending + text[line_start + 1 : at])
 
 
-def _spliced(text: str, replacements: Iterable[tuple[int, int, str]]) -> str:
-    pieces, at = [], 0
+def _spliced(text: str, replacements: Iterable[_Splice], at: int = 0, stop: int | None = None) -> str:
+    pieces = []
     for start, end, new in replacements:
         pieces += [text[at:start], new]
         at = end
-    return "".join([*pieces, text[at:]])
+    return "".join([*pieces, text[at:stop]])

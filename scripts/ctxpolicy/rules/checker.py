@@ -12,6 +12,7 @@ from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
 from ctxpolicy.request.blocks import role_at
 from ctxpolicy.rules.subject import Judged, Rule, Subject
+from ctxpolicy.tokens import TokenCounter
 
 _SETUPS_KEPT = 4096
 _HISTORIES_KEPT = 20_000
@@ -34,6 +35,7 @@ class RequestChecker:
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
+        self._counter_of = cache(TokenCounter)
         self._by_opening: Recent[int, _Checked] = Recent(_HISTORIES_KEPT)
         self._by_setup: Recent[int, _Checked] = Recent(_SETUPS_KEPT)
         self._accepted: Recent[int, list[Finding]] = Recent(_SETUPS_KEPT)
@@ -48,7 +50,7 @@ class RequestChecker:
         opening = hash((setup, *messages[:_OPENING]))
         earlier = self._by_opening.get(opening) or self._by_setup.get(setup)
         shared = Judged(static=True, messages=_settled_messages(exchange, earlier)) if earlier else Judged()
-        subject_past = cache(partial(Subject, exchange, self._facts))
+        subject_past = cache(partial(Subject, exchange, self._facts, counter_of=self._counter_of))
         findings: list[Finding] = []
         checked = _Checked(messages, {})
         for rule in rules.rules_for(exchange):

@@ -7,6 +7,7 @@ from ctxpolicy.core.findings import finding
 from ctxpolicy.core.jsonvalue import as_count
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.tokens import TokenCounter
+from ctxpolicy.tokens.text import has_exact_tier
 
 # No text has more tokens than bytes, and few have half as many.
 _BYTES_A_TOKEN = 1.5
@@ -29,10 +30,13 @@ def limits(subject: Subject) -> Findings:
 
 def _overflow(subject: Subject, window: int, reserve: int) -> Findings:
     model = subject.model
-    count = TokenCounter("quick").count(subject.request, model, subject.exchange.betas)
+    count = subject.counter_of("quick").sized(subject.exchange, model).count()
     counted = reserve if model.get("soft_overflow") is False else 0
-    if count.low + counted <= window < (count.high or count.tokens) + counted:
-        count = TokenCounter().count(subject.request, model, subject.exchange.betas)
+    if count.low + counted <= window < (count.high or count.tokens) + counted and has_exact_tier():
+        count = subject.counter_of("auto").sized(subject.exchange, model).count()
+        if count.tier == "quick":
+            # A counter that served earlier requests may have spent its allowance of exact counting on them.
+            count = TokenCounter().count(subject.request, model, subject.exchange.betas)
     size = f"About {count.tokens:,} tokens"
     if count.low + counted > window and not subject.get("context_management"):
         reply = f" and {counted:,} for the reply" if counted else ""

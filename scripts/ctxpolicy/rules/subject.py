@@ -9,6 +9,7 @@ from ctxpolicy.core.findings import Finding, Severity
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Facts, FactSheet
 from ctxpolicy.request.blocks import Block, blocks_at, message_blocks, nested_blocks, role_at, tool_blocks
+from ctxpolicy.tokens import Tier, TokenCounter
 
 # Stands for a value in source code that is only known at run time.
 UNRESOLVED = ...
@@ -33,10 +34,17 @@ class Subject:
     searches the whole request with `find_blocks`.
     """
 
-    def __init__(self, exchange: Exchange, facts: Facts, judged: Judged = _NOTHING) -> None:
+    def __init__(
+        self,
+        exchange: Exchange,
+        facts: Facts,
+        judged: Judged = _NOTHING,
+        counter_of: Callable[[Tier], TokenCounter] = TokenCounter,
+    ) -> None:
         self.exchange = exchange
         self.facts = facts
         self.judged = judged
+        self.counter_of = counter_of
         self.request: JsonObject = exchange.request or {}
         self.day = exchange.day(facts.today)
         self.model = facts.model_of(exchange)

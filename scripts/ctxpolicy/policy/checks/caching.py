@@ -1,4 +1,4 @@
-"""Breakpoints, keep-alives and diagnostics. What the API itself refuses is judged in `requests`."""
+"""Markers, keep-alives and diagnostics. What the API itself refuses is judged in `requests`."""
 
 from decimal import Decimal
 from itertools import pairwise
@@ -17,7 +17,7 @@ def mode(case: Case) -> Results:
     caching = case.policy["caching"]
     managed = caching["mode"] == "managed"
     if managed != bool(caching["breakpoints"]):
-        message = "managed caching needs a breakpoint" if managed else f"mode {caching['mode']} places no breakpoints"
+        message = "managed caching needs a marker" if managed else f"mode {caching['mode']} places no markers"
         yield finding("policy_cache_inconsistent", "/caching/breakpoints", message)
     if caching["mode"] == "off" and (caching["keep_alive"] or caching["prewarm"]):
         yield finding("policy_cache_inconsistent", "/caching/mode", "with caching off there is nothing to keep warm")
@@ -25,21 +25,21 @@ def mode(case: Case) -> Results:
         yield finding("policy_cache_inconsistent", "/caching/mode", "the client places its own markers; use as_sent")
 
 
-def breakpoints(case: Case) -> Results:
-    points = case.policy["caching"]["breakpoints"]
-    for index, point in enumerate(points):
-        if point["index"] and point["at"] not in _INDEXED:
-            message = f"{point['at']} is a single place, so its index is 0"
+def markers(case: Case) -> Results:
+    listed = case.policy["caching"]["breakpoints"]
+    for index, marker in enumerate(listed):
+        if marker["index"] and marker["at"] not in _INDEXED:
+            message = f"{marker['at']} is a single place, so its index is 0"
             yield finding("policy_cache_inconsistent", f"/caching/breakpoints/{index}/index", message)
-    for index, (earlier, later) in enumerate(pairwise(points), 1):
+    for index, (earlier, later) in enumerate(pairwise(listed), 1):
         if _prompt_order(earlier) >= _prompt_order(later):
             message = f"{later['at']} is listed after {earlier['at']} but does not come after it in the prompt"
             yield finding("policy_breakpoint_order", f"/caching/breakpoints/{index}", message)
 
 
-def _prompt_order(point: Breakpoint) -> tuple[int, int]:
-    counts_back = point["at"] == "last_block"
-    return get_args(Place).index(point["at"]), -point["index"] if counts_back else point["index"]
+def _prompt_order(marker: Breakpoint) -> tuple[int, int]:
+    counts_back = marker["at"] == "last_block"
+    return get_args(Place).index(marker["at"]), -marker["index"] if counts_back else marker["index"]
 
 
 def keep_alive(case: Case) -> Results:
@@ -61,8 +61,8 @@ def keep_alive(case: Case) -> Results:
 
 def _last_marker_lasts_an_hour(policy: Policy) -> bool | None:
     """A keep-alive that finds the last entry gone pays to write it again. None where the policy cannot tell."""
-    if points := policy["caching"]["breakpoints"]:
-        return points[-1]["ttl"] == "1h"
+    if listed := policy["caching"]["breakpoints"]:
+        return listed[-1]["ttl"] == "1h"
     return policy["logged"]["one_hour_writes"] if "logged" in policy else None
 
 
@@ -79,4 +79,4 @@ def diagnostics(case: Case) -> Results:
         yield finding("policy_diagnostic_qualifiers", "/diagnostics/qualifiers", f"missing {', '.join(missing)}")
 
 
-CHECKS = (mode, breakpoints, keep_alive, diagnostics)
+CHECKS = (mode, markers, keep_alive, diagnostics)

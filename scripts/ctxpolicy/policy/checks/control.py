@@ -40,11 +40,11 @@ def system_messages(case: Case) -> Results:
     unsafe = {
         "first": "a system message cannot open the conversation; use the system prompt",
         "in_tool_call": "nothing may come between a tool_use and its tool_result",
-        "after_assistant_turn": "only an effort change without content may follow an assistant turn" * has_content,
+        "after_assistant_turn": "only an effort change without content may follow an assistant turn",
     }
     for index, placement in enumerate(stated["placements"]):
-        if message := unsafe.get(placement):
-            yield finding("policy_system_placement", f"{path}/placements/{index}", message)
+        if placement in unsafe and (has_content or placement != "after_assistant_turn"):
+            yield finding("policy_system_placement", f"{path}/placements/{index}", unsafe[placement])
     if not stated["placements"] and (has_content or stated["per_message_effort"] or stated["orchestration"]):
         yield finding("policy_system_placement", f"{path}/placements", "system messages are used but have no place")
     for index, author in enumerate(stated["content"]):

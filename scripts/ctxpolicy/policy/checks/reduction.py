@@ -6,6 +6,7 @@ from ctxpolicy.policy.checks.case import BINDING, Case, Results
 from ctxpolicy.policy.shape import Compaction, Retention
 from ctxpolicy.policy.spelling import results_to_keep
 from ctxpolicy.policy.stated import is_stated
+from ctxpolicy.policy.strategy import has_tool
 
 # A clearing rewrites the cache from the oldest result on. Fewer tokens than this cannot pay for that.
 _LEAST_CLEARED = 1000
@@ -25,7 +26,7 @@ def clearing(case: Case) -> Results:
     policy, path = case.policy, "/editing/tool_results"
     if not (edit := policy["editing"]["tool_results"]):
         return
-    if edit["saved_to_memory"] and not any(t["type"].startswith("memory_") for t in policy["request"]["typed_tools"]):
+    if edit["saved_to_memory"] and not has_tool(policy, ("memory_",)):
         yield finding("policy_memory_handoff", f"{path}/saved_to_memory", "request.typed_tools has no memory tool")
     if policy["compaction"] and edit["trigger_tokens"] >= policy["compaction"]["trigger_tokens"]:
         message = "compaction starts first, so clearing has nothing left to clear"
@@ -62,9 +63,8 @@ def triggers(case: Case) -> Results:
     for path, section in stated.items():
         if section and case.ledger._replace(occupancy=section["trigger_tokens"]).fits is False:
             message = f"with reserve and margin, the window is full before {section['trigger_tokens']:,} tokens"
-            yield finding(
-                "policy_trigger_unreachable", f"{path}/trigger_tokens", message, severity=case.severity_at(path)
-            )
+            severity = case.severity_at(path)
+            yield finding("policy_trigger_unreachable", f"{path}/trigger_tokens", message, severity=severity)
 
 
 def thinking(case: Case) -> Results:
