@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, dig
 from ctxpolicy.policy.shape import Breakpoint, Caching, KeepAlive, Place
-from ctxpolicy.request.blocks import Block, blocks_holding
+from ctxpolicy.request.blocks import Block, blocks_around
 from ctxpolicy.request.markers import (
     MAX_BREAKPOINTS,
     TTL_1H,
@@ -173,7 +173,7 @@ def _blocks_in_reach(request: JsonObject, markers: list[Breakpoint]) -> list[Blo
 
 def _start_of_history(request: JsonObject) -> tuple[int, int]:
     """The message index and place of the last summary, since the API ignores what comes before one."""
-    holders = blocks_holding(request, lambda value: value.get("type") == "compaction")
+    holders = blocks_around(request, lambda value: value.get("type") == "compaction")
     summaries = (block for block in holders if block.type == "compaction" and block.value.get("content"))
     return max(((block.message_index, block.place) for block in summaries), default=(0, -1))
 

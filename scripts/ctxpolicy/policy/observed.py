@@ -25,7 +25,7 @@ from ctxpolicy.policy.spelling import (
     DEFAULT_COMPACTION_TRIGGER,
     DEFAULT_RESULTS_KEPT,
 )
-from ctxpolicy.request.blocks import Block, content_blocks, edits_in, media_blocks, message_blocks
+from ctxpolicy.request.blocks import Block, content_blocks, edits_in, find_blocks, message_blocks
 from ctxpolicy.request.markers import is_turn_scoped
 from ctxpolicy.tokens.media import pdf_pages
 
@@ -45,7 +45,7 @@ def settings(request: JsonObject) -> Request:
         "thread": bool(request.get("thread")),
         "typed_tools": [_typed(tool) for tool in tools if as_text(tool.get("type")) not in _UNTYPED],
         "deferred_tools": any(tool.get("defer_loading") is True for tool in tools),
-        "media_items": sum(map(_media_items, media_blocks(request))),
+        "media_items": sum(map(_media_items, _media(request))),
     }
 
 
@@ -58,6 +58,10 @@ def _typed(tool: JsonObject) -> TypedTool:
     return {"type": tool["type"], "name": as_text(tool.get("name")), "direct_only": direct_only}
 
 
+def _media(request: JsonObject) -> list[Block]:
+    return find_blocks(request, lambda value: value.get("type") in ("image", "document"))
+
+
 def _media_items(block: Block) -> int:
     source = as_object(block.value.get("source"))
     if block.type == "image" or source.get("type") in ("url", "file"):
@@ -66,7 +70,7 @@ def _media_items(block: Block) -> int:
 
 
 def has_remote_media(request: JsonObject) -> bool:
-    return any(dig(block.value, "source", "type") in ("url", "file") for block in media_blocks(request))
+    return any(dig(block.value, "source", "type") in ("url", "file") for block in _media(request))
 
 
 def diagnostics(enabled: bool) -> Diagnostics:

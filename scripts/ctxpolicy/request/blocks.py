@@ -119,36 +119,19 @@ def nested_blocks(blocks: Iterable[Block], returned: bool = False) -> Iterator[B
         waiting += reversed(inner_blocks(block, returned))
 
 
-def blocks_holding(request: JsonObject, wanted: BlockTest) -> Iterator[Block]:
-    """The listed blocks of the messages that pass the test, or that hold one that does.
+def blocks_around(request: JsonObject, wanted: BlockTest) -> Iterator[Block]:
+    """The blocks of each message in which a listed block, at any depth, passes the test.
 
-    This is the way to search a long history: no `Block` is built for a message that has none of them.
+    This is the way to search a long history, since no `Block` is built for the other messages.
     """
     messages = as_list(request.get("messages"))
-    for index, message in enumerate(messages):
-        content = message.get("content") if isinstance(message, dict) else None
-        if not isinstance(content, list):
-            continue
-        for value in content:
-            if isinstance(value, dict) and (
-                wanted(value)
-                or (
-                    (isinstance(value.get("content"), list) or value.get("type") in _HOLD_ELSEWHERE)
-                    and _holds(value, wanted)
-                )
-            ):
-                blocks = blocks_at(messages, index)
-                yield from (block for block in blocks if wanted(block.value) or _holds(block.value, wanted))
-                break
+    for index in sorted(_messages_holding(messages, wanted)):
+        yield from blocks_at(messages, index)
 
 
 def find_blocks(request: JsonObject, wanted: BlockTest, returned: bool = False) -> list[Block]:
     """The blocks of the messages, at any depth, that pass the test."""
-    return [block for block in nested_blocks(blocks_holding(request, wanted), returned) if wanted(block.value)]
-
-
-def media_blocks(request: JsonObject) -> list[Block]:
-    return find_blocks(request, lambda value: value.get("type") in ("image", "document"))
+    return [block for block in nested_blocks(blocks_around(request, wanted), returned) if wanted(block.value)]
 
 
 def _held_by(value: JsonObject) -> tuple[tuple[str, ...], list[Any]]:
@@ -162,13 +145,18 @@ def _held_by(value: JsonObject) -> tuple[tuple[str, ...], list[Any]]:
     return _HELD_UNDER[kind], as_list(held)
 
 
-def _holds(holder: JsonObject, wanted: BlockTest) -> bool:
-    holders = [holder]
-    while holders:
-        for value in _held_by(holders.pop())[1]:
-            if isinstance(value, dict):
-                if wanted(value):
-                    return True
-                if "content" in value or value.get("type") in _HOLD_ELSEWHERE:
-                    holders.append(value)
-    return False
+def _messages_holding(messages: list[Any], wanted: BlockTest) -> set[int]:
+    """This runs over the whole history of every live call, so it is one loop, which adds inner lists to its own."""
+    found = set()
+    lists = [(index, message.get("content")) for index, message in enumerate(messages) if isinstance(message, dict)]
+    for index, values in lists:
+        for value in values if isinstance(values, list) else ():
+            if not isinstance(value, dict):
+                continue
+            if wanted(value):
+                found.add(index)
+            elif value.get("type") in _HOLD_ELSEWHERE:
+                lists.append((index, _held_by(value)[1]))
+            elif "content" in value and isinstance(value["content"], list):
+                lists.append((index, value["content"]))
+    return found

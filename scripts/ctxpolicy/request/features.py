@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.request.blocks import THINKING_TYPES, Block, edits_in, find_blocks, nested_blocks, static_blocks
+from ctxpolicy.request.blocks import (
+    THINKING_TYPES,
+    Block,
+    edits_in,
+    find_blocks,
+    nested_blocks,
+    system_blocks,
+    tool_blocks,
+)
 
 # The Messages API itself, which `endpoint:messages` stands for. They get no name, so that stored lists stay short.
 PLAIN_FIELDS = frozenset(
@@ -15,6 +23,7 @@ PLAIN_FIELDS = frozenset(
 # A server tool's call is judged by the tool's definition and by its result block.
 PLAIN_BLOCKS = ("text", "tool_use", "tool_result", *THINKING_TYPES, "image", "server_tool_use")
 PLAIN_SOURCES = frozenset({"base64", "text", "content"})
+_PLAIN_TOOL_FIELDS = frozenset({"name", "description", "input_schema"})
 _TOOL_OPTIONS = ("cache_control", "strict", "defer_loading", "eager_input_streaming")
 # Ends the name of a tool that only the model may call. Such a name needs an entry only where that changes the answer.
 DIRECT = "+direct"
@@ -81,18 +90,19 @@ def _field(key: str, parent: str) -> Feature:
 
 
 def _static(request: JsonObject) -> Iterator[Feature]:
-    for block in nested_blocks(static_blocks(request), returned=True):
-        yield from _tool(block.value, block.path) if block.layer == "tools" else _block(block)
+    for tool in tool_blocks(request):
+        if not tool.value.keys() <= _PLAIN_TOOL_FIELDS:
+            yield from _tool(tool.value, tool.path)
+    for block in nested_blocks(system_blocks(request), returned=True):
+        yield from _block(block)
 
 
 def _messages(request: JsonObject) -> list[Feature]:
-    uses = [
-        (index, Feature("role:system", f"/messages/{index}"))
-        for index, message in enumerate(as_list(request.get("messages")))
-        if isinstance(message, dict) and message.get("role") == "system"
-    ]
     blocks = find_blocks(request, _may_use_a_feature, returned=True)
-    uses += [(block.message_index, feature) for block in blocks for feature in _block(block)]
+    uses = [(block.message_index, feature) for block in blocks for feature in _block(block)]
+    for index, message in enumerate(as_list(request.get("messages"))):
+        if isinstance(message, dict) and message.get("role") == "system":
+            uses.insert(0, (index, Feature("role:system", f"/messages/{index}")))
     return [feature for _, feature in sorted(uses, key=lambda use: use[0])]
 
 

@@ -9,8 +9,8 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, di
 from ctxpolicy.request.blocks import (
     THINKING_TYPES,
     Block,
+    blocks_around,
     blocks_at,
-    blocks_holding,
     inner_blocks,
     role_at,
     static_blocks,
@@ -130,7 +130,7 @@ def marker_addition(block: Block, control: JsonObject) -> Edit:
 
 def _blocks_with_control(request: JsonObject) -> Iterator[tuple[Block, Block]]:
     """Each block that has the field, beside the outermost block that it is part of. They come as they end."""
-    for block in (*static_blocks(request), *blocks_holding(request, lambda value: "cache_control" in value)):
+    for block in (*static_blocks(request), *blocks_around(request, lambda value: "cache_control" in value)):
         waiting, last_first = [block], []
         while waiting:
             last_first.append(waiting.pop())

@@ -14,24 +14,22 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.own_files import MIGRATED_MARK
 from ctxpolicy.core.packet import packet_json
 from ctxpolicy.readers import Log
+from ctxpolicy.readers.formats.trace import TRACE_KEYS
 from ctxpolicy.readers.recognition import BATCHES, TRACE
 from ctxpolicy.wire.arguments import CLIENT_ARGUMENTS
 
 _decode = json.JSONDecoder().raw_decode
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
-_TRACE_FIELDS = (
-    *("trace_version", "id", "provider", "region", "endpoint", "model", "api_version", "betas"),
-    *("workspace", "conversation", "client", "key_order_kept"),
-)
-# By the field that holds the body, what may stand beside it in a trace or in a batch.
-_BESIDE_A_BODY = {"request": (*_TRACE_FIELDS, "custom_id"), "params": ("custom_id",), "modelInput": ("recordId",)}
-# A conversation with none of these is an example to train or to test on.
-_OF_A_CALL = ("model", "max_tokens", "anthropic_version")
-# `migrate --out` keeps these from its source, though none of its lines was sent.
-_CARRIED_BY_A_MIGRATION = (
-    *(*MIGRATED_MARK, "time", "first_byte_time", "headers", "fingerprint"),
+# The fields of a trace that say that its request was sent. `migrate --out` keeps them, though none of its lines was.
+_OF_A_SENDING = (
+    *("time", "first_byte_time", "headers", "fingerprint"),
     *("shared_prefix_tokens", "static_prefix_tokens", "marked_by_guard"),
 )
+_OF_AN_UNSENT_TRACE = TRACE_KEYS - {*_OF_A_SENDING, "status", "response"}
+# By the field that holds the body, what may stand beside it in a trace or in a batch.
+_BESIDE_A_BODY = {"request": (*_OF_AN_UNSENT_TRACE, "custom_id"), "params": ("custom_id",), "modelInput": ("recordId",)}
+# A conversation with none of these is an example to train or to test on.
+_OF_A_CALL = ("model", "max_tokens", "anthropic_version")
 # The settings of other APIs that a ported request still has, and that a repair takes out.
 _PORTED_SETTINGS = (
     *("frequency_penalty", "presence_penalty", "logit_bias", "n", "parallel_tool_calls", "response_format", "seed"),
@@ -103,7 +101,7 @@ def _records(value: Any) -> list[Any]:
 def _sign_in(record: Any) -> str | None:
     if not isinstance(record, dict):
         return "text beside the JSON"
-    carried = _CARRIED_BY_A_MIGRATION if MIGRATED_MARK.items() <= record.items() else ()
+    carried = (*MIGRATED_MARK, *_OF_A_SENDING) if MIGRATED_MARK.items() <= record.items() else ()
     for holder, allowed in _BESIDE_A_BODY.items():
         if isinstance(body := record.get(holder), dict):
             return _stray_field(record, (holder, *allowed, *carried)) or _sign_in_body(body)

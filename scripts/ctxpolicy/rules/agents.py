@@ -5,7 +5,8 @@ import re
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Changes, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
-from ctxpolicy.rules.fixes import adding_beta, removing_beta, setting
+from ctxpolicy.rules.features import missing_beta
+from ctxpolicy.rules.fixes import removing_beta, setting
 from ctxpolicy.rules.shape import ShapeCheck
 from ctxpolicy.rules.subject import Findings, Subject
 
@@ -36,7 +37,9 @@ def operation_of(exchange: Exchange) -> str | None:
         return None
     if "environment_id" in body:
         return "deployment_create" if "schedule" in body or "name" in body else "session_create"
-    return "event_send" if "events" in body else "agent_create" if {"name", "model"} <= body.keys() else None
+    if "events" in body:
+        return "event_send"
+    return "agent_create" if "name" in body and "model" in body else None
 
 
 def shape(subject: Subject) -> Findings:
@@ -48,9 +51,7 @@ def shape(subject: Subject) -> Findings:
 def availability(subject: Subject) -> Findings:
     if subject.platform.get("managed_agents") is False:
         yield finding("platform_lacks_feature", "", f"Managed Agents: not offered on {subject.platform.get('name')}.")
-    model = subject.facts.model(
-        as_text(subject.get("model") or "") or as_text(subject.get("model", "id")), day=subject.day
-    )
+    model = subject.facts.model(as_text(subject.get("model")) or as_text(subject.get("model", "id")), day=subject.day)
     if model.lifecycle == "retired":
         yield finding("model_retired", "/model", f"{model.id} was retired.")
     if subject.exchange.betas is None:
@@ -61,9 +62,7 @@ def availability(subject: Subject) -> Findings:
         yield finding("agent_request_invalid", "", message, removing_beta(AGENTS_BETA, Changes.NOTHING))
     elif AGENTS_BETA not in subject.betas and not (is_memory and MEMORY_BETA in subject.betas):
         beta = MEMORY_BETA if is_memory else AGENTS_BETA
-        yield finding(
-            "beta_missing", "", f"This needs the beta {beta}.", adding_beta(beta), subject.unless_unknown_beta
-        )
+        yield missing_beta(subject, beta, "")
 
 
 def memory_listing(subject: Subject) -> Findings:

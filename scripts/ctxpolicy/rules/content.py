@@ -4,7 +4,7 @@ import re
 
 from ctxpolicy.core.findings import Changes, Finding, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig
-from ctxpolicy.request.blocks import Block, find_blocks, inner_blocks, system_blocks
+from ctxpolicy.request.blocks import Block, inner_blocks, system_blocks
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import Findings, Subject
 
@@ -13,7 +13,6 @@ _REFUSED_FROM = {
     "user": ("tool_use", "thinking", "redacted_thinking", "server_tool_use"),
     "assistant": ("tool_result", "image", "search_result"),
 }
-_CITABLE = ("document", "search_result")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -102,11 +101,8 @@ def user_citations(subject: Subject) -> Findings:
 
 
 def mixed_citations(subject: Subject) -> Findings:
-    if not any(block.type in _CITABLE for block in subject.new_nested_blocks):
-        return
-    citable = find_blocks(subject.request, lambda value: value.get("type") in _CITABLE)
-    for kind in _CITABLE:
-        sources = [block for block in citable if block.type == kind]
+    for kind in ("document", "search_result"):
+        sources = [block for block in subject.uncommon_blocks if block.type == kind]
         uncited = [block for block in sources if not dig(block.value, "citations", "enabled")]
         searches = kind == "search_result" and any(tool.type.startswith("web_search") for tool in subject.tools)
         if uncited and (len(uncited) < len(sources) or searches):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.core.findings import Changes, Edit, Fix, finding
+from ctxpolicy.core.findings import Changes, Edit, Finding, Fix, finding
 from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.facts.statements import FactSheet, Table
 from ctxpolicy.request.blocks import Block, edits_in
@@ -92,8 +92,11 @@ def _unconfirmed(table: Table, sheet: FactSheet, feature: str) -> str | None:
 def _turned_on(subject: Subject, use: Use) -> Findings:
     needed = subject.facts.betas_for(use.feature)
     if needed and subject.exchange.betas is not None and not subject.has_beta_for(use.feature):
-        message = f"This needs the beta {needed[0]}."
-        yield finding("beta_missing", use.path, message, adding_beta(needed[0]), subject.unless_unknown_beta)
+        yield missing_beta(subject, needed[0], use.path)
+
+
+def missing_beta(subject: Subject, beta: str, path: str) -> Finding:
+    return finding("beta_missing", path, f"This needs the beta {beta}.", adding_beta(beta), subject.unless_unknown_beta)
 
 
 def _fix(subject: Subject, use: Use) -> Fix | None:

@@ -5,7 +5,7 @@ from datetime import date
 
 from ctxpolicy.core.findings import Changes, Severity, finding
 from ctxpolicy.core.jsonvalue import as_text, dig
-from ctxpolicy.request.blocks import Block, media_blocks
+from ctxpolicy.request.blocks import Block
 from ctxpolicy.rules.fixes import setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.tokens import media
@@ -77,9 +77,8 @@ def _must_fit(subject: Subject, block: Block) -> bool:
 def amount(subject: Subject) -> Findings:
     if not any(block.type in ("image", "document") for block in subject.new_nested_blocks):
         return
-    blocks = media_blocks(subject.request)
-    images = [block for block in blocks if block.type == "image"]
-    documents = [_data(block) for block in blocks if block.type == "document"]
+    images = [block for block in subject.uncommon_blocks if block.type == "image"]
+    documents = [_data(block) for block in subject.uncommon_blocks if block.type == "document"]
     items = len(images) + sum(media.pdf_pages(data) or 1 for data in documents if data)
     if (limit := subject.model.get("max_media")) and items > limit:
         message = f"{items:,} images and PDF pages; {subject.model.id} takes {limit}."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ctxpolicy.core.exchange import SERVER_CALLS
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
-from ctxpolicy.request.blocks import Block, blocks_holding, find_blocks
+from ctxpolicy.request.blocks import Block, blocks_around
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import Findings, Subject, quoted
 
@@ -45,12 +45,12 @@ def _id(block: Block) -> str:
 
 
 def _judged_calls(subject: Subject) -> dict[str, int]:
-    """The message index of each judged call whose id a new call has too."""
+    """The message index of judged calls, among them each whose id a new call has too."""
     new_ids = {_id(block) for block in subject.new_blocks if block.type == "tool_use"}
     if not (new_ids and subject.judged.messages):
         return {}
     history = {"messages": subject.messages[: subject.judged.messages]}
-    namesakes = blocks_holding(history, lambda value: "id" in value and as_text(value["id"]) in new_ids)
+    namesakes = blocks_around(history, lambda value: "id" in value and as_text(value["id"]) in new_ids)
     return {_id(block): block.message_index for block in namesakes if block.type == "tool_use"}
 
 
@@ -82,7 +82,7 @@ def identifiers(subject: Subject) -> Findings:
 def client_calls(subject: Subject) -> Findings:
     calls: dict[str, Block] = {}
     calls_end = 0
-    still_running = find_blocks(subject.request, lambda value: "status" in value and value["status"] == "running")
+    still_running = [block for block in subject.uncommon_blocks if block.value.get("status") == "running"]
     for number, turn in enumerate(_turns(subject, _start_of_reply(subject, subject.judged.messages))):
         if turn.role == "assistant":
             calls = {_id(block): block for block in turn.blocks if block.type == "tool_use"}
@@ -147,10 +147,9 @@ def _results_first(calls: dict[str, Block], blocks: list[Block]) -> Findings:
 
 
 def server_calls(subject: Subject) -> Findings:
-    server_blocks = find_blocks(subject.request, _is_servers)
-    if _are_answered_in_place(server_blocks):
+    if _are_answered_in_place(subject.uncommon_blocks):
         return
-    called = {_id(block) for block in server_blocks if block.type.endswith("_tool_use")}
+    called = {_id(block) for block in subject.uncommon_blocks if block.type.endswith("_tool_use")}
     waiting: dict[str, Block] = {}
     for turn in _turns(subject):
         for block in turn.blocks:
@@ -168,15 +167,10 @@ def server_calls(subject: Subject) -> Findings:
             waiting = {}
 
 
-def _is_servers(value: JsonObject) -> bool:
-    kind = value.get("type")
-    return isinstance(kind, str) and "_tool_" in kind
-
-
-def _are_answered_in_place(server_blocks: list[Block]) -> bool:
-    """Each call has its result later in the same message, as is usual. Then no turn needs to be walked."""
+def _are_answered_in_place(blocks: list[Block]) -> bool:
+    """Each server call has its result later in the same message, as is usual. Then no turn needs to be walked."""
     waiting = set()
-    for block in server_blocks:
+    for block in blocks:
         call = (block.message_index, _id(block))
         if block.type in SERVER_CALLS:
             waiting.add(call)

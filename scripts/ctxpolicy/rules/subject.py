@@ -8,12 +8,22 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, Severity
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Facts, FactSheet
-from ctxpolicy.request.blocks import Block, blocks_at, message_blocks, nested_blocks, role_at, tool_blocks
+from ctxpolicy.request.blocks import (
+    THINKING_TYPES,
+    Block,
+    blocks_at,
+    find_blocks,
+    message_blocks,
+    nested_blocks,
+    role_at,
+    tool_blocks,
+)
 from ctxpolicy.tokens import Tier, TokenCounter
 
 # Stands for a value in source code that is only known at run time.
 UNRESOLVED = ...
 _NAME_SHOWN = 64
+_COMMON_TYPES = ("text", "tool_use", "tool_result", *THINKING_TYPES)
 
 
 class Judged(NamedTuple):
@@ -31,7 +41,7 @@ class Subject:
 
     The `new_` properties leave out what is `judged`, which keeps a growing conversation cheap to check. A rule may
     use them only where its findings stay the same: if later messages can change the verdict on a block or a tool, it
-    searches the whole request with `find_blocks`.
+    looks among `uncommon_blocks`.
     """
 
     def __init__(
@@ -86,6 +96,11 @@ class Subject:
     def new_nested_blocks(self) -> list[Block]:
         """The new blocks and those inside them."""
         return list(nested_blocks(self.new_blocks))
+
+    @cached_property
+    def uncommon_blocks(self) -> list[Block]:
+        """From the whole history, all but text, thinking, and a client's calls and plain results. Few have many."""
+        return find_blocks(self.request, lambda value: value.get("type") not in _COMMON_TYPES or "status" in value)
 
     @cached_property
     def unknown_betas(self) -> list[str]:

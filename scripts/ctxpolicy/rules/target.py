@@ -48,9 +48,8 @@ def model_id(subject: Subject) -> Findings:
         yield finding("model_id_foreign", "/model", message)
         return
     # An inference profile decides which regions serve the request, and at what rate.
-    fix = _naming(
-        subject, spelled, Changes.SERVICE if subject.facts.ids.unwrap(spelled).has_profile else Changes.NOTHING
-    )
+    changes = Changes.SERVICE if subject.facts.ids.unwrap(spelled).has_profile else Changes.NOTHING
+    fix = _naming(subject, spelled, changes)
     if not subject.facts.ids.is_native(written, provider):
         yield finding("model_id_foreign", "/model", f"{subject.platform.get('name')} calls this model {spelled}.", fix)
     elif subject.model.get("needs_profile") and not subject.facts.ids.unwrap(written).has_profile:
@@ -82,7 +81,8 @@ def betas(subject: Subject) -> Findings:
             statements = subject.facts.tables["betas"].statements(name)["state"]
             since = f" since {statements[-1]['from']}" if "from" in statements[-1] else ""
             told = {"graduated": "no longer needed", "retired": "retired", "deprecated": "deprecated"}[state.value]
-            in_use = state.value == "deprecated" or subject.request.get("output_format") or "fine-grained" in name
+            streams_eagerly = name in subject.facts.betas_for("eager_by_default")
+            in_use = state.value == "deprecated" or subject.request.get("output_format") or streams_eagerly
             fix = None if in_use else removing_beta(name, Changes.NOTHING)
             yield finding("beta_outdated", "", f"The beta {name} is {told}{since}.", fix)._replace(variant=name)
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, dig, is_integer
+from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.request.blocks import Block, find_blocks
 from ctxpolicy.rules.fixes import removing, removing_beta, setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
@@ -100,14 +100,14 @@ def deferral(subject: Subject) -> Findings:
     if not tools or not all(tool.value.get("defer_loading") is True for tool in tools):
         return
     adds_inline = subject.exchange.betas is None or subject.has_beta_for("inline_tools")
-    if not (adds_inline and find_blocks(subject.request, lambda value: value.get("type") == "tool_addition")):
+    if not (adds_inline and any(block.type == "tool_addition" for block in subject.uncommon_blocks)):
         fix = removing(f"{tools[0].path}/defer_loading", Changes.PROMPT)
         yield finding("all_tools_deferred", "/tools", "At least one tool must not be deferred.", fix)
 
 
 def references(subject: Subject) -> Findings:
     named = []
-    for block in find_blocks(subject.request, _may_name_a_tool):
+    for block in subject.uncommon_blocks:
         if block.type == "tool_reference":
             named.append((block.path, block.value.get("tool_name")))
         elif dig(block.value, "tool", "type") == "tool_reference":
@@ -119,10 +119,6 @@ def references(subject: Subject) -> Findings:
     for path, name in named:
         if isinstance(name, str) and name not in defined:
             yield finding("tool_reference_unresolved", path, f"{quoted(name)} is not among the request's tools.")
-
-
-def _may_name_a_tool(value: JsonObject) -> bool:
-    return "tool_name" in value or "tool" in value or isinstance(value.get("content"), dict)
 
 
 def _defined(subject: Subject) -> set[str] | None:

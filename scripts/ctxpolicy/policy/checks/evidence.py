@@ -38,9 +38,8 @@ def sdk(case: Case) -> Results:
 def strategy(case: Case) -> Results:
     in_use = mechanisms_in_use(case.policy)
     if not case.policy["strategy"]:
-        yield finding(
-            "policy_strategy_mismatch", "/strategy", "no pressure is named; use watch if none needs an answer"
-        )
+        message = "no pressure is named; use watch if none needs an answer"
+        yield finding("policy_strategy_mismatch", "/strategy", message)
     for index, choice in enumerate(case.policy["strategy"]):
         pressure, mechanism, path = choice["pressure"], choice["mechanism"], f"/strategy/{index}/mechanism"
         if mechanism == "watch":

@@ -80,7 +80,7 @@ _FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
 }
 _CONTENT_KEYS = frozenset({"request", "response", "fingerprint"})
 _KEYS_OF_NO_REQUEST = frozenset(_FIELDS) - {"model", "betas"}
-_USUAL_KEYS = frozenset({"trace_version", *_FIELDS})
+TRACE_KEYS = frozenset({"trace_version", *_FIELDS})
 _GOES_WITHOUT_SAYING = {"id": "", "endpoint": "messages", "key_order_kept": True, "marked_by_guard": False}
 
 
@@ -107,7 +107,7 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
 def _needs_no_translation(record: JsonObject) -> bool:
     """The quick test for the usual line."""
     has_usual_request = "request" not in record or "messages" in as_object(record["request"])
-    return record.keys() <= _USUAL_KEYS and has_usual_request and "usage" in as_object(record.get("response"))
+    return record.keys() <= TRACE_KEYS and has_usual_request and "usage" in as_object(record.get("response"))
 
 
 def trace_line(exchange: Exchange) -> str:
