@@ -9,10 +9,10 @@ from itertools import islice, takewhile
 from typing import Any, Protocol
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, dig
-from ctxpolicy.policy.shape import Breakpoint, Caching, KeepAlive, Place
+from ctxpolicy.policy.shape import Caching, KeepAlive, Place, PolicyMarker
 from ctxpolicy.request.blocks import Block, blocks_around
 from ctxpolicy.request.markers import (
-    MAX_BREAKPOINTS,
+    MAX_MARKERS,
     TTL_1H,
     TTL_5M,
     markable_blocks_at,
@@ -46,7 +46,7 @@ def apply_caching(caching: Caching, request: JsonObject) -> JsonObject:
     if caching["mode"] == "as_sent":
         return dict(request)
     bare = patched(request, marker_removals(request))
-    markers = caching["breakpoints"][:MAX_BREAKPOINTS] if caching["mode"] == "managed" else []
+    markers = caching["breakpoints"][:MAX_MARKERS] if caching["mode"] == "managed" else []
     if request.get("thread"):
         markers = [marker for marker in markers if marker["at"] not in _places_off_thread(request)]
     blocks = _blocks_in_reach(bare, markers) if any(marker["at"] != "automatic" for marker in markers) else []
@@ -102,7 +102,7 @@ def keep_alive_count(
     return 0
 
 
-def prewarm_point(caching: Caching) -> Breakpoint | None:
+def prewarm_point(caching: Caching) -> PolicyMarker | None:
     """The marker whose prefix a fan-out shares. A request that finds it cold is sent as a pre-warm first."""
     fixed = [marker for marker in caching["breakpoints"] if marker["at"] in FIXED_PLACES]
     return fixed[-1] if fixed and caching["prewarm"] and caching["mode"] == "managed" else None
@@ -152,7 +152,7 @@ def _before_turn(slots: Sequence[Slot], position: int, of_assistant: bool) -> in
     return position
 
 
-def _blocks_in_reach(request: JsonObject, markers: list[Breakpoint]) -> list[Block]:
+def _blocks_in_reach(request: JsonObject, markers: list[PolicyMarker]) -> list[Block]:
     """The markable blocks, without the middle of a long history: every place is counted from one of its ends."""
     reach = max(marker["index"] for marker in markers) + 1
     messages = as_list(request.get("messages"))

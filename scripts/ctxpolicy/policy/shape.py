@@ -105,7 +105,7 @@ class WindowLedger(TypedDict):
     margin: Annotated[int | None, "window - projected"]
 
 
-class Breakpoint(TypedDict):
+class PolicyMarker(TypedDict):
     at: Annotated[Place, "Where; previous_turn is the block before the last assistant turn"]
     index: Annotated[Count, "Which system_block or message_block, from 0; blocks back for last_block; else 0"]
     ttl: Annotated[Literal["5m", "1h"], "The entry's lifetime"]
@@ -126,7 +126,7 @@ class KeepAlive(TypedDict):
 
 class Caching(TypedDict):
     mode: Annotated[Literal["off", "managed", "as_sent"], "The guard removes markers, places its own, or leaves them"]
-    breakpoints: Annotated[list[Breakpoint], "In prompt order; managed only"]
+    breakpoints: Annotated[list[PolicyMarker], "In prompt order; managed only"]
     keep_alive: Annotated[KeepAlive | None, "Requests with max_tokens 0 that renew an entry"]
     prewarm: Annotated[bool, "Write the shared prefix before a fan-out"]
 

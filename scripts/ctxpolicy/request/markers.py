@@ -16,7 +16,7 @@ from ctxpolicy.request.blocks import (
     static_blocks,
 )
 
-MAX_BREAKPOINTS = 4
+MAX_MARKERS = 4
 TTL_5M = 300
 TTL_1H = 3600
 # A fingerprint has no messages or tokens, so its settings say under this name what `continues_turn` found.

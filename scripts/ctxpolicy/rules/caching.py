@@ -3,7 +3,7 @@
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
 from ctxpolicy.core.jsonvalue import as_object, is_integer
 from ctxpolicy.request.markers import (
-    MAX_BREAKPOINTS,
+    MAX_MARKERS,
     TTL_1H,
     TTL_5M,
     Marker,
@@ -29,12 +29,12 @@ def markers(subject: Subject) -> Findings:
         if why := why_unmarkable(marker.block.value, as_object(subject.messages[index]) if index >= 0 else None):
             message = f"{_UNMARKABLE[why]} cannot carry a cache marker."
             yield finding("cache_marker_not_allowed", marker.path, message, removing(marker.path, Changes.CACHING))
-    if len(found) > MAX_BREAKPOINTS:
+    if len(found) > MAX_MARKERS:
         # The first marker covers what conversations share and the last ones the latest turns.
-        spare = found[1 : len(found) - MAX_BREAKPOINTS + 1]
+        spare = found[1 : len(found) - MAX_MARKERS + 1]
         fix = Fix("remove the spare markers", tuple(Edit("remove", marker.path) for marker in spare), Changes.CACHING)
-        message = f"{len(found)} cache markers; the limit is {MAX_BREAKPOINTS}, and top-level `cache_control` is one."
-        yield finding("too_many_cache_markers", found[MAX_BREAKPOINTS].path, message, fix)
+        message = f"{len(found)} cache markers; the limit is {MAX_MARKERS}, and top-level `cache_control` is one."
+        yield finding("too_many_cache_markers", found[MAX_MARKERS].path, message, fix)
     yield from _lifetimes(found)
 
 

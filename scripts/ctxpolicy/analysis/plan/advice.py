@@ -15,7 +15,7 @@ from ctxpolicy.analysis.plan.steps import Sender, Step
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.facts import Model
-from ctxpolicy.policy.shape import Breakpoint, Caching
+from ctxpolicy.policy.shape import Caching, PolicyMarker
 
 STATED_CACHING = "The policy keeps the caching that you wrote in it. To have it planned again, draft into a new folder."
 REDUCTION_NOTE = (
@@ -242,6 +242,6 @@ def _holdout_note(held: Holdout) -> str:
     )
 
 
-def _marker_text(point: Breakpoint) -> str:
+def _marker_text(point: PolicyMarker) -> str:
     place = "the last block" if (point["at"], point["index"]) == ("last_block", 0) else _PLACES[point["at"]]
     return f"{place.format(index=point['index'])} ({point['ttl']})"

@@ -19,7 +19,7 @@ from ctxpolicy.analysis.plan.placement import (
 from ctxpolicy.analysis.plan.replay import Replays, replay
 from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step
 from ctxpolicy.policy.shape import Caching
-from ctxpolicy.request.markers import MAX_BREAKPOINTS, TTL_1H
+from ctxpolicy.request.markers import MAX_MARKERS, TTL_1H
 
 BASELINE = caching_of([LAST])
 ALL_1H = caching_of([LAST], 1)
@@ -146,7 +146,7 @@ def _added_to_own(steps: Sequence[Step], caching: Caching) -> Caching | None:
             for_an_hour[spot] = for_an_hour.get(spot) or ttl == TTL_1H
     spots = sorted(for_an_hour, key=SPOTS.index)
     long_lived = max((number for number, spot in enumerate(spots, 1) if for_an_hour[spot]), default=0)
-    if len(spots) > MAX_BREAKPOINTS:
+    if len(spots) > MAX_MARKERS:
         return None
     added = caching_of(spots, long_lived) | {"prewarm": caching["prewarm"]}
     return added | {"keep_alive": fit_keep_alive(steps, added)}

@@ -7,8 +7,8 @@ from itertools import combinations, pairwise
 from ctxpolicy.analysis.plan.replay import Replays, lifetimes_under
 from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step
 from ctxpolicy.policy.apply import FIXED_PLACES, prewarm_point
-from ctxpolicy.policy.shape import Breakpoint, Caching
-from ctxpolicy.request.markers import MAX_BREAKPOINTS
+from ctxpolicy.policy.shape import Caching, PolicyMarker
+from ctxpolicy.request.markers import MAX_MARKERS
 
 _PLACES_TRIED = 6
 # A fan-out needs one marker on what it shares, and one more if its conversations go on.
@@ -26,7 +26,7 @@ _PREFERRED = (LAST, SYSTEM)
 
 def caching_of(spots: Sequence[Spot], long_lived: int = 0) -> Caching:
     """Markers at these places, the first `long_lived` of them for an hour."""
-    points: list[Breakpoint] = [
+    points: list[PolicyMarker] = [
         {"at": at, "index": index, "ttl": "1h" if number < long_lived else "5m"}
         for number, (at, index) in enumerate(spots)
     ]
@@ -35,7 +35,7 @@ def caching_of(spots: Sequence[Spot], long_lived: int = 0) -> Caching:
 
 def placements(spots: Sequence[Spot]) -> Iterator[Caching]:
     """The simplest first, so that it wins a tie."""
-    for size in range(1, min(len(spots), MAX_BREAKPOINTS) + 1):
+    for size in range(1, min(len(spots), MAX_MARKERS) + 1):
         for chosen in combinations(spots, size):
             yield from (caching_of(chosen, long_lived) for long_lived in range(size + 1))
 

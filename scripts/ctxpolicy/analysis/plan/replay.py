@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ctxpolicy.analysis.plan.steps import Step
 from ctxpolicy.cache.store import CacheStore, bill
 from ctxpolicy.policy.apply import SECONDS, keep_alive_count, marker_lifetimes, prewarm_point
-from ctxpolicy.policy.shape import Breakpoint, Caching
+from ctxpolicy.policy.shape import Caching, PolicyMarker
 
 AS_SENT: Caching = {"mode": "as_sent", "breakpoints": [], "keep_alive": None, "prewarm": False}
 # An entry may be gone at the very instant that its lifetime ends, so a request is taken to arrive this much later.
@@ -129,7 +129,7 @@ def replay(steps: Sequence[Step], caching: Caching) -> Cost:
     return Cost(dict(usd), sent, max(by_minute.values(), default=0))
 
 
-def _needs_prewarm(step: Step, point: Breakpoint, warm_until: dict[Hashable, float]) -> bool:
+def _needs_prewarm(step: Step, point: PolicyMarker, warm_until: dict[Hashable, float]) -> bool:
     """The guard cannot see the cache. It pre-warms any prefix that it has not sent within one lifetime."""
     position = step.spots.get((point["at"], point["index"]))
     if position is None or not step.warmable:

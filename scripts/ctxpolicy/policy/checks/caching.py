@@ -6,7 +6,7 @@ from typing import get_args
 
 from ctxpolicy.core.findings import finding
 from ctxpolicy.policy.checks.case import Case, Results
-from ctxpolicy.policy.shape import Breakpoint, Place, Policy, Qualifier
+from ctxpolicy.policy.shape import Place, Policy, PolicyMarker, Qualifier
 from ctxpolicy.policy.verdict import NamedGap
 from ctxpolicy.request.markers import TTL_5M
 
@@ -37,7 +37,7 @@ def markers(case: Case) -> Results:
             yield finding("policy_breakpoint_order", f"/caching/breakpoints/{index}", message)
 
 
-def _prompt_order(marker: Breakpoint) -> tuple[int, int]:
+def _prompt_order(marker: PolicyMarker) -> tuple[int, int]:
     counts_back = marker["at"] == "last_block"
     return get_args(Place).index(marker["at"]), -marker["index"] if counts_back else marker["index"]
 
