@@ -38,7 +38,7 @@ def test_a_nested_marker_is_counted_named_and_removed(inner):
     request = {"messages": [user(HOLDERS[inner])]}
     original, path = deepcopy(request), f"/messages/0/content/0{inner}"
     assert [marker.path for marker in explicit_markers(request)] == [f"{path}/cache_control"]
-    assert ("field:cache_control", path) in features_of(request)
+    assert ("field:cache_control", f"{path}/cache_control") in features_of(request)
     assert "cache_control" not in str(apply_caching(caching(mode="off"), request))
     assert request == original
 
