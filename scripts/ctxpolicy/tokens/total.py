@@ -98,8 +98,9 @@ class SizedPrompt:
         own_text = (*map(layout.lead_tally, LAYERS), layout.tail_tally())
         self._overhead = [_size(_OVERHEAD, place, tally) for place, tally in enumerate(own_text)]
         if sections is None:
-            numbers = range(len(layout.history.messages) + 1)
-            sections = (section_of(layout, self._blocks_in(number)) for number in numbers)
+            messages = layout.history.messages
+            walks = (static_blocks(layout.request), *(blocks_at(messages, index) for index in range(len(messages))))
+            sections = (section_of(layout, blocks) for blocks in walks)
         self._sections = list(sections)
 
     @property
@@ -158,27 +159,18 @@ class SizedPrompt:
         """Of the blocks that the other prompt does not show in the same place, markers aside."""
         yield from (size for size in self._overhead if size not in other._overhead)
         for number, (ours, theirs) in enumerate(zip_longest(self._sections, other._sections, fillvalue=())):
-            if ours is theirs:
-                continue
-            if set(theirs).isdisjoint(ours):
-                yield from ours
-                continue
-            their_blocks = other._shown_in(number)
-            for size, block in self._shown_in(number).items():
-                if their_blocks.get(size) != block:
-                    yield size
+            if ours is not theirs:
+                their_sizes = set(theirs)
+                for size in ours:
+                    if size not in their_sizes or self._unmarked(number, size) != other._unmarked(number, size):
+                        yield size
 
-    def _shown_in(self, number: int) -> dict[Size, JsonObject]:
-        """The blocks of a section, without their markers."""
-        shown = filter(self._layout.shows, self._blocks_in(number))
-        return dict(
-            zip(self._sections[number], (block.value | {"cache_control": None} for block in shown), strict=True)
-        )
-
-    def _blocks_in(self, number: int) -> Iterator[Block]:
-        if number == 0:
-            return static_blocks(self._layout.request)
-        return blocks_at(self._layout.history.messages, number - 1)
+    def _unmarked(self, section: int, size: Size) -> JsonObject:
+        """The block that has this size, with a blank in place of its marker."""
+        request = self._layout.request
+        content = request["messages"][section - 1]["content"] if section else request[size.kind]
+        block: JsonObject = {"type": "text", "text": content} if size.place < 0 else content[size.place]
+        return block | {"cache_control": None}
 
 
 def _bounds(total: Tally) -> tuple[int, int]:
