@@ -26,7 +26,7 @@ class Layout:
         self.new_tally = new_tally
         self.history = History(request, model)
         self.shows = self.history.shows
-        self.tools = as_list(request.get("tools"))
+        self.tools = list(map(as_object, as_list(request.get("tools"))))
         # How often a block's size rested on more than its own message and the two before it.
         self.distant_lookups = 0
         self._calls: dict[int, dict[str, str]] = {}
@@ -83,7 +83,7 @@ class Layout:
     def _tool_named(self, name: str) -> JsonObject | None:
         self.distant_lookups += 1
         if not self._tools_by_name:
-            self._tools_by_name = {as_text(tool.get("name")): tool for tool in map(as_object, self.tools)}
+            self._tools_by_name = {as_text(tool.get("name")): tool for tool in self.tools}
         return self._tools_by_name.get(name)
 
     def _frame_system(self, block: Block, tally: Tally) -> None:
@@ -171,10 +171,8 @@ class Layout:
         if choice.get("type") == "tool":
             tally.frame("named_choice")
             tally.text(as_text(choice.get("name")))
-        for tool in self.tools:
-            if isinstance(tool, dict) and tool.get("defer_loading"):
-                tally.frame("deferred_prompt")
-                break
+        if any(tool.get("defer_loading") for tool in self.tools):
+            tally.frame("deferred_prompt")
 
     def _thinking_prompt(self, tally: Tally) -> None:
         mode = dig(self.request, "thinking", "type")
