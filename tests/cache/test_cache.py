@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ctxpolicy.analysis.audit import audit
 from ctxpolicy.cache.causes import UNMARKED_START
 from ctxpolicy.cache.simulator import Simulator
-from ctxpolicy.cache.store import Breakpoint, CacheStore, bill
+from ctxpolicy.cache.store import CacheStore, MarkedPrefix, bill
 from ctxpolicy.prompt.fingerprint import fingerprint_of
 from ctxpolicy.tokens import TokenCounter
 from tests.rules.cases import HOUR, SERVER_CALL, SERVER_RESULT, THOUGHT, png, system
@@ -174,7 +174,7 @@ def test_questions_after_the_same_worked_examples_are_conversations_of_their_own
     [
         ([*chat(3), assistant("{")], [*chat(3)[:-1], user("Another"), assistant("{")], 2),
         (chat(4), [*chat(2)[:2], *chat(3, 1)], 2),
-        (chat(4), [*chat(2)[:2], user("Edited"), *chat(4)[3:]], 1),
+        (chat(4), [*chat(2)[:2], user("Edited"), *chat(5)[3:]], 1),
         (chat(3), [*chat(3)[:-1], user("Edited"), *chat(4)[5:]], 1),
         (chat(4), [*chat(2)[:2], *chat(5)[4:]], 1),
     ],
@@ -242,8 +242,8 @@ def test_no_damaged_request_or_fingerprint_crashes_the_audit(facts, data):
 
 @pytest.mark.parametrize("short_at", [0, 2])
 def test_an_hour_is_never_had_for_a_five_minute_write(short_at):
-    store, points = CacheStore(), [Breakpoint(1, 3600, 5100), Breakpoint(2, 300, 5200)]
-    store.commit(str, [Breakpoint(short_at, 300, 5000 + 100 * short_at)], -1, 0, 0)
+    store, points = CacheStore(), [MarkedPrefix(1, 3600, 5100), MarkedPrefix(2, 300, 5200)]
+    store.commit(str, [MarkedPrefix(short_at, 300, 5000 + 100 * short_at)], -1, 0, 0)
     found = store.lookup(str, points, 60)
     store.commit(str, points, found.position, 60, 60)
     assert store.lookup(str, points, 660).tokens == bill(points, found.tokens, 5200).write_1h

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxpolicy.cache.store import Breakpoint, CacheStore, Lookup, bill
+from ctxpolicy.cache.store import CacheStore, Lookup, MarkedPrefix, Obstacle, bill
 from ctxpolicy.core.usage import Tokens
 
 MINUTES_5, HOUR = 300, 3600
@@ -10,7 +10,7 @@ MINUTES_5, HOUR = 300, 3600
 
 def short(position):
     """A five-minute marker in a prompt of 1,000 tokens a position."""
-    return Breakpoint(position, MINUTES_5, 1000 * (position + 1))
+    return MarkedPrefix(position, MINUTES_5, 1000 * (position + 1))
 
 
 def long(position):
@@ -106,7 +106,7 @@ def test_the_longest_readable_prefix_wins():
     assert hit_at(holding(short(3), short(7), short(40)), 1, short(8), short(41)) == 40
 
 
-@pytest.mark.parametrize(("marker", "lifetime"), [(short(2), 300), (long(2), 3600)])
+@pytest.mark.parametrize(("marker", Obstacle.LIFETIME), [(short(2), 300), (long(2), 3600)])
 def test_a_lifetime_runs_from_the_start_of_the_request_not_of_its_reply(marker, lifetime):
     assert lives_until(holding(marker, now=1000, readable=1240), 1000 + lifetime, marker)
 
@@ -115,16 +115,16 @@ def test_an_expired_entry_is_passed_for_a_live_one_and_explains_the_miss():
     store = holding(long(1), short(4))
     found = store.lookup(str, [short(6)], 301)
     assert (found.position, found.tokens) == (1, 2000)
-    assert [(position, entry.tokens, why) for position, entry, why in found.passed] == [(4, 5000, "expired")]
+    assert [(position, entry.tokens, why) for position, entry, why in found.passed] == [(4, 5000, Obstacle.EXPIRED)]
 
 
 @pytest.mark.parametrize("entry", [11, 15, 16, 17, 30])
 def test_an_entry_in_two_windows_is_passed_once(entry):
-    assert passed(holding(short(entry)), 301, short(30), short(35)) == [(entry, "expired")]
+    assert passed(holding(short(entry)), 301, short(30), short(35)) == [(entry, Obstacle.EXPIRED)]
 
 
 @pytest.mark.parametrize("entry", [0, 4])
-@pytest.mark.parametrize(("make", "lifetime"), [(short, 300), (long, 3600)])
+@pytest.mark.parametrize(("make", Obstacle.LIFETIME), [(short, 300), (long, 3600)])
 def test_a_read_by_lookback_renews_its_entry(entry, make, lifetime):
     store = holding(make(entry))
     assert send(store, 200, short(9)) == entry
@@ -173,7 +173,7 @@ def test_an_hour_entry_keeps_its_hour_under_a_five_minute_reader():
 def test_a_five_minute_hit_does_not_count_before_an_hour_marker_that_misses(entry):
     store = holding(short(entry))
     assert hit_at(store, 10, long(entry + 1)) == -1
-    assert passed(store, 10, long(entry + 1)) == [(entry, "lifetime")]
+    assert passed(store, 10, long(entry + 1)) == [(entry, Obstacle.LIFETIME)]
 
 
 def test_it_is_the_last_hour_marker_that_counts():
@@ -201,7 +201,8 @@ def test_an_hour_entry_that_is_written_again_for_five_minutes_keeps_its_hour():
 
 
 @pytest.mark.parametrize(
-    ("held", "marker", "lifetime"), [(short(4), long(1), 300), (long(4), long(1), 3600), (long(4), short(1), 300)]
+    ("held", "marker", Obstacle.LIFETIME),
+    [(short(4), long(1), 300), (long(4), long(1), 3600), (long(4), short(1), 300)],
 )
 def test_a_new_marker_inside_the_hit_is_not_billed_and_so_outlives_neither(held, marker, lifetime):
     store = holding(held)
@@ -224,7 +225,7 @@ def test_an_hour_marker_written_after_a_five_minute_read_lives_an_hour():
 def test_an_entry_is_readable_once_the_reply_begins():
     store = holding(short(2), now=10, readable=12)
     assert [hit_at(store, now, short(2)) for now in (10, 11.9, 12)] == [-1, -1, 2]
-    assert passed(store, 11, short(2)) == [(2, "pending")]
+    assert passed(store, 11, short(2)) == [(2, Obstacle.PENDING)]
 
 
 def test_with_no_time_for_the_reply_an_entry_is_readable_from_the_request():
@@ -233,7 +234,7 @@ def test_with_no_time_for_the_reply_an_entry_is_readable_from_the_request():
 
 def test_a_reply_that_begins_after_the_lifetime_leaves_nothing_to_read():
     store = holding(short(2), readable=400)
-    assert [passed(store, now, short(2)) for now in (300, 400)] == [[(2, "pending")], [(2, "expired")]]
+    assert [passed(store, now, short(2)) for now in (300, 400)] == [[(2, Obstacle.PENDING)], [(2, Obstacle.EXPIRED)]]
 
 
 @pytest.mark.parametrize(("first", "second"), [(5, 8), (8, 5)])
@@ -246,7 +247,7 @@ def test_of_two_writers_the_first_to_reply_makes_the_entry_readable(first, secon
 def test_an_expired_entry_is_written_anew():
     store = holding(long(2))
     assert send(store, 4000, short(2), readable=4005) == -1
-    assert passed(store, 4001, short(2)) == [(2, "pending")]
+    assert passed(store, 4001, short(2)) == [(2, Obstacle.PENDING)]
     assert lives_until(store, 4300, short(2))
 
 
@@ -258,7 +259,7 @@ def test_a_read_in_the_last_second_is_no_new_write():
 
 def test_the_latest_size_of_an_entry_stands():
     store = holding(short(2))
-    send(store, 1, Breakpoint(2, MINUTES_5, 3100))
+    send(store, 1, MarkedPrefix(2, MINUTES_5, 3100))
     assert store.lookup(str, [short(2)], 2).tokens == 3100
 
 
@@ -276,7 +277,7 @@ def test_a_measured_entry_that_is_written_anew_has_a_new_life():
     store = holding(short(2))
     store.measure("2", 2950)
     send(store, 1000, long(2), readable=1005)
-    assert passed(store, 1004, long(2)) == [(2, "pending")]
+    assert passed(store, 1004, long(2)) == [(2, Obstacle.PENDING)]
     assert lives_until(store, 4600, long(2))
 
 
@@ -318,14 +319,14 @@ def test_an_early_keep_alive_shortens_no_life():
     assert lives_until(store, 800, short(2))
 
 
-def test_a_full_store_drops_the_half_that_expires_first():
+def test_a_full_store_drops_what_expires_first():
     store = CacheStore(capacity=5)
     for position, marker in enumerate((long, short, short, long, short)):
         send(store, position, marker(100 * position))
     assert len(store.entries) == 5
     send(store, 5, short(500))
     kept = [position for position in range(0, 600, 100) if hit_at(store, 6, short(position)) == position]
-    assert kept == [0, 300, 500]
+    assert kept == [0, 200, 300, 400, 500]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from ctxpolicy.live.attempt import Account, Attempt
 from ctxpolicy.live.enforcer import Enforcer
 from ctxpolicy.live.terms import Terms
 from ctxpolicy.tokens import TokenCounter
+from ctxpolicy.traffic.conversations import Conversation, Conversations
 from tests.live.support import tool_loop
 from tests.live.test_limits import told
 from tests.policy.test_stated import assumed
@@ -42,18 +43,27 @@ class Bench:
     """An enforcer, and the last attempt that it saw."""
 
     def __init__(self, facts, policy=POLICY, accepted=()):
-        self.simulator = Simulator(facts, COUNTER)
-        self.enforcer = Enforcer(Terms(policy, facts, accepted), facts, COUNTER, PriceList(facts), 10)
+        self.facts, self.conversations = facts, Conversations(Conversation)
+        self.simulator = Simulator(facts, COUNTER, conversations=self.conversations)
+        self.enforcer = Enforcer(Terms(policy, facts, accepted), facts, PriceList(facts), 10)
 
     def answered(self, exchange, *content, message_id=None, **account):
         answered = replace(exchange, response={"content": list(content)}, message_id=message_id)
-        self.enforcer.remember(Attempt(answered, self.simulator.prompt(answered), None, Account(NOON, NOON, **account)))
+        account = Account(NOON, NOON, reply=self.simulator.reply(answered), **account)
+        outcome = self.simulator.observe(answered)
+        self.enforcer.remember(Attempt(answered, outcome.prompt, account), outcome.turn)
 
     def objections(self, exchange, tokens=100, findings=(), others=0, **account):
         """`tokens` is the size that the simulator is taken to predict."""
-        self.attempt = Attempt(exchange, self.simulator.prompt(exchange), None, Account(NOON, NOON, **account))
+        prompt, counted = (
+            self.simulator.prompt(exchange),
+            COUNTER.count(exchange.request, self.facts.model_of(exchange)),
+        )
+        link = self.conversations.place(exchange, prompt).link
+        self.attempt = Attempt(exchange, prompt, Account(NOON, NOON, **account), link, tokens=counted.tokens)
         expected = Outcome("c", predicted=tokens and Tokens(read=tokens), findings=findings)
-        return told(self.enforcer.objections(self.attempt, expected, NOON, others))
+        found = self.enforcer.objections(self.attempt, expected, NOON, others)
+        return told([*self.enforcer.retained_data(exchange), *found])
 
 
 def test_a_request_is_sized_and_its_worst_case_reserved(facts):
@@ -129,12 +139,6 @@ def test_the_oldest_thread_is_forgotten_past_the_capacity_of_ten(facts):
     for number in range(11):
         bench.answered(sending(thread={"type": "create"}), message_id=f"msg_{number}", occupancy=500)
     assert [held_after(bench, facts, f"msg_{number}") for number in (0, 2, 10)] == [0, 500, 500]
-
-
-def test_without_a_prediction_a_request_is_counted(facts):
-    bench, exchange = Bench(facts), sending()
-    bench.objections(exchange, None)
-    assert bench.attempt.tokens == COUNTER.count(exchange.request, facts.model_of(exchange)).tokens
 
 
 @pytest.mark.parametrize(("counted", "growth", "size"), [(200, 30, 230), (200, 0, 200), (200, -1, 77), (10, 30, 77)])

@@ -59,9 +59,9 @@ def test_tasks_queue_in_order_and_a_cancelled_one_gives_up_its_place(api, guarde
             tasks = []
             for number in range(5):
                 tasks.append(asyncio.create_task(client.messages.create(**body(chat(1), max_tokens=10 + number))))
-                while len(guard._slots._taken) + len(guard._slots._waiting) + sum(map(asyncio.Task.done, tasks)) < len(
-                    tasks
-                ):
+                while len(guard._flights.slots._taken) + len(guard._flights.slots._waiting) + sum(
+                    map(asyncio.Task.done, tasks)
+                ) < len(tasks):
                     await asyncio.sleep(0)
             tasks.pop(3).cancel()
             await asyncio.gather(*tasks)

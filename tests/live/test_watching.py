@@ -13,7 +13,7 @@ import pytest
 from ctxpolicy import Guard
 from ctxpolicy.analysis.audit import audit
 from ctxpolicy.core.packet import ROOT
-from ctxpolicy.live import watch
+from ctxpolicy.live import engine
 from ctxpolicy.readers import Log
 from tests.standin import DUMMY_KEY, Reply
 from tests.traffic import body, call, chat, prose, text, tool, user
@@ -38,7 +38,7 @@ def test_a_fault_of_its_own_does_not_break_the_call(api, tmp_path, caplog, monke
     client = api.client(middleware=[Guard(record=tmp_path)])
     assert client.messages.create(**body(chat(1))).content[0].text == "OK"
     assert "could not record" in caplog.text
-    monkeypatch.setattr(watch.Watch, "begin", lambda *_: 1 / 0)
+    monkeypatch.setattr(engine.Engine, "begin", lambda *_: 1 / 0)
     assert client.messages.create(**body(chat(1))).content[0].text == "OK"
     assert "could not check" in caplog.text
 
@@ -176,9 +176,8 @@ def test_processes_append_whole_lines(api, trace):
 
 
 def test_memory_is_bounded(api, monkeypatch):
-    monkeypatch.setattr(watch, "CONVERSATIONS_KEPT", 5)
+    monkeypatch.setattr(engine, "CONVERSATIONS_KEPT", 5)
     client = api.client(middleware=[guard := Guard()])
     for seed in range(20):
         client.messages.create(**body(chat(1, seed)))
-    kept = guard._watch
-    assert len(kept._accounts) == len(kept._simulator._conversations._by_name) == 5
+    assert len(guard._engine._conversations.open) == 5

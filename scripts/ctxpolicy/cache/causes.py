@@ -1,14 +1,15 @@
 """Why a request with a known prompt read less than it could have."""
 
+from bisect import bisect_right
 from typing import NamedTuple
 
-from ctxpolicy.cache.outcome import Outcome, falls_short, pause_text
+from ctxpolicy.cache.outcome import Outcome, falls_short, idle_text
 from ctxpolicy.cache.repeats import Repeat
-from ctxpolicy.cache.store import LOOKBACK, Entry
+from ctxpolicy.cache.store import LOOKBACK, Obstacle, Passed
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.prompt.changes import Change, cacheable_parts
-from ctxpolicy.prompt.prompt import Prompt, lifetime_name
+from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.traffic.conversations import Conversation
 
 UNMARKED_START = "Separate conversations share their start, and no marker stands where it ends."
@@ -16,10 +17,10 @@ CHANGES_BEFORE_HISTORY = (Cause.TOOLS_CHANGED, Cause.SYSTEM_CHANGED, Cause.PARAM
 
 
 class Reason(NamedTuple):
-    """`reachable` is how many tokens would have been read without it."""
+    """`reachable` is how many tokens would have been read without it. None for one that is told though it lost none."""
 
     cause: Cause
-    reachable: int
+    reachable: int | None = None
     path: str | None = None
     detail: str | None = None
     change: Change | None = None
@@ -27,7 +28,7 @@ class Reason(NamedTuple):
 
 
 class Situation(NamedTuple):
-    """`earlier` is the conversation's last request if `continues`, and otherwise one that began much the same.
+    """`earlier` sent the request that this one follows or repeats if `continues`, else one that began much the same.
 
     `passed` are the entries in reach that could not be read, with their part, and `billed` is the recorded usage
     where there is some, else the prediction. `scale` turns estimated sizes into recorded ones. `found_parts` is
@@ -38,7 +39,7 @@ class Situation(NamedTuple):
     earlier: Conversation | None
     continues: bool
     changes: list[Change]
-    passed: list[tuple[int, Entry, str]]
+    passed: list[Passed]
     billed: Tokens
     minimum: int
     time: float | None
@@ -80,7 +81,7 @@ class Situation(NamedTuple):
 
 def judge(outcome: Outcome, situation: Situation, excerpts: bool) -> None:
     read = situation.billed.read
-    reasons = [each for each in _reasons(situation) if each.reachable < 0 or falls_short(read, each.reachable)]
+    reasons = [each for each in _reasons(situation) if each.reachable is None or falls_short(read, each.reachable)]
     if not reasons:
         outcome.cause = Cause.NONE if read or not situation.billed.written else Cause.COLD_START
         return
@@ -88,28 +89,28 @@ def judge(outcome: Outcome, situation: Situation, excerpts: bool) -> None:
     outcome.cause, outcome.path, outcome.detail = first.cause, first.path, first.detail
     outcome.ends_differ = first.ends_differ
     outcome.others = tuple(dict.fromkeys(each.cause for each in reasons if each.cause != first.cause))
-    outcome.lost_tokens = max(0, min(first.reachable, situation.billed.prompt) - read)
+    outcome.lost_tokens = max(0, min(first.reachable or 0, situation.billed.prompt) - read)
     if first.change:
         outcome.change, outcome.excerpt = first.change.kind, first.change.excerpt if excerpts else None
 
 
 def _reasons(situation: Situation) -> list[Reason]:
-    """In order of precedence. A `reachable` of -1 marks a cause that is reported though it lost nothing."""
+    """In order of precedence."""
     prompt, billed = situation.prompt, situation.billed
     changed = list(filter(None, (_by_change(situation, change) for change in situation.changes)))
     if billed.read or billed.written:
         if changed and situation.is_late:
-            changed.append(Reason(Cause.TTL_EXPIRED, -1))
+            changed.append(Reason(Cause.TTL_EXPIRED))
         return [*changed, *_unreadable(situation), *_out_of_reach(situation)]
     if not prompt.markers:
         return [_without_markers(situation)]
     last = max(prompt.markers)
     if (marked := situation.size(last + 1)) < situation.minimum * 1.1:
-        detail = f"About {marked:,} tokens are marked; {prompt.model} caches from {situation.minimum:,}."
-        return [Reason(Cause.BELOW_MINIMUM, -1, prompt.path(last), detail), *changed]
+        detail = f"About {marked:,} tokens are marked; {prompt.frame.model} caches from {situation.minimum:,}."
+        return [Reason(Cause.BELOW_MINIMUM, None, prompt.path(last), detail), *changed]
     repeated = min(marked, situation.repeat.tokens(prompt))
     detail = "The request has a marker, and usage shows no read and no write."
-    return [Reason(Cause.UNEXPLAINED, repeated if repeated >= situation.minimum > 0 else -1, None, detail)]
+    return [Reason(Cause.UNEXPLAINED, repeated if repeated >= situation.minimum > 0 else None, detail=detail)]
 
 
 def _without_markers(situation: Situation) -> Reason:
@@ -117,8 +118,8 @@ def _without_markers(situation: Situation) -> Reason:
     early = next((change for change in situation.changes if change.cause in CHANGES_BEFORE_HISTORY), None)
     if early and situation.continues and not situation.is_late and situation.billed.prompt >= situation.minimum:
         detail = f"No marker is sent, and one after {early.path} would not be read. {early.detail}"
-        return Reason(Cause.NO_MARKER, -1, None, detail, early)
-    return Reason(Cause.NO_MARKER, -1)
+        return Reason(Cause.NO_MARKER, detail=detail, change=early)
+    return Reason(Cause.NO_MARKER)
 
 
 def _by_change(situation: Situation, change: Change) -> Reason | None:
@@ -126,7 +127,7 @@ def _by_change(situation: Situation, change: Change) -> Reason | None:
     if earlier is None or earlier.prompt is None or change.at >= earlier.cached_parts or not prompt.markers:
         return None
     if change.cause == Cause.COMPACTED:
-        return Reason(Cause.COMPACTED, -1, change.path, change.detail, change)
+        return Reason(Cause.COMPACTED, None, change.path, change.detail, change)
     cached = earlier.prompt.parts[: earlier.cached_parts]
     known = {sign for part in cached for sign in (part.loose, part.head, part.tail)}
     unread = prompt.parts[situation.read_parts : max(prompt.markers) + 1]
@@ -134,7 +135,7 @@ def _by_change(situation: Situation, change: Change) -> Reason | None:
     if situation.read_parts:
         reachable = situation.billed.read + round(reusable * situation.scale)
     else:
-        reachable = round((reusable + sum(prompt.leads) * bool(reusable)) * situation.scale)
+        reachable = round((reusable + sum(prompt.frame.leads) * bool(reusable)) * situation.scale)
     reachable = min(reachable, earlier.cached_tokens)
     if not situation.continues:
         # A new conversation with little in common, on another model, or long after, starts cold by right.
@@ -153,30 +154,26 @@ def _by_change(situation: Situation, change: Change) -> Reason | None:
     elif not falls_short(situation.billed.read, reachable):
         # Nothing that followed the change came back, so it cost nothing; it is still why the read fell.
         fell = falls_short(situation.billed.read, earlier.cached_tokens)
-        return Reason(change.cause, -1, change.path, change.detail, change) if fell else None
+        return Reason(change.cause, None, change.path, change.detail, change) if fell else None
     return Reason(change.cause, reachable, change.path, change.detail, change)
 
 
 def _unreadable(situation: Situation) -> list[Reason]:
     reasons = []
-    for at, entry, why in situation.passed:
-        if why == "expired":
-            idle = pause_text((situation.time or 0) - entry.expires + entry.ttl)
-            detail = f"Idle for {idle}, with a lifetime of {lifetime_name(entry.ttl)}."
-            reasons.append(Reason(Cause.TTL_EXPIRED, entry.tokens, None, detail))
-        elif why == "pending":
+    for at, entry, obstacle in sorted(situation.passed, key=lambda passed: passed.obstacle):
+        if obstacle is Obstacle.EXPIRED:
+            detail = idle_text((situation.time or 0) - entry.expires + entry.ttl, entry.ttl)
+            reasons.append(Reason(Cause.TTL_EXPIRED, entry.tokens, detail=detail))
+        elif obstacle is Obstacle.PENDING:
             reasons.append(Reason(Cause.CONCURRENT_WRITE, entry.tokens))
         else:
-            detail = "A later breakpoint asks for 1 hour, so the 5-minute entry here was written again."
+            detail = "A later marker asks for 1 hour, so the 5-minute entry here was written again."
             reasons.append(Reason(Cause.PARAMS_CHANGED, entry.tokens, situation.prompt.path(at), detail))
-    return sorted(
-        reasons,
-        key=lambda reason: (Cause.PARAMS_CHANGED, Cause.TTL_EXPIRED, Cause.CONCURRENT_WRITE).index(reason.cause),
-    )
+    return reasons
 
 
 def _out_of_reach(situation: Situation) -> list[Reason]:
-    """The previous entry is an intact prefix of this prompt, and no breakpoint looks back as far as it."""
+    """The previous entry is an intact prefix of this prompt, and no marker looks back as far as it."""
     earlier, prompt = situation.earlier, situation.prompt
     if not earlier or not prompt.markers or not 0 < earlier.cached_parts <= situation.shared:
         return []
@@ -184,11 +181,12 @@ def _out_of_reach(situation: Situation) -> list[Reason]:
     later = [at for at in prompt.markers if at >= end]
     if not later:
         detail = "No marker stands at or after the end of what the previous request cached."
-        return [Reason(Cause.NO_MARKER, earlier.cached_tokens, prompt.path(end), detail)] * situation.continues
-    distance = sum(end < at <= later[0] for at in prompt.positions(prompt.markers))
+        return [Reason(Cause.NO_MARKER, earlier.cached_tokens, prompt.path(end), detail)] if situation.continues else []
+    positions = prompt.positions(prompt.markers)
+    distance = bisect_right(positions, later[0]) - bisect_right(positions, end)
     if distance < LOOKBACK:
         return []
-    detail = f"The last entry lies {distance} positions before the next breakpoint, which tries {LOOKBACK}."
+    detail = f"The last entry lies {distance} positions before the next marker, which tries {LOOKBACK}."
     reasons = [Reason(Cause.LOOKBACK_EXCEEDED, earlier.cached_tokens, prompt.path(later[0]), detail)]
     if situation.is_late:
         reasons.insert(0, Reason(Cause.TTL_EXPIRED, earlier.cached_tokens))

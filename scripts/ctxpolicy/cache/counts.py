@@ -1,11 +1,10 @@
 """The cache's behaviour where a log has usage and times but no prompts."""
 
-from ctxpolicy.cache.outcome import SLACK_TOKENS, Outcome, falls_short, pause_text
+from ctxpolicy.cache.outcome import SLACK_TOKENS, Outcome, falls_short, idle_text
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
-from ctxpolicy.prompt.prompt import lifetime_name
 from ctxpolicy.request.markers import TTL_1H, TTL_5M
 from ctxpolicy.traffic.conversations import Conversation
 
@@ -122,7 +121,7 @@ def _explain(outcome: Outcome, exchange: Exchange, last: Conversation, same_mode
         outcome.others = () if alive else (Cause.TTL_EXPIRED,)
     elif not alive:
         outcome.cause = Cause.TTL_EXPIRED
-        outcome.detail = f"Idle for {pause_text(outcome.idle or 0)}, with a lifetime of {lifetime_name(last.ttl)}."
+        outcome.detail = idle_text(outcome.idle or 0, last.ttl)
     elif last.is_pending_at(exchange.time):
         outcome.cause = Cause.CONCURRENT_WRITE
     else:

@@ -7,6 +7,8 @@ from ctxpolicy.core.causes import Cause, ChangeKind
 from ctxpolicy.core.findings import Finding
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.request.markers import TTL_1H
+from ctxpolicy.traffic.turns import Turn
 
 # A read this close to what was cached is a hit: the API's counts shift by a few tokens between requests.
 SLACK_TOKENS = 64
@@ -51,6 +53,7 @@ class Outcome:
     detail: str | None = None
     findings: tuple[Finding, ...] = ()
     prompt: Prompt | None = None
+    turn: Turn | None = None
     excerpt: str | None = None
     unmarked_tokens: int = 0
     # What repeats is followed by something else each time, so a marker at the very end would never be read.
@@ -76,5 +79,6 @@ def falls_short(read: int, expected: int) -> bool:
     return expected - read > max(SLACK_TOKENS, expected * _SLACK_SHARE)
 
 
-def pause_text(seconds: float) -> str:
-    return f"{seconds / 3600:,.1f} hours" if seconds >= 7200 else f"{seconds / 60:.1f} minutes"
+def idle_text(seconds: float, ttl: int) -> str:
+    pause = f"{seconds / 3600:,.1f} hours" if seconds >= 7200 else f"{seconds / 60:.1f} minutes"
+    return f"Idle for {pause}, with a lifetime of {'1 hour' if ttl == TTL_1H else '5 minutes'}."

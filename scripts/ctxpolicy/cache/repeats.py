@@ -1,14 +1,16 @@
 """Every prefix that was sent lately, marked or not: what the cache would hold if each block had a marker."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import repeat
 from math import inf
 from typing import NamedTuple
 
+from ctxpolicy.core.recent import Recent
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_5M
 
-PREFIXES_KEPT = 50_000
+PREFIXES_KEPT = 100_000
 
 
 class Repeat(NamedTuple):
@@ -26,6 +28,7 @@ class Repeat(NamedTuple):
 
 
 class _Sending(NamedTuple):
+    number: int
     readable: float
     expires: float
     parts: int
@@ -33,16 +36,11 @@ class _Sending(NamedTuple):
 
 
 class Repeats:
-    """A time of None is unknown, as in the store. The older half is forgotten when room runs out."""
+    """A time of None is unknown, as in the store."""
 
     def __init__(self, capacity: int = PREFIXES_KEPT) -> None:
-        self._capacity = capacity
-        self._recent: dict[int, _Sending] = {}
-        self._older: dict[int, _Sending] = {}
-
-    @property
-    def is_empty(self) -> bool:
-        return not self._recent
+        self._sendings: Recent[int, _Sending] = Recent(capacity, last_use=lambda sending: sending.number)
+        self.requests = 0
 
     def longest(self, prompt: Prompt, now: float | None, answered_parts: int) -> Repeat:
         """The longest prefix that a marker in the right place would have made readable.
@@ -52,7 +50,7 @@ class Repeats:
         parts = self._readable_parts(prompt.keys, now, answered_parts)
         while parts and not prompt.parts[parts - 1].markable:
             parts -= 1
-        sending = self._find(prompt.keys[parts - 1]) if parts else None
+        sending = self._sendings.get(prompt.keys[parts - 1]) if parts else None
         return Repeat(parts, sending.scale, sending.parts == parts) if sending else Repeat()
 
     def add(self, prompt: Prompt, scale: float, now: float | None, readable: float | None) -> None:
@@ -61,23 +59,21 @@ class Repeats:
         expires = inf if now is None else now + next(reversed(prompt.markers.values()), TTL_5M)
         ready = -inf if now is None or readable is None else readable
         known = self._readable_parts(keys, now)
-        first_new = self._find(keys[known]) if known < len(keys) else None
+        first_new = self._sendings.get(keys[known]) if known < len(keys) else None
         if first_new and now is not None and now <= first_new.expires:
             # Of several requests sent at once, the first to be answered makes what they share readable.
             ready = min(ready, first_new.readable)
-        if len(self._recent) >= self._capacity:
-            self._older, self._recent = self._recent, {}
-        self._recent.update(zip(keys[:known], repeat(_Sending(-inf, expires, len(keys), scale))))
-        self._recent.update(zip(keys[known:], repeat(_Sending(ready, expires, len(keys), scale))))
+        self.requests += 1
+        again = _Sending(self.requests, -inf, expires, len(keys), scale)
+        self._sendings.update(zip(keys[:known], repeat(again)))
+        self._sendings.update(zip(keys[known:], repeat(_Sending(self.requests, ready, expires, len(keys), scale))))
+        self._sendings.trim()
 
-    def _find(self, key: int) -> _Sending | None:
-        return self._recent.get(key) or self._older.get(key)
-
-    def _readable_parts(self, keys: list[int], now: float | None, answered_parts: int = 0) -> int:
+    def _readable_parts(self, keys: Sequence[int], now: float | None, answered_parts: int = 0) -> int:
         """Found by halving, since whoever sent a prefix sent every shorter one too."""
 
         def is_out_of_reach(at: int) -> bool:
-            sending = self._find(keys[at])
+            sending = self._sendings.get(keys[at])
             if sending is None or now is None:
                 return sending is None
             return now > sending.expires or (now < sending.readable and at >= answered_parts)

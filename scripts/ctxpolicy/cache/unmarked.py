@@ -1,11 +1,10 @@
 """What a request with a known prompt paid for again because no marker covered it."""
 
-from itertools import takewhile
-
 from ctxpolicy.cache.causes import CHANGES_BEFORE_HISTORY, Situation
 from ctxpolicy.cache.outcome import NO_OTHER_CAUSE, Outcome, falls_short
 from ctxpolicy.cache.repeats import Repeat
 from ctxpolicy.core.causes import Cause
+from ctxpolicy.prompt.prompt import shared_length
 
 
 def add_unmarked(outcome: Outcome, situation: Situation, held_parts: int) -> None:
@@ -54,10 +53,10 @@ def _repeat_but_for_the_change(situation: Situation) -> Repeat:
     if earlier is None or not situation.continues or situation.is_late:
         return Repeat()
     old = earlier.prompt
-    if old is None or old.model != new.model:
+    if old is None or old.frame.model != new.frame.model:
         return Repeat()
     if earlier.is_pending_at(situation.time) and not earlier.parts_answered_in(new):
         return Repeat()
-    pairs = zip(old.digests[old.static :], new.digests[new.static :], strict=False)
-    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    histories = ([part.digest for part in side.parts[side.static :]] for side in (old, new))
+    same = shared_length(*histories)
     return Repeat(new.static + same, situation.scale) if same else Repeat()

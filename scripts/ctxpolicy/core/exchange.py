@@ -120,13 +120,18 @@ class Exchange:
     @property
     def first_call(self) -> Tokens | None:
         """The usage of the prompt as it was sent. None also where server tools made usage a sum of several passes."""
-        if self.usage is None:
+        usage = self.usage
+        if usage is None or self.sums_several_passes:
             return None
-        if len(self.usage.iterations) < 2:
-            blocks = as_list(dig(self.response, "content"))
-            if any(dig(block, "type") in SERVER_CALLS for block in blocks):
-                return None
-        return self.usage.calls[0].tokens
+        return usage.iterations[0].tokens if usage.iterations else usage.tokens
+
+    @property
+    def sums_several_passes(self) -> bool:
+        """Server tools ran, and usage does not list the model's calls apart."""
+        blocks = self.response and self.response.get("content")
+        if not blocks or self.usage is None or len(self.usage.iterations) > 1:
+            return False
+        return any(dig(block, "type") in SERVER_CALLS for block in as_list(blocks))
 
     @property
     def readable_time(self) -> float | None:

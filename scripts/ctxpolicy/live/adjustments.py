@@ -1,5 +1,6 @@
 """What the guard changes in a request."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
@@ -39,17 +40,17 @@ class Adjustments(NamedTuple):
 
 
 class Adjuster:
-    """Remembers the adjustments behind the latest `capacity` tokens. It takes no lock."""
+    """Remembers the adjustments behind the latest `capacity` tokens."""
 
     def __init__(self, terms: Terms, facts: Facts, reporter: Reporter, capacity: int) -> None:
         self._terms, self._facts, self._reporter = terms, facts, reporter
-        self._by_token: Recent[int, Adjustments] = Recent(capacity)
+        self._by_token: Recent[str, Adjustments] = Recent(capacity)
 
     def choose(self, exchange: Exchange, drops_summaries: bool) -> Adjustments:
-        """Diagnostics are left to the caller, who knows the conversation's last reply."""
+        """The caller, who finds the conversation, fills in the last reply's id in the diagnostics."""
         request, caching = exchange.params, self._terms.policy["caching"]
-        if (token := continuation_token(request)) and hash(token) in self._by_token:
-            return self._by_token[hash(token)]
+        if (token := continuation_token(request)) and (earned_with := self._by_token.get(token)):
+            return earned_with
         # A credit was earned on another model. If that was the policy's, this guard would have seen the token.
         if not self._terms.governs(exchange) or request.get("fallback_credit_token"):
             return Adjustments()
@@ -58,22 +59,30 @@ class Adjuster:
             # Another process sent the request that this one resumes, and had no partial reply to mark.
             end = End(end.messages - 1)
         edits = self._edits(exchange, drops_summaries)
-        return Adjustments(None if caching["mode"] == "as_sent" else caching, end, edits, self._betas(exchange, edits))
+        adds_diagnostics = self._terms.adds_diagnostics and "diagnostics" not in request and not token
+        return Adjustments(
+            caching=None if caching["mode"] == "as_sent" else caching,
+            end=end,
+            edits=edits,
+            betas=self._betas(exchange, edits),
+            diagnostics={"previous_message_id": None} if adds_diagnostics else None,
+        )
 
-    def apply(self, adjustments: Adjustments, exchange: Exchange) -> None:
-        """Give the exchange a changed copy of its request, or leave it the same object if nothing changes."""
-        request, exchange.marked_by_guard = exchange.params, adjustments.caching is not None
+    def applied(self, adjustments: Adjustments, written: Exchange) -> Exchange:
+        """A copy, whose request is the same object if nothing changes."""
+        request, exchange = written.params, replace(written, marked_by_guard=adjustments.caching is not None)
         if adjustments.caching:
             request = _marked(request, adjustments.caching, adjustments.end)
         if adjustments.diagnostics:
             request = request | {"diagnostics": adjustments.diagnostics}
         exchange.request = sparing(with_edits(request, list(adjustments.edits)), self._terms.retention)
         exchange.betas = tuple(dict.fromkeys((*(exchange.betas or ()), *adjustments.betas)))
+        return exchange
 
     def remember(self, adjustments: Adjustments, response: JsonObject | None) -> None:
         details = dig(response, "stop_details")
         if token := as_text(dig(details, "resumption", "token")) or as_text(dig(details, "fallback_credit_token")):
-            self._by_token.put(hash(token), adjustments)
+            self._by_token.put(token, adjustments)
 
     def _edits(self, exchange: Exchange, drops_summaries: bool) -> tuple[JsonObject, ...]:
         edits = []

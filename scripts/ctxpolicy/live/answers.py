@@ -1,44 +1,23 @@
-"""A model's reply, reduced to what lets us know it again when a later request sends it back."""
+"""How much a reply held, to tell whether a later request sends all of it back."""
 
-from collections.abc import Iterator
 from itertools import count, takewhile
 from typing import NamedTuple
 
-from ctxpolicy.core.exchange import BYTES_A_TOKEN, Exchange
+from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import as_list, as_object, as_text, dig
-from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.blocks import THINKING_TYPES, blocks_at, role_at
 
 _OPENING_CHARACTERS = 32
-# Shorter exchanges, such as "Thanks" and "You are welcome", turn up in unrelated conversations.
-_DISTINCTIVE_TOKENS = 25
 
 
 class Answer(NamedTuple):
-    """Text is taken without its white space and block boundaries, which applications often change.
-
-    `thoughts` is the number of its thinking blocks.
-    """
+    """Text is taken without its white space and block boundaries, which applications often change."""
 
     opening: str = ""
     length: int = 0
-    text_hash: int = 0
     calls: frozenset[str] = frozenset()
-    thoughts: int = 0
+    thinking_blocks: int = 0
     was_streamed: bool = False
-
-    def mark(self, prompt: Prompt, start: int) -> int | None:
-        """Names this reply, which begins at part `start`. None if another conversation might have the same.
-
-        A call's id is unique. A text may be a stock answer, so what it answers counts too.
-        """
-        if self.calls:
-            return hash(self.calls)
-        tokens = self.length // BYTES_A_TOKEN
-        for at in reversed(range(prompt.static, start) if self.length else ()):
-            if (tokens := tokens + prompt.parts[at].tokens) >= _DISTINCTIVE_TOKENS:
-                return hash((self.text_hash, *(part.loose for part in prompt.parts[at:start])))
-        return None
 
     def is_recognised_in(self, returned: "Answer") -> bool:
         opens_alike = bool(returned.opening) and self.opening.startswith(returned.opening)
@@ -66,20 +45,9 @@ def answer_at(exchange: Exchange, index: int) -> Answer:
     return _answer([block.value for each in run for block in blocks_at(messages, each)])
 
 
-def reply_starts(prompt: Prompt) -> Iterator[int]:
-    """The first part of each reply that follows a question, the latest first."""
-    parts, places = prompt.parts, reversed(range(prompt.static + 1, len(prompt.parts)))
-    return (at for at in places if parts[at].role == "assistant" and parts[at - 1].role != "assistant")
-
-
-def latest_mark(exchange: Exchange, prompt: Prompt) -> int | None:
-    start = next(reply_starts(prompt), None)
-    return None if start is None else answer_at(exchange, prompt.indexes[start]).mark(prompt, start)
-
-
 def _answer(content: list[object]) -> Answer:
     blocks = list(map(as_object, content))
     text = "".join(word for block in blocks for word in as_text(block.get("text")).split())
     calls = frozenset(as_text(block.get("id")) for block in blocks if block.get("type") == "tool_use")
     thoughts = sum(block.get("type") in THINKING_TYPES for block in blocks)
-    return Answer(text[:_OPENING_CHARACTERS], len(text), hash(text), calls, thoughts)
+    return Answer(text[:_OPENING_CHARACTERS], len(text), calls, thoughts)

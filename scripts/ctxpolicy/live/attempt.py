@@ -1,4 +1,4 @@
-"""One request on its way through the guard, and the account of its conversation."""
+"""One request on its way through the engine, and the account of its conversation."""
 
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -6,37 +6,35 @@ from decimal import Decimal
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding
 from ctxpolicy.live.adjustments import Adjustments
-from ctxpolicy.live.answers import Answer
 from ctxpolicy.policy import observed
 from ctxpolicy.policy.spelling import COMPACT
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.traffic.conversations import Conversation
+from ctxpolicy.traffic.turns import Link
 
 # The API counts a prompt for itself, so one that our estimate puts a little under a trigger may still reach it.
 _NEAR_TRIGGER = 0.9
 
 
-@dataclass(slots=True)
-class Account:
-    """`occupancy` and `output` are what the last reply reported, and `estimate` is our own size of that request.
-
-    `open_turns` are the requests in flight, and `reserved_usd` the most that they can still cost. `unfinished` is a
-    hash of the last prompt, if its reply broke off.
-    """
+@dataclass(slots=True, eq=False)
+class Account(Conversation):
+    """A conversation with what its bounds are checked against. Keep-alives count only towards `usd`."""
 
     started: float
     last_start: float
     turns: int = 0
-    open_turns: int = 0
-    usd: Decimal = Decimal()
-    reserved_usd: Decimal = Decimal()
-    compactions: int = 0
     pauses: int = 0
+    usd: Decimal = Decimal()
+    # The requests in flight, and the most that they can still cost.
+    open_turns: int = 0
+    reserved_usd: Decimal = Decimal()
+    # What the last reply reported, and our own size of its request.
     occupancy: int = 0
     output: int = 0
     estimate: int = 0
     message_id: str | None = None
-    unfinished: int | None = None
+    # The last reply broke off, so a retry takes its turn.
+    is_unfinished: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -44,20 +42,18 @@ class Attempt:
     """`exchange` holds the request as it is sent, and `tokens` the room that it takes in the window.
 
     `doubts` are the errors that our rules found in it, which are told once the API has answered. `is_warming` marks
-    the guard's own requests.
+    the engine's own requests.
     """
 
     exchange: Exchange
     prompt: Prompt | None
-    conversation: Conversation
     account: Account
+    link: Link | None = None
     adjustments: Adjustments = field(default_factory=Adjustments)
-    answer: Answer = field(default_factory=Answer)
     doubts: list[Finding] = field(default_factory=list)
     tokens: int = 0
     reserved_usd: Decimal = Decimal()
     is_warming: bool = False
-    is_open: bool = True
 
     @property
     def compacts(self) -> bool:

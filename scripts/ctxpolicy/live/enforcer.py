@@ -24,26 +24,26 @@ from ctxpolicy.policy.spelling import CLEAR_TOOL_USES
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.blocks import tool_blocks
 from ctxpolicy.request.features import features_of
-from ctxpolicy.tokens import TokenCounter
+from ctxpolicy.traffic.turns import Turn
 
 # The quick count is within this factor of the API's for 95 prompts in 100, and the reserve must not fall short.
 _COUNTING_ERROR = 1.25
 
 
 class Enforcer:
-    """Of the findings that it gives, the errors block a request. It takes no lock."""
+    """Of the findings that it gives, the errors block a request. Only `retained_data` is safe without a lock."""
 
-    def __init__(self, terms: Terms, facts: Facts, counter: TokenCounter, prices: PriceList, capacity: int) -> None:
-        self._terms, self._facts, self._counter, self._prices = terms, facts, counter, prices
-        self._keeper = Keeper(terms.retention, capacity)
+    def __init__(self, terms: Terms, facts: Facts, prices: PriceList, capacity: int) -> None:
+        self._terms, self._facts, self._prices = terms, facts, prices
+        self._keeper = Keeper(terms.retention)
         # By reply: the tokens of the history that a thread holds after it.
         self._thread_sizes: Recent[str, int] = Recent(capacity)
 
-    def remember(self, attempt: Attempt) -> None:
+    def remember(self, attempt: Attempt, turn: Turn | None) -> None:
         """For a request that the API answered, once its account is up to date."""
         exchange, account = attempt.exchange, attempt.account
-        if attempt.prompt:
-            self._keeper.remember(exchange, attempt.prompt, attempt.answer)
+        if turn and attempt.prompt:
+            self._keeper.remember(turn, exchange, attempt.prompt, account.reply.has_summary)
         if exchange.message_id and exchange.params.get("thread"):
             self._thread_sizes.put(exchange.message_id, account.occupancy + account.output)
 
@@ -53,9 +53,9 @@ class Enforcer:
         attempt.tokens = self._occupancy(attempt, expected)
         usd = self.reserve_for(attempt)
         attempt.reserved_usd = usd or Decimal()
-        found = [*self.retained_data(exchange), *self._unknown_tools(exchange)]
+        found = list(self._unknown_tools(exchange))
         if attempt.prompt:
-            found += self._lost_history(exchange, attempt.prompt, expected)
+            found += self._lost_history(attempt, attempt.prompt, expected)
             found += self._lost_to_compaction(exchange, attempt.prompt) if attempt.may_compact else ()
         if terms.governs(exchange):
             found += overflow(terms, self._ledger(attempt), attempt.compacts)
@@ -84,10 +84,10 @@ class Enforcer:
             else:
                 yield found
 
-    def _lost_history(self, exchange: Exchange, prompt: Prompt, expected: Outcome) -> list[Finding]:
+    def _lost_history(self, attempt: Attempt, prompt: Prompt, expected: Outcome) -> list[Finding]:
         misses_summary = any(found.code == "compaction_block_lost" for found in expected.findings)
-        sees_old_thinking = bool(self._facts.model_of(exchange).get("keeps_old_thinking"))
-        return self._keeper.objections(exchange, prompt, Sight(misses_summary, sees_old_thinking))
+        sees_old_thinking = bool(self._facts.model_of(attempt.exchange).get("keeps_old_thinking"))
+        return self._keeper.objections(attempt.exchange, prompt, attempt.link, Sight(misses_summary, sees_old_thinking))
 
     def _lost_to_compaction(self, exchange: Exchange, prompt: Prompt) -> Iterator[Finding]:
         summary = observed.compaction(exchange.params)
@@ -113,8 +113,9 @@ class Enforcer:
         """Where the server holds, fetches or clears part of the prompt, go by what the last reply counted."""
         exchange, account = attempt.exchange, attempt.account
         if attempt.prompt is None or expected.predicted is None:
-            added = self._counter.count(exchange.params, self._facts.model_of(exchange)).tokens
-            return added + self._thread_sizes.get(as_text(dig(exchange.params, "thread", "previous_message_id")), 0)
+            # The engine counted the messages that this request adds to its thread.
+            held = self._thread_sizes.get(as_text(dig(exchange.params, "thread", "previous_message_id")), 0)
+            return attempt.tokens + held
         growth = attempt.prompt.total - account.estimate
         if account.estimate and observed.edit_of(exchange.params, CLEAR_TOOL_USES):
             return min(attempt.prompt.total, account.occupancy + max(0, growth))

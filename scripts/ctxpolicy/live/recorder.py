@@ -5,7 +5,6 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
-from ctxpolicy.analysis.audit.replies import is_too_long
 from ctxpolicy.core.credentials import without_credentials
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.files import read_head
@@ -14,6 +13,7 @@ from ctxpolicy.prompt.fingerprint import fingerprint_of
 from ctxpolicy.prompt.parts import Digests
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.readers import trace_line
+from ctxpolicy.traffic.replies import STORED_KEYS, is_too_long, reply_of
 
 _PRIVATE = 0o600
 _OPENING = b'{"trace_version"'
@@ -40,7 +40,10 @@ def append(path: Path, exchange: Exchange, prompt: Prompt | None, digests: Diges
         kept = replace(exchange, request=without_credentials(request), response=without_credentials(exchange.response))
     else:
         reply = exchange.response and _without_text(exchange.response)
-        kept = replace(exchange, request=None, fingerprint=fingerprint_of(prompt, request, digests), response=reply)
+        fingerprint = fingerprint_of(prompt, request, digests)
+        if prompt and (keys := reply_of(exchange, digests).keys):
+            fingerprint[STORED_KEYS] = keys
+        kept = replace(exchange, request=None, fingerprint=fingerprint, response=reply)
     line = trace_line(kept).encode()
     # Opened for each line, so that the file can be rotated. One write in append mode is never interleaved.
     with open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags, _PRIVATE)) as file:

@@ -1,13 +1,16 @@
 """What the guard tells the logger `ctxpolicy`."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.display import plain
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, catalogue
+from ctxpolicy.core.recent import Recent
+from ctxpolicy.live.errors import RequestBlocked
 
 log = logging.getLogger("ctxpolicy")
 _REMEMBERED = 1000
@@ -19,7 +22,7 @@ class Reporter:
     """Tells each finding once, since most come back on every turn."""
 
     def __init__(self) -> None:
-        self._told: set[tuple[str, str, str]] = set()
+        self._told: Recent[tuple[str, str, str], bool] = Recent(_REMEMBERED)
 
     def findings(self, findings: Iterable[Finding], answered: Exchange | None = None) -> None:
         """An error is told beside the API's answer, since a 200 there means that one of our facts has aged."""
@@ -27,9 +30,7 @@ class Reporter:
             answer = _answer(answered) if answered and found.severity == "error" else ""
             if (key := (found.code, found.path, answer)) in self._told:
                 continue
-            if len(self._told) >= _REMEMBERED:
-                self._told.clear()
-            self._told.add(key)
+            self._told.put(key, True)
             level = logging.INFO if found.severity == "gap" else logging.WARNING
             log.log(
                 level, "%s", plain(f"{found.severity} {found.code} at {found.path or '/'}: {found.message}{answer}")
@@ -46,3 +47,16 @@ class Reporter:
 
 def _answer(exchange: Exchange) -> str:
     return " The API gave no answer." if exchange.status is None else f" The API answered {exchange.status}."
+
+
+@contextmanager
+def survived(job: str, enforcing: bool = False) -> Iterator[None]:
+    """A fault of the guard's own is logged, and the call goes on."""
+    try:
+        yield
+    except RequestBlocked:
+        raise
+    except Exception as error:
+        if enforcing:
+            raise
+        log.error("could not %s: %r", job, error)

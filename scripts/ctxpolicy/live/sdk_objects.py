@@ -8,12 +8,11 @@ import httpx2
 from anthropic import APIRequest
 
 from ctxpolicy.core.exchange import DEFAULT_PROVIDER, SDK_CLIENTS, Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.wire.bodies import complete
+from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text
 from ctxpolicy.wire.codings import decode
 from ctxpolicy.wire.http import Call, exchange_of, kept_headers
 from ctxpolicy.wire.parsing import Unreadable, parse_object
-from ctxpolicy.wire.reading import Defaults, Reading
+from ctxpolicy.wire.reading import Defaults
 from ctxpolicy.wire.stream import StreamAccumulator
 from ctxpolicy.wire.urls import region_of
 
@@ -61,7 +60,8 @@ def drops_summaries(request: APIRequest) -> bool:
     return _headers(request).get("x-stainless-stream-helper") == "messages"
 
 
-def request_for(original: APIRequest, body: JsonObject, betas: tuple[str, ...] | None) -> APIRequest:
+def request_for(original: APIRequest, exchange: Exchange) -> APIRequest:
+    body, betas = exchange.params, exchange.betas
     # `copy` would deep-copy the old body only to throw it away.
     bare = copy(original)
     bare.options = copy(original.options)
@@ -72,9 +72,9 @@ def request_for(original: APIRequest, body: JsonObject, betas: tuple[str, ...] |
     return changed
 
 
-def own_request(original: APIRequest, body: JsonObject) -> APIRequest:
+def own_request(original: APIRequest, exchange: Exchange) -> APIRequest:
     """One of the guard's. Without the SDK's `beta` mark, its middleware neither resumes it nor retries it elsewhere."""
-    own = request_for(original, body, None)
+    own = request_for(original, exchange)
     own.options.qualifiers = None
     return own
 
@@ -108,14 +108,3 @@ def body_of(response: httpx2.Response, exchange: Exchange, now: float) -> Body:
     if response.is_closed:
         body.feed(response.content)
     return body
-
-
-def note_body(exchange: Exchange, body: JsonObject | None) -> None:
-    exchange.response = body if body and (body.get("usage") or body.get("error")) else {"error": {"type": "no_reply"}}
-    label = exchange.id
-    complete(exchange, Reading())
-    # The SDK's fallback middleware, listed after the guard, hands on the usage of the model that answered.
-    fell_back = any(dig(block, "type") == "fallback" for block in as_list(exchange.response.get("content")))
-    if fell_back and exchange.usage and not exchange.usage.iterations:
-        exchange.model = as_text(exchange.response.get("model")) or exchange.model
-    exchange.id = label or as_text(exchange.response.get("id"))

@@ -1,39 +1,40 @@
 """Shows the guard a response's bytes as the caller reads them."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import httpx2
 
 
 class Tee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    """`done` runs once the body is read, fails or is closed, and may run more than once."""
+    """`done` runs once the body is read, fails or is closed, and may run more than once.
+
+    The iterators have no `finally`, since the collector closes a dropped one at any moment, even under a lock of ours.
+    """
 
     def __init__(self, stream: Any, feed: Callable[[bytes], None], done: Callable[[], None]) -> None:
         self._stream, self._feed, self._done = stream, feed, done
 
     def __iter__(self) -> Iterator[bytes]:
-        with self._reading():
+        try:
             for chunk in self._stream:
                 self._feed(chunk)
                 yield chunk
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        with self._reading():
-            async for chunk in self._stream:
-                self._feed(chunk)
-                yield chunk
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        # No `finally`: the collector closes a dropped iterator at any moment, even while the guard holds its lock.
-        try:
-            yield
         except Exception:
             self._done()
             raise
         self._done()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._stream:
+                self._feed(chunk)
+                yield chunk
+        except Exception:
+            await off_the_loop(self._done)
+            raise
+        await off_the_loop(self._done)
 
     def close(self) -> None:
         try:
@@ -45,4 +46,9 @@ class Tee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         try:
             await self._stream.aclose()
         finally:
-            self._done()
+            await off_the_loop(self._done)
+
+
+async def off_the_loop(job: Callable[[], None]) -> None:
+    """Run the job in a thread, and to its end even if the task that waits for it is cancelled."""
+    await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, job))

@@ -1,13 +1,21 @@
 """What a policy lets the guard do. Only what a person stated may block a call or add an edit to it."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Mapping
 from decimal import Decimal
+from pathlib import Path
+from typing import Any, cast
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import Facts
+from ctxpolicy.live.errors import PolicyRefused
+from ctxpolicy.live.reporter import Reporter
 from ctxpolicy.policy.shape import VERBATIM, Policy
 from ctxpolicy.policy.spelling import EDIT_PATHS, context_edits
 from ctxpolicy.policy.stated import is_stated, stated_bounds, stops_overflow
+from ctxpolicy.policy.validator import read_policy, validate
+
+PolicySource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class Terms:
@@ -30,3 +38,13 @@ class Terms:
     def governs(self, exchange: Exchange) -> bool:
         """Markers, edits and the ledger suit one model. Bounds and retention hold for all."""
         return self._facts.model_of(exchange).id == self._model
+
+
+def approved_terms(source: PolicySource, facts: Facts, accepted_gaps: Collection[str]) -> Terms:
+    """Raises `PolicyRefused` unless the validator approves, or has only gaps that are accepted."""
+    document = dict(source) if isinstance(source, Mapping) else read_policy(Path(source))
+    verdict = validate(document, facts)
+    if faults := verdict.errors or [gap.as_finding() for gap in verdict.unaccepted(accepted_gaps)]:
+        raise PolicyRefused(faults)
+    Reporter().findings(verdict.findings)
+    return Terms(cast(Policy, document), facts, accepted_gaps)

@@ -5,6 +5,15 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import as_list, dig
+from ctxpolicy.core.recent import Recent
+from ctxpolicy.core.usage import Tokens, Usage
+from ctxpolicy.facts.pricing import PriceList
+from ctxpolicy.live.attempt import Attempt
+from ctxpolicy.policy.apply import keep_alive_count
+from ctxpolicy.policy.shape import KeepAlive
+
 MAX_PENDING = 1000
 # A keep-alive later than this, as after the machine slept, would find the entry gone and pay for a write.
 _LATE_SECONDS = 8
@@ -80,20 +89,40 @@ class KeepAlives:
 
 
 class Prewarms:
-    """Which shared prefixes are warm. It takes no lock."""
+    """Which shared prefixes are warm."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[float, Future[None]]] = {}
+        self._known: Recent[int, tuple[float, Future[None]]] = Recent(MAX_PENDING)
+        self._lock = threading.Lock()
 
     def claim(self, key: int, now: float, ttl: int) -> tuple[Future[None], bool]:
         """What to wait for, and whether the caller is the one who must send the pre-warm and then resolve it."""
-        expires, ready = self._known.pop(key, (now, None))
-        is_first = ready is None or now > expires
-        if ready is None or is_first:
-            ready = Future()
-            # A waiter that is cancelled must not cancel it for the others.
-            ready.set_running_or_notify_cancel()
-        if len(self._known) >= MAX_PENDING:
-            del self._known[next(iter(self._known))]
-        self._known[key] = (now + ttl, ready)
+        with self._lock:
+            expires, ready = self._known.get(key, (now, None))
+            is_first = ready is None or now > expires
+            if ready is None or is_first:
+                ready = Future()
+                # A waiter that is cancelled must not cancel it for the others.
+                ready.set_running_or_notify_cancel()
+            self._known.put(key, (now + ttl, ready))
         return ready, is_first
+
+
+def keep_alives_after(attempt: Attempt, renewal: KeepAlive, prices: PriceList) -> int:
+    """The most that may follow a request that has ended."""
+    exchange, usage, prompt = attempt.exchange, attempt.exchange.usage, attempt.prompt
+    if not (usage and prompt and prompt.markers):
+        return 0
+    tokens, lifetime = usage.context, prompt.markers[max(prompt.markers)]
+    cached = tokens.read + tokens.written
+    usd_each = prices.usd(exchange, Usage(Tokens(tokens.uncached, cached)))
+    if not (cached and usd_each and renewal["interval_seconds"] < lifetime and _may_repeat(exchange, usage)):
+        return 0
+    return keep_alive_count(renewal, exchange.stop_reason, attempt.account.pauses, tokens.prompt, usd_each)
+
+
+def _may_repeat(exchange: Exchange, usage: Usage) -> bool:
+    """A prompt that was summarised would be summarised again. After a refusal, no later request wants its entry."""
+    kinds = {dig(block, "type") for block in as_list(dig(exchange.response, "content"))}
+    kinds.update(call.kind for call in usage.iterations)
+    return exchange.stop_reason not in (None, "refusal") and kinds.isdisjoint(("compaction", "fallback"))

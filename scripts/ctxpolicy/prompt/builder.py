@@ -1,15 +1,18 @@
-"""Turns requests into prompts. A conversation repeats its history, so each distinct message is worked out once."""
+"""Turns requests into prompts. A conversation repeats its history, so each prompt extends the one before it."""
 
 import json
-from collections.abc import Hashable, Iterable
-from itertools import chain, compress, count, repeat
-from typing import cast
+from bisect import bisect_left
+from collections.abc import Iterable
+from itertools import compress
+from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.facts import Facts, Model
+from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text, dig
+from ctxpolicy.core.recent import Recent
+from ctxpolicy.facts import Facts
+from ctxpolicy.prompt.fingerprint import prompt_from
 from ctxpolicy.prompt.parts import Digests, Part
-from ctxpolicy.prompt.prompt import Prompt, type_of
+from ctxpolicy.prompt.prompt import Frame, Prompt, Setting, shared_length, steady_hash
 from ctxpolicy.request.blocks import (
     LAYERS,
     THINKING_TYPES,
@@ -19,121 +22,168 @@ from ctxpolicy.request.blocks import (
     message_blocks,
     static_blocks,
 )
-from ctxpolicy.request.markers import marker_ttl
+from ctxpolicy.request.markers import is_turn_scoped, marker_ttl
 from ctxpolicy.tokens import Layout, TokenCounter
 
-_MESSAGES_KEPT = 100_000
+_MESSAGES_KEPT = 150_000
+_PARTS_KEPT = 500_000
+# Blocks that bear on the whole prompt, as media, by their citations or as a summary.
 _SURVEYED_TYPES = frozenset(("image", "document", "search_result", "compaction"))
+_SETTING_FIELDS = frozenset(("speed", "tool_choice", "thinking", "output_config", "output_format"))
 
 
-class _Surveyed(tuple[Part, ...]):
-    """The parts of a message that bears on the whole prompt, by its media, citations or summary."""
+class _Piece(NamedTuple):
+    """One message, or the tools and system prompt together."""
+
+    parts: tuple[Part, ...]
+    is_surveyed: bool
+    # It has a summary, or lasts for one turn. Either takes blocks out of the prompt.
+    hides: bool
+    has_thinking: bool
 
 
-def scope_of(exchange: Exchange, facts: Facts) -> Hashable:
-    """Who shares a cache with this request."""
-    by_organization = facts.platform(exchange.provider).get("cache_isolation") == "organization"
-    return exchange.provider, None if by_organization else exchange.workspace
+class _History(NamedTuple):
+    """A request's messages, with the parts that the model is no longer shown. The last three list message indexes."""
+
+    keys: list[int]
+    parts: list[Part]
+    indexes: list[int]
+    surveyed: list[int]
+    hiding: list[int]
+    thinking: list[int]
+
+    def start_shared_with(self, keys: list[int]) -> "_History":
+        messages = shared_length(self.keys, keys)
+        parts = bisect_left(self.indexes, messages)
+        listed = (each[: bisect_left(each, messages)] for each in (self.surveyed, self.hiding, self.thinking))
+        return _History(keys[:messages], self.parts[:parts], self.indexes[:parts], *listed)
+
+
+class _Built(NamedTuple):
+    history: _History
+    prompt: Prompt
 
 
 class PromptBuilder:
-    def __init__(self, facts: Facts, counter: TokenCounter | None, digests: Digests) -> None:
-        """With no counter, sizes are quick where usage will correct them, and exact elsewhere."""
-        self._facts, self._digests = facts, digests
-        self._counters = (counter or TokenCounter("quick"), counter or TokenCounter("auto"))
-        self._recent: dict[int, tuple[Part, ...]] = {}
-        self._older: dict[int, tuple[Part, ...]] = {}
+    """Threads may share it. With no counter, sizes are quick where usage will correct them, and exact elsewhere."""
 
-    def build(self, exchange: Exchange) -> Prompt:
-        request, model = exchange.request or {}, self._facts.model_of(exchange)
-        layout = self._counters[exchange.usage is None].layout(request, model, exchange.betas)
-        static = self._static(layout, exchange.content_keys().static, exchange.key_order_kept)
-        by_message = self._messages(layout, exchange.content_keys().messages, exchange.key_order_kept)
-        layout.history.surveyed = [index for index, parts in enumerate(by_message) if type(parts) is _Surveyed]
-        history = list(chain.from_iterable(by_message))
-        indexes = list(chain.from_iterable(map(repeat, count(), map(len, by_message))))
-        opening = history[0].digest if history else 0
-        if _may_hide(layout, history):
+    def __init__(self, facts: Facts, counter: TokenCounter | None = None, key: bytes = b"") -> None:
+        self.digests = Digests(key)
+        self._facts = facts
+        self._quick, self._exact = counter or TokenCounter("quick"), counter or TokenCounter("auto")
+        self._pieces: Recent[int, _Piece] = Recent(_MESSAGES_KEPT)
+        self._by_first_message: Recent[int, _Built] = Recent(_PARTS_KEPT, lambda built: 20 + len(built.prompt.parts))
+        self._latest: Prompt | None = None
+
+    def prompt_of(self, exchange: Exchange) -> Prompt | None:
+        """None where the log does not hold the whole prompt."""
+        if exchange.request is None and exchange.fingerprint is None:
+            return None
+        if dig(exchange.params, "thread", "type") == "continue":
+            return None
+        model = self._facts.model_of(exchange)
+        by_organization = self._facts.platform(exchange.provider).get("cache_isolation") == "organization"
+        scope = steady_hash(exchange.provider, None if by_organization else exchange.workspace)
+        if exchange.request is None:
+            return prompt_from(exchange.fingerprint or {}, scope, model.id)
+        counter = self._quick if exchange.usage else self._exact
+        return self._build(exchange, counter.layout(exchange.request, model, exchange.betas), scope)
+
+    def _build(self, exchange: Exchange, layout: Layout, scope: int) -> Prompt:
+        request, keys, ordered = layout.request, exchange.content_keys(), exchange.key_order_kept
+        context = hash((layout.model.id, ordered))
+        static = self._pieces.get(static_key := hash((context, keys.static)))
+        if static is None:
+            static = self._new_piece(static_key, layout, filter(layout.shows, static_blocks(request)), {}, ordered)
+        earlier = self._by_first_message.take(lineage := hash((context, *keys.messages[:1])))
+        history = earlier.history.start_shared_with(keys.messages) if earlier else _History([], [], [], [], [], [])
+        for index in range(len(history.keys), len(keys.messages)):
+            self._add_message(history, keys.messages[index], context, layout, ordered)
+        layout.history.surveyed = history.surveyed
+        parts, indexes = history.parts, history.indexes
+        if history.hiding or (history.thinking and layout.history.thinking_kept_after >= 0):
             shown = list(map(layout.shows, message_blocks(request)))
-            history, indexes = list(compress(history, shown)), list(compress(indexes, shown))
-        tools = map(as_object, as_list(request.get("tools")))
-        return Prompt(
-            scope_of(exchange, self._facts),
-            model.id,
-            [*static, *history],
-            [-1] * len(static) + indexes,
-            self._settings(layout, model),
-            tuple(map(layout.lead, LAYERS)),
-            layout.tail,
-            marker_ttl(request),
-            opening,
-            frozenset(self._digests.of(as_text(tool.get("name"))) for tool in tools if tool.get("defer_loading")),
+            parts, indexes = list(compress(parts, shown)), list(compress(indexes, shown))
+        frame = self._frame(layout, scope, opening=history.parts[0].digest if history.parts else 0)
+        # A new conversation mostly has the tools and system prompt of the latest request.
+        alike = earlier.prompt if earlier else self._latest
+        prompt = self._latest = Prompt(frame, [*static.parts, *parts], [-1] * len(static.parts) + indexes, alike)
+        self._by_first_message.put(lineage, _Built(history, prompt))
+        return prompt
+
+    def _add_message(self, history: _History, own_key: int, context: int, layout: Layout, ordered: bool) -> None:
+        index, messages = len(history.keys), layout.history.messages
+        # The API's own text in front of a message depends on the message before it.
+        key = hash((context, own_key, history.keys[-1] if index else 0))
+        piece = self._pieces.get(key)
+        if piece is None:
+            piece = self._new_piece(key, layout, blocks_at(messages, index), as_object(messages[index]), ordered)
+        history.keys.append(own_key)
+        history.parts.extend(piece.parts)
+        history.indexes.extend([index] * len(piece.parts))
+        if piece.is_surveyed:
+            history.surveyed.append(index)
+        if piece.hides:
+            history.hiding.append(index)
+        if piece.has_thinking:
+            history.thinking.append(index)
+
+    def _new_piece(
+        self, key: int, layout: Layout, blocks: Iterable[Block], message: JsonObject, ordered: bool
+    ) -> _Piece:
+        parts, types = [], set()
+        for block in blocks:
+            inner = list(inner_blocks(block))
+            types.update([block.type, *(each.type for each in inner)])
+            ttl = marker_ttl(block.value) or max((marker_ttl(each.value) for each in inner), default=0)
+            parts.append(self.digests.part(block, message, layout.size(block), ttl, ordered))
+        piece = _Piece(
+            tuple(parts),
+            is_surveyed=not types.isdisjoint(_SURVEYED_TYPES),
+            hides="compaction" in types or is_turn_scoped(message),
+            has_thinking=not types.isdisjoint(THINKING_TYPES),
         )
+        self._pieces.put(key, piece)
+        return piece
 
-    def _static(self, layout: Layout, own: int, ordered: bool) -> tuple[Part, ...]:
-        request = layout.request
-        key = hash((own, layout.model.id, ordered))
-        known = self._recent.get(key)
-        return known or self._remember(key, layout, filter(layout.shows, static_blocks(request)), None, ordered)
-
-    def _messages(self, layout: Layout, own: list[int], ordered: bool) -> list[tuple[Part, ...]]:
-        messages = layout.history.messages
-        # A message's frame depends on the one before it.
-        keys = list(map(hash, zip(own, [0, *own], repeat((layout.model.id, ordered)), strict=False)))
-        found = list(map(self._recent.get, keys))
-        for index in [index for index, parts in enumerate(found) if parts is None]:
-            message, blocks = as_object(messages[index]), blocks_at(messages, index)
-            found[index] = self._remember(keys[index], layout, blocks, message, ordered)
-        return cast(list[tuple[Part, ...]], found)
-
-    def _remember(
-        self, key: int, layout: Layout, blocks: Iterable[Block], message: JsonObject | None, ordered: bool
-    ) -> tuple[Part, ...]:
-        parts = self._older.get(key)
-        if parts is None:
-            listed = list(blocks)
-            types = {each.type for block in listed for each in (block, *inner_blocks(block))}
-            kind = tuple if types.isdisjoint(_SURVEYED_TYPES) else _Surveyed
-            parts = kind(self._digests.part(block, message, layout.size(block), ordered) for block in listed)
-        if len(self._recent) >= _MESSAGES_KEPT:
-            self._older, self._recent = self._recent, {}
-        self._recent[key] = parts
-        return parts
-
-    def _settings(self, layout: Layout, model: Model) -> dict[str, tuple[int, str]]:
-        """Those that differ from the default, since stating a default changes nothing."""
-        request = layout.request
-        choice, thinking = as_object(request.get("tool_choice")), as_object(request.get("thinking"))
-        effort, first_image = dig(request, "output_config", "effort"), layout.history.first_image
-        stated = {
-            "speed": (request.get("speed") == "fast", "/speed"),
-            "citations": (layout.history.cites, "/messages"),
-            "tool choice": (
-                choice.get("type") != "auto" and choice and [choice.get("type"), choice.get("name")],
-                "/tool_choice",
-            ),
-            "parallel tool use": (choice.get("disable_parallel_tool_use"), "/tool_choice/disable_parallel_tool_use"),
-            "thinking mode": (
-                thinking.get("type") != model.get("thinking_default") and thinking.get("type"),
-                "/thinking",
-            ),
-            "thinking budget": (thinking.get("budget_tokens"), "/thinking/budget_tokens"),
-            "effort": (effort != model.get("effort_default") and effort, "/output_config/effort"),
-            "output format": (
-                dig(request, "output_config", "format") or request.get("output_format"),
-                "/output_config/format",
-            ),
-            "presence of images": (bool(first_image), first_image),
-        }
-        return {
-            name: (self._digests.of(json.dumps(value, sort_keys=True, default=str)), path)
-            for name, (value, path) in stated.items()
+    def _frame(self, layout: Layout, scope: int, opening: int) -> Frame:
+        deferred = [self.digests.of(as_text(tool.get("name"))) for tool in layout.tools if tool.get("defer_loading")]
+        settings = {
+            name: Setting(self.digests.of(json.dumps(value, sort_keys=True, default=str)), path)
+            for name, (value, path) in _stated_settings(layout).items()
             if value
         }
+        return Frame(
+            scope,
+            layout.model.id,
+            settings,
+            leads=tuple(map(layout.lead, LAYERS)),
+            tail=layout.tail,
+            automatic_ttl=marker_ttl(layout.request),
+            opening=opening,
+            deferred=frozenset(deferred),
+        )
 
 
-def _may_hide(layout: Layout, history: list[Part]) -> bool:
-    types = set(map(type_of, history))
-    if "compaction" in types or (not types.isdisjoint(THINKING_TYPES) and layout.history.thinking_kept_after >= 0):
-        return True
-    return any(not part.markable and part.role == "system" for part in history)
+def _stated_settings(layout: Layout) -> dict[str, tuple[object, str]]:
+    """Each with its place. A value is false where it is the default, since stating a default changes nothing."""
+    request, model, first_image = layout.request, layout.model, layout.history.first_image
+    of_content: dict[str, tuple[object, str]] = {
+        "citations": (layout.history.cites, "/messages"),
+        "presence of images": (bool(first_image), first_image),
+    }
+    if _SETTING_FIELDS.isdisjoint(request):
+        return of_content
+    choice, thinking = as_object(request.get("tool_choice")), as_object(request.get("thinking"))
+    mode, effort = thinking.get("type"), dig(request, "output_config", "effort")
+    output_format = dig(request, "output_config", "format") or request.get("output_format")
+    is_forced = choice and choice.get("type") != "auto"
+    return of_content | {
+        "speed": (request.get("speed") == "fast", "/speed"),
+        "tool choice": (is_forced and [choice.get("type"), choice.get("name")], "/tool_choice"),
+        "parallel tool use": (choice.get("disable_parallel_tool_use"), "/tool_choice/disable_parallel_tool_use"),
+        "thinking mode": (mode != model.get("thinking_default") and mode, "/thinking"),
+        "thinking budget": (thinking.get("budget_tokens"), "/thinking/budget_tokens"),
+        "effort": (effort != model.get("effort_default") and effort, "/output_config/effort"),
+        "output format": (output_format, "/output_config/format"),
+    }

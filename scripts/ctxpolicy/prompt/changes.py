@@ -2,14 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from itertools import compress, count
-from operator import ne
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ctxpolicy.core.causes import Cause, ChangeKind
 from ctxpolicy.core.credentials import quotable
-from ctxpolicy.prompt.prompt import SYSTEM_SETTINGS, Prompt
+from ctxpolicy.prompt.prompt import SYSTEM_SETTINGS, Prompt, shared_length
 from ctxpolicy.request.blocks import THINKING_TYPES
 
 _CONTEXT = 40
@@ -59,33 +57,35 @@ class Change(NamedTuple):
 
 
 def shared_parts(old: Prompt, new: Prompt) -> int:
-    return next(compress(count(), map(ne, old.digests, new.digests)), min(len(old.parts), len(new.parts)))
+    """How many parts the model sees alike. A part whose marker moved is not equal, but has the same digest."""
+    both = min(len(old.parts), len(new.parts))
+    unequal = range(shared_length(old.parts, new.parts), both)
+    return next((at for at in unequal if old.parts[at].digest != new.parts[at].digest), both)
 
 
 def changes(old: Prompt, new: Prompt, texts: Mapping[int, str]) -> list[Change]:
     """Everything that keeps `new` from sharing a prefix with `old`, earliest first. Appending is no change."""
-    found = []
-    if old.model != new.model:
-        found.append(
-            Change(
-                Cause.MODEL_CHANGED,
-                0,
-                "/model",
-                ChangeKind.MODEL,
-                f"The model changed from {old.model} to {new.model}.",
-            )
-        )
-    at = shared_parts(old, new)
-    for name in sorted({*old.settings, *new.settings}) if old.settings != new.settings else ():
-        before, after = old.settings.get(name), new.settings.get(name)
-        if not before or not after or before[0] != after[0]:
-            start, path = old.tools if name in SYSTEM_SETTINGS else old.static, (after or before or (0, ""))[1]
-            found.append(Change(Cause.PARAMS_CHANGED, start, path, ChangeKind.SETTING, f"The {name} changed."))
-    if at < min(len(old.parts), len(new.parts)):
-        content = _content_change(old, new, at, texts)
+    models, at = [], shared_parts(old, new)
+    if old.frame.model != new.frame.model:
+        detail = f"The model changed from {old.frame.model} to {new.frame.model}."
+        models = [Change(Cause.MODEL_CHANGED, 0, "/model", ChangeKind.MODEL, detail)]
+    settings = [] if old.frame.settings == new.frame.settings else list(_setting_changes(old, new))
+    if at == min(len(old.parts), len(new.parts)):
+        found = [*models, *settings]
+    elif (content := _content_change(old, new, at, texts)).cause is Cause.MESSAGES_CHANGED:
+        found = [*models, *settings, content]
+    else:
         # What was added to the tools or the system prompt stands before the settings that follow them.
-        found.insert(len(found) if content.cause == Cause.MESSAGES_CHANGED else int(old.model != new.model), content)
-    return sorted(found, key=lambda change: change.at)
+        found = [*models, content, *settings]
+    return found and sorted(found, key=lambda change: change.at)
+
+
+def _setting_changes(old: Prompt, new: Prompt) -> Iterator[Change]:
+    for name, setting in sorted((old.frame.settings | new.frame.settings).items()):
+        before, after = old.frame.settings.get(name), new.frame.settings.get(name)
+        if not before or not after or before.digest != after.digest:
+            start = old.tools if name in SYSTEM_SETTINGS else old.static
+            yield Change(Cause.PARAMS_CHANGED, start, setting.path, ChangeKind.SETTING, f"The {name} changed.")
 
 
 def cacheable_parts(old: Prompt, new: Prompt, found: list[Change]) -> int:
@@ -98,7 +98,7 @@ def _content_change(old: Prompt, new: Prompt, at: int, texts: Mapping[int, str])
     layer, path = side.parts[at].layer, side.path(at)
     if new.parts[at].type == "compaction":
         return Change(Cause.COMPACTED, at, new.path(at), ChangeKind.COMPACTION, "A summary replaced the history.")
-    before, after = texts.get(old.digests[at]), texts.get(new.digests[at])
+    before, after = texts.get(old.parts[at].digest), texts.get(new.parts[at].digest)
     kind = _structural_kind(old, new, at, layer)
     if before is None or after is None:
         return Change(LAYER_CAUSES[layer], at, path, kind or ChangeKind.EDIT, _detail(layer, kind or ChangeKind.EDIT))

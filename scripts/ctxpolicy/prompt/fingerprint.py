@@ -1,11 +1,8 @@
 """A prompt as a trace stores it in place of the request: settings, keyed hashes and sizes, and no text."""
 
-from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.facts import Facts
-from ctxpolicy.prompt.builder import scope_of
 from ctxpolicy.prompt.parts import Digests, Part
-from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.prompt.prompt import Frame, Prompt, Setting
 from ctxpolicy.request.blocks import LAYERS, edits_in
 from ctxpolicy.request.features import features_of
 from ctxpolicy.request.markers import TTL_1H, TTL_5M, UNFINISHED_TURN, continues_turn
@@ -32,14 +29,15 @@ def fingerprint_of(prompt: Prompt | None, request: JsonObject, digests: Digests)
     }
     if prompt is None:
         return outline
+    frame = prompt.frame
     return outline | {
         "parts": [(index, *part) for index, part in zip(prompt.indexes, prompt.parts, strict=True)],
-        "settings": prompt.settings,
-        "leads": prompt.leads,
-        "tail": prompt.tail,
-        "automatic_ttl": prompt.automatic_ttl,
-        "opening": prompt.opening,
-        "deferred": sorted(prompt.deferred),
+        "settings": frame.settings,
+        "leads": frame.leads,
+        "tail": frame.tail,
+        "automatic_ttl": frame.automatic_ttl,
+        "opening": frame.opening,
+        "deferred": sorted(frame.deferred),
     }
 
 
@@ -50,28 +48,30 @@ def tools_named(fingerprint: JsonObject | None, names: list[str], digests: Diges
     return {name for name in names if digests.of(name) in as_list(dig(fingerprint, "tool_names"))}
 
 
-def prompt_from(exchange: Exchange, facts: Facts) -> Prompt | None:
+def prompt_from(stored: JsonObject, scope: int, model: str) -> Prompt | None:
     """None if the fingerprint is damaged or of a later version."""
-    stored = exchange.fingerprint or {}
     try:
         rows = stored["parts"]
-        prompt = Prompt(
-            scope_of(exchange, facts),
-            facts.model_of(exchange).id,
-            [Part._make(row[1:]) for row in rows],
-            [row[0] for row in rows],
-            {name: (int(digest), str(path)) for name, (digest, path) in stored["settings"].items()},
-            tuple(int(stored["leads"][layer]) for layer in range(len(LAYERS))),
-            int(stored["tail"]),
-            stored["automatic_ttl"],
-            int(stored["opening"]),
-            frozenset(stored["deferred"]),
+        frame = Frame(
+            scope,
+            model,
+            settings={name: Setting(int(digest), str(path)) for name, (digest, path) in stored["settings"].items()},
+            leads=tuple(int(stored["leads"][layer]) for layer in range(len(LAYERS))),
+            tail=int(stored["tail"]),
+            automatic_ttl=stored["automatic_ttl"],
+            opening=int(stored["opening"]),
+            deferred=frozenset(stored["deferred"]),
         )
+        parts = [Part._make(row[1:]) for row in rows]
+        is_sound = (
+            stored.get("version") == VERSION
+            and frame.automatic_ttl in _LIFETIMES
+            and all(list(map(type, row)) == _ROW_TYPES for row in rows)
+            and all(part.layer in LAYERS and part.ttl in _LIFETIMES for part in parts)
+        )
+        return Prompt(frame, parts, [row[0] for row in rows]) if is_sound else None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         return None
-    sound = all(list(map(type, row)) == _ROW_TYPES for row in rows) and prompt.automatic_ttl in _LIFETIMES
-    sound = sound and all(part.layer in LAYERS and part.ttl in _LIFETIMES for part in prompt.parts)
-    return prompt if sound and stored.get("version") == VERSION else None
 
 
 def _params(request: JsonObject, digests: Digests) -> JsonObject:

@@ -1,17 +1,18 @@
 """One block of a prompt, reduced to what the cache cares about. A part holds no text."""
 
 import json
-from collections import OrderedDict
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_text
-from ctxpolicy.request.blocks import Block, inner_blocks
-from ctxpolicy.request.markers import marker_ttl, why_unmarkable
+from ctxpolicy.core.recent import Recent
+from ctxpolicy.request.blocks import Block
+from ctxpolicy.request.markers import why_unmarkable
 
 PLAIN_STRING = -1
 _END_CHARACTERS = 64
 _TEXT_KEPT = 16 * 2**20
+_BYTES_AN_ENTRY = 200
 # The fields whose JSON reaches the model as it is written, so that the order of their keys counts.
 _VERBATIM = ("input", "input_schema", "input_examples")
 _SAME_AS_ABSENT = {
@@ -22,6 +23,8 @@ _SAME_AS_ABSENT = {
     "defer_loading": False,
 }
 _UNSEEN = ("cache_control", "eager_input_streaming")
+_as_written = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_with_keys_sorted = json.JSONEncoder(ensure_ascii=False, default=str, sort_keys=True).encode
 
 
 class Part(NamedTuple):
@@ -43,17 +46,13 @@ class Part(NamedTuple):
     head: int
     tail: int
 
-    def resembles(self, other: "Part") -> bool:
-        return self.head == other.head or self.tail == other.tail
-
 
 class Digests:
-    """Keyed hashes. With `keeps_text`, the latest blocks' text is kept to say how one changed."""
+    """Hashes under a key, which makes them secret. The latest blocks' text is kept, to say how one changed."""
 
-    def __init__(self, key: bytes = b"", keeps_text: bool = True) -> None:
+    def __init__(self, key: bytes = b"") -> None:
         self._hasher = blake2b(digest_size=8, key=key)
-        self._room = _TEXT_KEPT * keeps_text
-        self.texts: OrderedDict[int, str] = OrderedDict()
+        self.texts: Recent[int, str] = Recent(_TEXT_KEPT, lambda text: len(text) + _BYTES_AN_ENTRY)
 
     def of(self, text: str) -> int:
         hasher = self._hasher.copy()
@@ -61,36 +60,32 @@ class Digests:
         # Python hashes an integer below 2**61 to itself, so none of these bits is lost in a running key.
         return int.from_bytes(hasher.digest()) >> 4
 
-    def part(self, block: Block, message: JsonObject | None, tokens: int, ordered: bool) -> Part:
+    def of_reply(self, block: JsonObject) -> int:
+        """The `loose` digest that a block of a reply will have when it is sent back."""
+        return self.of(f"assistant {shown_text(block, ordered=False)}")
+
+    def part(self, block: Block, message: JsonObject, tokens: int, ttl: int, ordered: bool) -> Part:
         value = block.value
         text = shown_text(value, ordered)
         digest = loose = self.of(f"{block.role} {text}")
-        if ordered and not value.keys().isdisjoint(_VERBATIM):
-            loose = self.of(f"{block.role} {shown_text(value, False)}")
+        if ordered and not value.keys().isdisjoint(_VERBATIM) and (unordered := shown_text(value, False)) != text:
+            loose = self.of(f"{block.role} {unordered}")
         head = tail = digest
         if len(text) > 2 * _END_CHARACTERS:
             body = as_text(value.get("text") or value.get("content")) or text
             name = as_text(value.get("tool_use_id") or value.get("id") or value.get("name"))
             head, tail = self.of(name or body[:_END_CHARACTERS]), self.of(name + body[-_END_CHARACTERS:])
-        self._keep(digest, text)
-        step = block.path.rpartition("/")[2]
-        ttl = marker_ttl(value) or max((marker_ttl(inner.value) for inner in inner_blocks(block)), default=0)
-        place, markable = int(step) if step.isdigit() else PLAIN_STRING, not why_unmarkable(value, message)
-        return Part(digest, tokens, block.layer, block.type, block.role, place, ttl, markable, loose, head, tail)
-
-    def _keep(self, digest: int, text: str) -> None:
         if digest not in self.texts and len(text) < _TEXT_KEPT // 8:
-            self.texts[digest] = text
-            self._room -= len(text) + 200
-            while self._room < 0:
-                self._room += len(self.texts.popitem(last=False)[1]) + 200
+            self.texts.put(digest, text)
+        markable = not why_unmarkable(value, message)
+        return Part(digest, tokens, block.layer, block.type, block.role, block.place, ttl, markable, loose, head, tail)
 
 
 def shown_text(block: JsonObject, ordered: bool = True) -> str:
     """A text that is equal for two blocks exactly when the model sees them alike."""
     if block.get("type") == "text" and not block.get("citations"):
         return as_text(block.get("text"))
-    return json.dumps(_normal(block), ensure_ascii=False, sort_keys=not ordered, default=str)
+    return (_as_written if ordered else _with_keys_sorted)(_normal(block))
 
 
 def _normal(value: Any) -> Any:
@@ -99,7 +94,7 @@ def _normal(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     normal = {
-        key: item if key in _VERBATIM else _normal(item)
+        key: item if type(item) is str or key in _VERBATIM else _normal(item)
         for key, item in sorted(value.items())
         if item is not None and key not in _UNSEEN and item != _SAME_AS_ABSENT.get(key)
     }

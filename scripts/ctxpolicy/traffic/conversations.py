@@ -1,41 +1,39 @@
-"""Which earlier request a new one follows. Most logs do not say, so it is worked out from content."""
+"""The one record of a conversation, and the table that finds it for a request. `turns.py` has the rule."""
 
-from collections import OrderedDict
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from ctxpolicy.prompt.parts import Part
-from ctxpolicy.prompt.prompt import Prompt, digest_of
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import as_text, dig
+from ctxpolicy.core.recent import Recent
+from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_5M
-from ctxpolicy.traffic.continuity import Reply
+from ctxpolicy.traffic.replies import Reply
+from ctxpolicy.traffic.turns import Link, Turn, Turns
 
 CONVERSATIONS_KEPT = 20_000
-# How far back from its end a request is searched for the end of an earlier one.
-_TAILS_TRIED = 400
-# Shorter blocks, such as "Continue", turn up in unrelated conversations.
-_DISTINCTIVE_TOKENS = 25
+_SIGNS_A_CONVERSATION = 10
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, kw_only=True)
 class Conversation:
-    """Its latest request. `cached_parts` and `cached_tokens` are how much of that the cache was asked to hold.
+    """The audit and the guard each add their own totals in a subclass. All but the counts are of the latest request."""
 
-    `first_parts` is the length of the history in its first request.
-    """
-
-    name: str
+    name: str = ""
     requests: int = 0
+    compactions: int = 0
     model: str | None = None
     prompt: Prompt | None = None
-    reply: Reply = field(default_factory=Reply)
+    prompt_tokens: int = 0
+    reply: Reply = Reply()  # noqa: RUF009 - a tuple cannot be changed
+    # When it was sent, and when what it wrote to the cache became readable.
     time: float | None = None
     readable: float | None = None
-    ttl: int = TTL_5M
+    # How much of it the cache was asked to hold, and for how long.
     cached_parts: int = 0
     cached_tokens: int = 0
-    prompt_tokens: int = 0
-    first_parts: int = 0
-    signs: tuple[Hashable, ...] = ()
+    ttl: int = TTL_5M
 
     def is_pending_at(self, time: float | None) -> bool:
         """The latest request had not been answered yet, so nothing that it wrote could be read."""
@@ -47,124 +45,82 @@ class Conversation:
         return length if length < len(prompt.parts) and prompt.parts[length].role == "assistant" else 0
 
 
-class Conversations:
-    """Forgets the longest idle, so that memory is bounded."""
+Record = TypeVar("Record", bound=Conversation, covariant=True)
 
-    def __init__(self, capacity: int = CONVERSATIONS_KEPT) -> None:
-        self._capacity = capacity
-        self._by_name: OrderedDict[str, Conversation] = OrderedDict()
-        self._by_sign: dict[Hashable, Conversation] = {}
+
+@dataclass(slots=True)
+class Placed(Generic[Record]):
+    """A request's conversation, and the earlier request that its content shows it to go on from."""
+
+    conversation: Record
+    link: Link | None = None
+
+
+class Conversations(Generic[Record]):
+    """Past `capacity` the longest idle are handed to `on_closed`. One that resumes gets a new record."""
+
+    def __init__(
+        self,
+        new_record: Callable[[], Record],
+        capacity: int = CONVERSATIONS_KEPT,
+        on_closed: Callable[[Record], None] | None = None,
+    ) -> None:
+        self.open: Recent[str, Record] = Recent(capacity, on_forgotten=on_closed)
+        self._new_record = new_record
+        self._turns = Turns(_SIGNS_A_CONVERSATION * capacity)
+        self._names_by_reply_id: Recent[str, str] = Recent(2 * capacity)
+        self._names_by_kinship: Recent[int, str] = Recent(4 * capacity)
         self._count = 0
 
-    def named(self, name: str | None) -> Conversation:
-        """The conversation of that name, or a new one."""
-        known = self._by_name.get(name or "")
-        if known is not None:
-            self._by_name.move_to_end(known.name)
-            return known
-        self._count += 1
-        conversation = Conversation(name or f"conversation-{self._count}")
-        self._by_name[conversation.name] = conversation
-        if len(self._by_name) > self._capacity:
-            self._unsign(self._by_name.popitem(last=False)[1])
-        return conversation
+    def place(self, exchange: Exchange, prompt: Prompt | None) -> Placed[Record]:
+        """By the request's own name for it, else by the id of a reply that it cites, else by its content."""
+        link = self._turns.link(exchange, prompt) if prompt else None
+        name = exchange.conversation or self._cited_by(exchange) or (link and link.turns[0].conversation)
+        if not name and prompt and prompt.opens_with_summary and (summarised := self.akin_to(prompt)):
+            # Where the log lacks the reply that held a summary, nothing else is left of the history.
+            name = summarised.name
+        conversation = self.open.renew(name) if name else None
+        if conversation is None:
+            self._count += 1
+            conversation = self._new_record()
+            conversation.name = name or f"conversation-{self._count}"
+            self.open.put(conversation.name, conversation)
+        return Placed(conversation, link)
 
-    def by_reply(self, message_id: str) -> Conversation | None:
-        return self._by_sign.get(message_id)
-
-    def continued_by(self, prompt: Prompt) -> Conversation | None:
-        """One whose last request ends inside this one, or failing that opens as this one does."""
-        digests, start = prompt.digests, prompt.static
-        ends = range(len(digests) - 1, max(start, len(digests) - _TAILS_TRIED) - 1, -1)
-        for at in ends:
-            if (found := self._by_sign.get(_ending(prompt, at, prompt.opening))) and _is_alike(found, prompt, at):
-                return found
-        # A trimmed history opens differently.
-        for at in ends:
-            if at > start and (found := self._by_sign.get(_ending(prompt, at, 0))) and _is_distinctive(prompt, at):
-                return found
-        found = self._by_sign.get((prompt.scope, "opening", prompt.opening))
-        if not found or len(digests) <= start + 1 or _goes_own_way(found, prompt):
+    def remember(
+        self, placed: Placed[Conversation], exchange: Exchange, prompt: Prompt | None, reply: Reply
+    ) -> Turn | None:
+        """Make a request that has ended, well or badly, known to those that may go on from it."""
+        name = placed.conversation.name
+        if exchange.message_id and (prompt or exchange.conversation is None):
+            self._names_by_reply_id.put(exchange.message_id, name)
+        if prompt is None:
             return None
-        return found if _is_alike(found, prompt, start) else None
+        for sign in () if exchange.has_failed else _kinship(prompt):
+            self._names_by_kinship.put(sign, name)
+        return self._turns.add(name, exchange, prompt, reply, placed.link)
 
-    def akin_to(self, prompt: Prompt) -> Conversation | None:
-        """For a new conversation: the latest one that began much as it does."""
-        return next(filter(None, map(self._by_sign.get, _kinship(prompt))), None)
+    def akin_to(self, prompt: Prompt) -> Record | None:
+        """The latest conversation that began much as this prompt does, to judge a first request's misses by."""
+        names = filter(None, map(self._names_by_kinship.get, _kinship(prompt)))
+        return next(filter(None, map(self.open.get, names)), None)
 
-    def sign(self, conversation: Conversation, message_id: str | None) -> None:
-        """Make the conversation findable by its latest request and reply."""
-        signs: list[Hashable] = [message_id] if message_id else []
-        if prompt := conversation.prompt:
-            signs += _kinship(prompt)
-            if len(prompt.parts) > prompt.static:
-                last = len(prompt.parts) - 1
-                conversation.first_parts = conversation.first_parts or len(prompt.parts) - prompt.static
-                signs += [_ending(prompt, last, prompt.opening), _ending(prompt, last, 0)]
-                signs.append((prompt.scope, "opening", prompt.opening))
-        self._unsign(conversation)
-        conversation.signs = tuple(signs)
-        self._by_sign.update(dict.fromkeys(signs, conversation))
-
-    def _unsign(self, conversation: Conversation) -> None:
-        for sign in conversation.signs:
-            if self._by_sign.get(sign) is conversation:
-                del self._by_sign[sign]
+    def _cited_by(self, exchange: Exchange) -> str | None:
+        for field in ("thread", "diagnostics"):
+            if name := self._names_by_reply_id.get(as_text(dig(exchange.params, field, "previous_message_id"))):
+                return name
+        return None
 
 
-def _ending(prompt: Prompt, at: int, opening: int) -> Hashable:
-    return prompt.scope, opening, prompt.digests[max(at - 1, prompt.static)], prompt.digests[at]
-
-
-def _is_distinctive(prompt: Prompt, at: int) -> bool:
-    pair = prompt.parts[at - 1 : at + 1]
-    return any(part.tokens >= _DISTINCTIVE_TOKENS or part.type.startswith("tool_") for part in pair)
-
-
-def _goes_own_way(conversation: Conversation, prompt: Prompt) -> bool:
-    """Two that opened alike part at a reply that differs, or at their own question after the same worked examples."""
-    old = conversation.prompt.parts[conversation.prompt.static :] if conversation.prompt else []
-    new = prompt.parts[prompt.static :]
-    at = next((at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was.digest != now.digest), None)
-    if at is None:
-        return False
-    if old[at].role == new[at].role == "assistant":
-        return old[at].type == new[at].type and not old[at].resembles(new[at])
-    return _asks_another_question(old[at : conversation.first_parts], new[at:])
-
-
-def _asks_another_question(first: list[Part], new: list[Part]) -> bool:
-    """Both run from where they differ. A history that goes on has a further reply, or still holds the question."""
-    questions = [part for part in first if part.role == "user"]
-    if not questions or any(part.type == "tool_result" for part in first + new):
-        return False
-    first_replies, new_replies = (sum(part.role == "assistant" for part in side) for side in (first, new))
-    if first_replies != new_replies:
-        return False
-    return not new_replies or questions[-1].digest not in map(digest_of, new)
-
-
-def _is_alike(conversation: Conversation, prompt: Prompt, at: int) -> bool:
-    """One shared message makes a conversation only if a reply follows it, or the prompts begin alike."""
-    if at > prompt.static or conversation.prompt is None:
-        return True
-    has_reply = any(part.role == "assistant" for part in prompt.parts[at:])
-    mine, theirs = set(_kinship(prompt, 0)), set(_kinship(conversation.prompt, 0))
-    if len(prompt.parts) > at + 1 and not has_reply:
-        return False
-    return has_reply or not mine or not theirs or not mine.isdisjoint(theirs)
-
-
-def _kinship(prompt: Prompt, opening_parts: int = 1) -> Iterator[Hashable]:
+def _kinship(prompt: Prompt) -> list[int]:
     """Signs of a shared beginning, the most telling first."""
-    static = prompt.digests[: prompt.static]
-    first = prompt.parts[prompt.static : prompt.static + opening_parts]
-    if first:
-        yield prompt.scope, hash((*static, first[0].digest))
-    if static:
-        yield prompt.scope, hash(tuple(static))
-    if largest := max(prompt.parts[prompt.tools : prompt.static] + first, key=lambda part: part.tokens, default=None):
-        yield prompt.scope, largest.head
-        yield prompt.scope, largest.tail
+    scope, parts = prompt.frame.scope, prompt.parts
+    static = hash((scope, *(part.digest for part in parts[: prompt.static])))
+    signs = [hash((static, prompt.frame.opening))] if len(parts) > prompt.static else []
+    if prompt.static:
+        signs.append(static)
+    if largest := max(parts[prompt.tools : prompt.static + 1], key=lambda part: part.tokens, default=None):
+        signs += [hash((scope, largest.head)), hash((scope, largest.tail))]
     if prompt.tools:
-        yield prompt.scope, sum(part.loose for part in prompt.parts[: prompt.tools])
+        signs.append(hash((scope, sum(part.loose for part in parts[: prompt.tools]))))
+    return signs

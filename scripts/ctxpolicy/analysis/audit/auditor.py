@@ -1,20 +1,18 @@
 """One pass over a log. `add` runs once a request, so it only sums; `summary.py` prices and ranks afterwards."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ctxpolicy.analysis.audit.books import Account, Books, OpenConversation
+from ctxpolicy.analysis.audit.books import BookedConversation, Books
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.losses import Losses
 from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
 from ctxpolicy.analysis.audit.result import Audit, Prediction, ReadingSummary, RequestRow, Spend
 from ctxpolicy.analysis.audit.rows import request_row
 from ctxpolicy.analysis.audit.summary import Summary, key_notices, loss_notices
-from ctxpolicy.analysis.audit.window import Fullest
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.causes import Cause
@@ -29,10 +27,11 @@ from ctxpolicy.readers import Log
 if TYPE_CHECKING:
     from ctxpolicy.rules.checker import RequestChecker
 
-CONVERSATIONS_KEPT = 100
+CONVERSATIONS_SHOWN = 100
 _USUAL_STOPS = frozenset(("end_turn", "tool_use", None))
 _NO_MISS = (Cause.NONE, Cause.COLD_START)
 _NOTHING_LOST = Decimal()
+_NO_USAGE = Usage(Tokens())
 
 
 class Options(NamedTuple):
@@ -54,9 +53,9 @@ class Auditor:
     def __init__(self, facts: Facts, options: Options | None = None) -> None:
         self._facts = facts
         self._options = options = options or Options()
-        self._simulator = Simulator(facts, excerpts=options.excerpts)
         self._prices = PriceList(facts)
-        self._books = Books(None if options.every_total else CONVERSATIONS_KEPT)
+        self._books = Books(self._prices, None if options.every_total else CONVERSATIONS_SHOWN)
+        self._simulator = Simulator(facts, excerpts=options.excerpts, conversations=self._books.conversations)
         self._groups = Groups()
         self._diagnostics = DiagnosticStates()
         self._number = 0
@@ -66,7 +65,6 @@ class Auditor:
         self._losses = {False: Losses(), True: Losses()}
         self._stops = dict.fromkeys(STOPS.values(), 0)
         self._compared = self._hit_or_miss_right = self._within_5_percent = 0
-        self._conversations_by_minute: Counter[int] = Counter()
         self._clients: set[str | None] = set()
         self._key_checks: set[int] = set()
         self._rows: list[RequestRow] | None = [] if options.per_request else None
@@ -80,20 +78,18 @@ class Auditor:
         self._clients.add(exchange.client)
         if exchange.fingerprint and isinstance(key_check := exchange.fingerprint.get("key_check"), int):
             self._key_checks.add(key_check)
-        outcome = self._simulator.observe(exchange)
-        usage, lost_usd = exchange.usage, _NOTHING_LOST
-        if exchange.endpoint not in MODEL_CALLS:
-            self._other_calls += 1
-            usage = None
-        elif usage is not None:
-            lost_usd = self._book(exchange, outcome, usage, False)
-            self._score(exchange, outcome, usage)
-        elif outcome.predicted and not exchange.has_failed:
-            usage = _estimated_usage(exchange, outcome.predicted)
-            lost_usd = self._book(exchange, outcome, usage, True)
-        elif exchange.request is not None or not exchange.client:
+        usage, lost_usd = None, _NOTHING_LOST
+        if exchange.endpoint in MODEL_CALLS:
+            prompt = self._simulator.prompt(exchange)
+            placed = self._books.conversations.place(exchange, prompt)
+            outcome = self._simulator.settle(exchange, prompt, placed)
+            usage = exchange.usage or _estimated_usage(exchange, outcome)
             # A client's note of an error is no request of its own: it names no model, and may repeat a retry's.
-            self._book(exchange, outcome, Usage(Tokens()), False)
+            if usage or exchange.request is not None or not exchange.client:
+                lost_usd = self._book(placed.conversation, exchange, outcome, usage)
+        else:
+            self._other_calls += 1
+            outcome = Outcome(exchange.conversation or "")
         plain = exchange.request is None and exchange.response is None and exchange.usage is not None
         found = () if plain and exchange.stop_reason in _USUAL_STOPS else self._findings(exchange, outcome)
         for each in (*outcome.findings, *found) if outcome.findings else found:
@@ -123,7 +119,7 @@ class Auditor:
             days=summary.days,
             conversations=summary.conversations,
             conversation_count=self._books.conversation_count,
-            peak_concurrency=max(self._conversations_by_minute.values(), default=0),
+            peak_concurrency=max(self._books.conversations_by_minute.values(), default=0),
             start=summary.start,
             end=summary.end,
             client=next(iter(self._clients)) if len(self._clients) == 1 else None,
@@ -142,32 +138,17 @@ class Auditor:
 
         return RequestChecker(self._facts)
 
-    def _book(self, exchange: Exchange, outcome: Outcome, usage: Usage, estimated: bool) -> Decimal:
+    def _book(
+        self, conversation: BookedConversation, exchange: Exchange, outcome: Outcome, usage: Usage | None
+    ) -> Decimal:
         """Enter one request in its conversation, and return the money that its miss lost."""
-        books = self._books
-        conversation = books.open.get(outcome.conversation) or books.begin(outcome.conversation)
-        conversation.last_seen = self._number
-        tokens = usage.context if usage.iterations else usage.tokens
-        uncached, read, write_5m, write_1h, output = tokens
-        prompt = uncached + read + write_5m + write_1h
-        tariff = self._prices.tariff(exchange, usage, prompt)
-        account = books.account(conversation, tariff, estimated)
-        account.requests += 1
-        account.web_searches += usage.web_searches
-        if output and not usage.iterations:
-            account.add(tokens)
-        else:
-            for call_tariff, call_tokens in self._prices.calls(exchange, usage):
-                books.account(conversation, call_tariff, estimated).add(call_tokens)
-            conversation.compactions += usage.compacted
-        conversation.compactions += exchange.compacted
-        if exchange.time is not None:
-            self._clock(conversation, account, exchange.time, prompt - read)
-        occupancy = self._occupy(conversation, account, exchange, outcome, tokens, prompt)
-        conversation.timeline.add(exchange.time, tokens, occupancy)
+        estimated, usage = usage is not exchange.usage, usage or _NO_USAGE
+        is_priced = self._books.enter(conversation, exchange, usage, outcome.prompt, estimated)
+        if outcome.predicted and exchange.usage:
+            self._score(outcome.predicted.read, exchange.first_call)
         losses = self._losses[estimated]
         losses.counts[outcome.cause] += 1
-        if tariff.rates is None and prompt:
+        if not is_priced:
             losses.unknown["no_price"] += 1
         elif outcome.unknown and not outcome.lost_tokens:
             losses.unknown[outcome.unknown] += 1
@@ -177,45 +158,8 @@ class Auditor:
             return _NOTHING_LOST
         return self._book_miss(conversation, exchange, outcome, usage, estimated)
 
-    def _clock(self, conversation: OpenConversation, account: Account, time: float, rate_limited_tokens: int) -> None:
-        minute = int(time // 60)
-        account.book.input_by_minute[minute] += rate_limited_tokens
-        if minute != conversation.minute:
-            conversation.minute = minute
-            self._conversations_by_minute[minute] += 1
-        if time > conversation.end:
-            conversation.end = time
-        if time < conversation.start:
-            conversation.start = time
-
-    def _occupy(
-        self,
-        conversation: OpenConversation,
-        account: Account,
-        exchange: Exchange,
-        outcome: Outcome,
-        tokens: Tokens,
-        prompt: int,
-    ) -> int:
-        """Enter the prompt in the window ledger, and return the room that it took."""
-        book, occupancy, estimated = account.book, conversation.occupancy, account.estimated
-        if tokens.output > book.largest_output:
-            book.largest_output = tokens.output
-        if outcome.prompt and _sums_several_passes(exchange) and outcome.prompt.total < prompt:
-            prompt, estimated = outcome.prompt.total, True
-            tokens = Tokens(prompt, output=tokens.output)
-        if prompt:
-            occupancy.advance(exchange, prompt, tokens.output, account.tariff.model)
-        if prompt > book.largest_prompt:
-            book.largest_prompt = prompt
-            state = (occupancy, occupancy.preamble, occupancy.history)
-            book.fullest = Fullest(exchange, conversation.id, tokens, estimated, account.tariff.model, *state)
-        elif book.first is None:
-            book.first = exchange
-        return prompt
-
     def _book_miss(
-        self, conversation: OpenConversation, exchange: Exchange, outcome: Outcome, usage: Usage, estimated: bool
+        self, conversation: BookedConversation, exchange: Exchange, outcome: Outcome, usage: Usage, estimated: bool
     ) -> Decimal:
         """Each lost token counts once: first under the request's cause, and the rest as unmarked."""
         tariff, paid = next(self._prices.calls(exchange, usage))
@@ -248,14 +192,9 @@ class Auditor:
             miss = finding(code, outcome.path or "", outcome.detail or catalogue()[code].reason)._replace(usd=usd)
             self._groups.add(miss, exchange, outcome.conversation, self._number, outcome)
 
-    def _score(self, exchange: Exchange, outcome: Outcome, usage: Usage) -> None:
-        predicted = outcome.predicted
-        if predicted is None or (exchange.response and _sums_several_passes(exchange)):
-            return
-        recorded = usage.iterations[0].tokens if usage.iterations else usage.tokens
-        read, expected = recorded.read, predicted.read
+    def _score(self, expected: int, recorded: Tokens | None) -> None:
         # Where nothing is cached, a right prediction would only flatter the score.
-        if read or expected or recorded.written:
+        if recorded and ((read := recorded.read) or expected or recorded.written):
             self._compared += 1
             self._hit_or_miss_right += (read > 0) == (expected > 0)
             self._within_5_percent += abs(expected - read) * 20 <= read
@@ -277,10 +216,8 @@ class Auditor:
             self._unlisted = self._unlisted.plus(spend)
 
 
-def _estimated_usage(exchange: Exchange, predicted: Tokens) -> Usage:
+def _estimated_usage(exchange: Exchange, outcome: Outcome) -> Usage | None:
+    if outcome.predicted is None or exchange.has_failed:
+        return None
     geo, speed = (as_text(dig(exchange.request, name)) for name in ("inference_geo", "speed"))
-    return Usage(predicted, inference_geo=geo, speed=speed)
-
-
-def _sums_several_passes(exchange: Exchange) -> bool:
-    return exchange.usage is not None and exchange.first_call is None
+    return Usage(outcome.predicted, inference_geo=geo, speed=speed)

@@ -13,11 +13,12 @@ from ctxpolicy.analysis.audit.result import Conversation, Extremes, Spend
 from ctxpolicy.analysis.audit.timeline import Timeline
 from ctxpolicy.analysis.audit.window import Fullest, Occupancy
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.usage import Tokens
+from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Model
-from ctxpolicy.facts.pricing import Tariff
+from ctxpolicy.facts.pricing import PriceList, Tariff
+from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.traffic import conversations
 
-MAX_OPEN_CONVERSATIONS = 20_000
 TIMELINES_KEPT = 20
 UNDATED = "undated"
 
@@ -67,47 +68,83 @@ class Account:
 
 
 @dataclass(slots=True, eq=False)
-class OpenConversation:
-    id: str
+class BookedConversation(conversations.Conversation):
     accounts: dict[tuple[Tariff, bool], Account] = field(default_factory=dict)
     timeline: Timeline = field(default_factory=Timeline)
     occupancy: Occupancy = field(default_factory=Occupancy)
     start: float = inf
     end: float = -inf
+    # The clock minute of its latest request.
     minute: int = -1
     misses: int = 0
     lost_usd: Decimal = Decimal()
     estimated_lost_usd: Decimal = Decimal()
-    compactions: int = 0
-    # The place in the log of its latest request.
-    last_seen: int = 0
 
 
 class Books:
     """`conversations_kept` of the costliest stay after they are closed; None keeps all."""
 
-    def __init__(self, conversations_kept: int | None) -> None:
-        self.open: dict[str, OpenConversation] = {}
+    def __init__(self, prices: PriceList, conversations_kept: int | None) -> None:
+        self.conversations = conversations.Conversations(BookedConversation, on_closed=self._close)
         self.models: dict[str, ModelBook] = {}
         self.days: defaultdict[str, Spend] = defaultdict(Spend)
         # Recorded and estimated apart, under False and True.
         self.usd_by_class: defaultdict[bool, Counter[str]] = defaultdict(Counter)
+        self.conversations_by_minute: defaultdict[int, int] = defaultdict(int)
         self.conversation_count = 0
         self.closed_early = False
         self.start, self.end = inf, -inf
-        self._kept = conversations_kept
+        self._prices, self._kept = prices, conversations_kept
         self._closed: list[tuple[Conversation, Timeline]] = []
 
-    def begin(self, name: str) -> OpenConversation:
-        if len(self.open) >= MAX_OPEN_CONVERSATIONS:
-            by_age = sorted(self.open.values(), key=lambda conversation: conversation.last_seen)
-            self._close(by_age[: len(by_age) // 4])
-            self.closed_early = True
-        self.conversation_count += 1
-        conversation = self.open[name] = OpenConversation(name)
-        return conversation
+    def enter(
+        self, conversation: BookedConversation, exchange: Exchange, usage: Usage, prompt: Prompt | None, estimated: bool
+    ) -> bool:
+        """Returns whether the request's price is known."""
+        tokens = usage.context if usage.iterations else usage.tokens
+        size = tokens.prompt
+        tariff = self._prices.tariff(exchange, usage, size)
+        account = conversation.accounts.get((tariff, estimated)) or self._account(conversation, tariff, estimated)
+        account.requests += 1
+        account.web_searches += usage.web_searches
+        if tokens.output and not usage.iterations:
+            account.add(tokens)
+        else:
+            for call_tariff, call_tokens in self._prices.calls(exchange, usage):
+                self._account(conversation, call_tariff, estimated).add(call_tokens)
+            conversation.compactions += usage.compacted
+        conversation.compactions += exchange.compacted
+        if exchange.time is not None:
+            self._note_time(conversation, account.book, exchange.time, size - tokens.read)
 
-    def account(self, conversation: OpenConversation, tariff: Tariff, estimated: bool) -> Account:
+        book, occupancy, in_window = account.book, conversation.occupancy, tokens
+        if prompt and exchange.sums_several_passes and prompt.total < size:
+            size, estimated = prompt.total, True
+            in_window = Tokens(size, output=tokens.output)
+        if size:
+            occupancy.advance(exchange, size, tokens.output, tariff.model)
+        if tokens.output > book.largest_output:
+            book.largest_output = tokens.output
+        if size > book.largest_prompt:
+            book.largest_prompt = size
+            book.fullest = occupancy.as_fullest(exchange, conversation.name, in_window, estimated, tariff.model)
+        elif book.first is None:
+            book.first = exchange
+        conversation.timeline.add(exchange.time, tokens, size)
+        return tariff.rates is not None or not size
+
+    def _note_time(self, conversation: BookedConversation, book: ModelBook, time: float, rate_limited: int) -> None:
+        minute = int(time // 60)
+        book.input_by_minute[minute] += rate_limited
+        if minute != conversation.minute:
+            conversation.minute = minute
+            self.conversations_by_minute[minute] += 1
+        if time > conversation.end:
+            conversation.end = time
+        if time < conversation.start:
+            conversation.start = time
+
+    def _account(self, conversation: BookedConversation, tariff: Tariff, estimated: bool) -> Account:
         account = conversation.accounts.get((tariff, estimated))
         if account is None:
             model = tariff.model
@@ -129,20 +166,23 @@ class Books:
 
     def close_all(self) -> list[Conversation]:
         """The conversations kept, costliest first."""
-        self._close(list(self.open.values()))
-        ranked = sorted(self._closed, key=_weight, reverse=True)
+        self.closed_early = self.conversation_count > 0
+        for conversation in self.conversations.open.values():
+            self._close(conversation)
+        ranked = sorted(self._closed, key=_weight, reverse=True)[: self._kept]
         estimated = self.is_estimate
         drawn = [closed._replace(timeline=timeline.points(estimated)) for closed, timeline in ranked[:TIMELINES_KEPT]]
         return drawn + [closed for closed, _ in ranked[TIMELINES_KEPT:]]
 
-    def _close(self, conversations: list[OpenConversation]) -> None:
-        for conversation in conversations:
-            del self.open[conversation.id]
-            self._closed.append((self._settle(conversation), conversation.timeline))
-        if self._kept is not None:
+    def _close(self, conversation: BookedConversation) -> None:
+        if not conversation.accounts:
+            return
+        self.conversation_count += 1
+        self._closed.append((self._settle(conversation), conversation.timeline))
+        if self._kept is not None and len(self._closed) > 10 * self._kept:
             self._closed = nlargest(self._kept, self._closed, key=_weight)
 
-    def _settle(self, conversation: OpenConversation) -> Conversation:
+    def _settle(self, conversation: BookedConversation) -> Conversation:
         by_model: defaultdict[ModelBook, Spend] = defaultdict(Spend)
         for account in conversation.accounts.values():
             spend, by_class = account.settle()
@@ -160,7 +200,7 @@ class Books:
             book.spend = book.spend.plus(spend)
             book.extremes = Extremes._make(map(max, book.extremes, reached))
         return Conversation(
-            conversation.id,
+            conversation.name,
             max(by_model, key=lambda book: by_model[book].weight).model.id,
             total,
             conversation.misses,

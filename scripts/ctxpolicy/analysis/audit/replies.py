@@ -8,6 +8,7 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.core.packet import packet_json
+from ctxpolicy.traffic.replies import is_too_long
 
 # Each finding's code, and the count in `Audit.stops` that it adds to.
 STOPS = {
@@ -19,7 +20,6 @@ STOPS = {
     "request_too_long": "too_long",
     "request_failed": "other_errors",
 }
-_TOO_LONG = re.compile("(prompt|input) is too long|exceed context limit", re.IGNORECASE)
 _LABEL = re.compile(r"[A-Za-z_]{1,60}")
 
 
@@ -40,10 +40,6 @@ def stop_finding(exchange: Exchange) -> Finding | None:
             "reply_truncated", "/max_tokens" if exchange.request else "", "The reply was cut off at max_tokens."
         )
     return None
-
-
-def is_too_long(error: object) -> bool:
-    return bool(_TOO_LONG.search(as_text(dig(error, "message"))))
 
 
 def _failure(exchange: Exchange) -> Finding:

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from ctxpolicy.analysis.audit.books import MAX_OPEN_CONVERSATIONS, Books, ModelBook
+from ctxpolicy.analysis.audit.books import Books, ModelBook
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.result import Conversation, ModelUse, Spend, Window
 from ctxpolicy.cache.outcome import Unknown
@@ -10,6 +10,7 @@ from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.core.usage import Tokens
+from ctxpolicy.traffic.conversations import CONVERSATIONS_KEPT
 
 FINDINGS_KEPT = 200
 MODELS_KEPT = 50
@@ -87,7 +88,7 @@ class Summary:
             )
         if self._books.closed_early:
             notices.append(
-                f"Over {MAX_OPEN_CONVERSATIONS:,} conversations: the longest idle were closed, "
+                f"Over {CONVERSATIONS_KEPT:,} conversations: the longest idle were closed, "
                 "and one that resumed afterwards is listed twice. Totals are not affected."
             )
         return (*notices, staleness) if staleness else tuple(notices)

@@ -60,6 +60,11 @@ class Occupancy:
             self.history = added
             self.preamble = exchange.preamble(prompt)
 
+    def as_fullest(
+        self, exchange: Exchange, conversation: str, tokens: Tokens, estimated: bool, model: Model
+    ) -> "Fullest":
+        return Fullest(exchange, conversation, tokens, estimated, model, self, self.preamble, self.history)
+
     def ledger_at_peak(self) -> Ledger:
         return Ledger(self.window, self.peak, self.reserve, growth=self.grown // (self.turns_grown or 1))
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -215,7 +216,7 @@ class StepRecorder:
             step.warm_at = next((at for at in step.own if not falls_short(sizes[at], step.warm)), max(step.own))
         self._note_seen(step, prompt, positions, scale)
 
-    def _note_seen(self, step: Step, prompt: Prompt, positions: list[int], scale: float) -> None:
+    def _note_seen(self, step: Step, prompt: Prompt, positions: Sequence[int], scale: float) -> None:
         """At any block, since an edited policy may mark places that the search does not try."""
         holders, at = self._first_holders, len(prompt.keys) - 1
         while at >= 0 and prompt.keys[at] not in holders:

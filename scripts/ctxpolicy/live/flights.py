@@ -1,0 +1,145 @@
+"""The engine's calls in flight, for any transport: their queue, their trace, and the warming that goes with them."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.live import recorder
+from ctxpolicy.live.attempt import Attempt
+from ctxpolicy.live.engine import Engine
+from ctxpolicy.live.reporter import survived
+from ctxpolicy.live.slots import Slot, Slots
+from ctxpolicy.live.warming import KeepAlives, Pending, Prewarms, keep_alives_after
+from ctxpolicy.policy.apply import SECONDS, prewarm_point, prewarm_prefix
+from ctxpolicy.prompt.hash_key import default_key_file, shared_key
+
+# Sends one of the engine's own requests, from any thread. It notes the status in the exchange and returns the body.
+Send = Callable[[Exchange], JsonObject | None]
+
+
+@dataclass(slots=True, eq=False)
+class Flight:
+    """One call. `attempt` is None until it has passed the checks, and stays so if we failed to make them."""
+
+    slot: Slot
+    send: Send
+    attempt: Attempt | None = None
+    is_over: bool = False
+    # A caller may give up in one thread while `begin` runs in another.
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Flights:
+    """A fault of its own, or of the engine's, is logged and lets the call go on."""
+
+    def __init__(self, engine: Engine, trace: Path | None, bodies: bool) -> None:
+        self.engine, self._trace, self._bodies = engine, trace, bodies
+        if trace:
+            recorder.refuse_foreign(trace)
+            with survived("make the trace's folder"):
+                trace.parent.mkdir(parents=True, exist_ok=True)
+        concurrency = engine.terms.bounds.get("concurrency") if engine.terms else None
+        self.slots = Slots(int(concurrency) if concurrency else None)
+        self.keep_alives, self._prewarms = KeepAlives(engine.clock), Prewarms()
+
+    def checking(self) -> AbstractContextManager[None]:
+        """After a fault of our own a request goes as written, unless that might break what the user stated."""
+        terms = self.engine.terms
+        return survived("check a request", enforcing=bool(terms and terms.has_requirements))
+
+    def begin(self, flight: Flight, written: Exchange, drops_summaries: bool) -> Future[None]:
+        """For a flight whose slot is ready. It may be sent once the result is resolved."""
+        with flight.lock, self.checking():
+            if not flight.is_over:
+                flight.attempt = self.engine.begin(written, drops_summaries)
+                self.keep_alives.cancel(flight.attempt.account.name)
+                return self._prewarmed(flight, flight.attempt)
+        return _READY
+
+    def end(self, flight: Flight, body: JsonObject | None) -> None:
+        """A second call does nothing."""
+        with flight.lock:
+            was_over, flight.is_over = flight.is_over, True
+        if was_over:
+            return
+        try:
+            if flight.attempt:
+                self._finish(flight.attempt, body)
+        finally:
+            # Only now, so that the next request in the queue finds this one's cost in the books.
+            self.slots.leave(flight.slot)
+        if flight.attempt:
+            with survived("plan keep-alives"):
+                self._keep_alive(flight, flight.attempt)
+
+    def _finish(self, attempt: Attempt, body: JsonObject | None) -> None:
+        with survived("follow a response"):
+            self.engine.finish(attempt, body)
+        if self._trace:
+            with survived("record"):
+                recorder.append(self._trace, attempt.exchange, attempt.prompt, self.engine.digests, self._bodies)
+
+    def _keep_alive(self, flight: Flight, attempt: Attempt) -> None:
+        terms = self.engine.terms
+        renewal = terms.policy["caching"]["keep_alive"] if terms and terms.governs(attempt.exchange) else None
+        if renewal and (most := keep_alives_after(attempt, renewal, self.engine.prices)):
+            interval, renew = renewal["interval_seconds"], partial(self._renew, flight.send, attempt)
+            due = attempt.account.last_start + interval
+            self.keep_alives.schedule(attempt.account.name, Pending(due, interval, most, renew))
+
+    def _renew(self, send: Send, sent: Attempt) -> bool:
+        """A keep-alive takes a place in flight like any request. It cannot wait for one, as it would come too late."""
+        slot = self.slots.join()
+        try:
+            return slot.ready.done() and self._warm(send, sent)
+        finally:
+            self.slots.leave(slot)
+
+    def _prewarmed(self, flight: Flight, attempt: Attempt) -> Future[None]:
+        """Resolved once the prefix that this request shares with others is in the cache, or could not be put there."""
+        # A pre-warm is the whole request, so it would run a compaction too.
+        if not (caching := attempt.adjustments.caching) or attempt.may_compact:
+            return _READY
+        if not (point := prewarm_point(caching)) or not (prefix := prewarm_prefix(caching, attempt.exchange.params)):
+            return _READY
+        key = self.engine.digests.of(repr(prefix))
+        ready, is_first = self._prewarms.claim(key, self.engine.clock(), SECONDS[point["ttl"]])
+
+        def warm() -> None:
+            self._warm(flight.send, attempt)
+            ready.set_result(None)
+
+        if is_first:
+            threading.Thread(target=warm, daemon=True).start()
+        return ready
+
+    def _warm(self, send: Send, sent: Attempt) -> bool:
+        """Repeat a request with no reply asked for. True if it found its prompt cached."""
+        with survived("warm the cache"):
+            if (attempt := self.engine.warming(sent)) is None:
+                return False
+            body = None
+            try:
+                body = send(attempt.exchange)
+            finally:
+                self._finish(attempt, body)
+            return bool((usage := attempt.exchange.usage) and usage.tokens.read > usage.tokens.written)
+        return False
+
+
+def hash_key(key_file: str | os.PathLike[str] | None) -> bytes:
+    """The key under which a trace's hashes are made. If it cannot be had, they stay secret and match in no other."""
+    with survived("read the hash key"):
+        return shared_key(Path(key_file) if key_file else default_key_file())
+    return os.urandom(32)
+
+
+_READY: Future[None] = Future()
+_READY.set_result(None)
