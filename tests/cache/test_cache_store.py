@@ -106,7 +106,7 @@ def test_the_longest_readable_prefix_wins():
     assert hit_at(holding(short(3), short(7), short(40)), 1, short(8), short(41)) == 40
 
 
-@pytest.mark.parametrize(("marker", Obstacle.LIFETIME), [(short(2), 300), (long(2), 3600)])
+@pytest.mark.parametrize(("marker", "lifetime"), [(short(2), 300), (long(2), 3600)])
 def test_a_lifetime_runs_from_the_start_of_the_request_not_of_its_reply(marker, lifetime):
     assert lives_until(holding(marker, now=1000, readable=1240), 1000 + lifetime, marker)
 
@@ -124,7 +124,7 @@ def test_an_entry_in_two_windows_is_passed_once(entry):
 
 
 @pytest.mark.parametrize("entry", [0, 4])
-@pytest.mark.parametrize(("make", Obstacle.LIFETIME), [(short, 300), (long, 3600)])
+@pytest.mark.parametrize(("make", "lifetime"), [(short, 300), (long, 3600)])
 def test_a_read_by_lookback_renews_its_entry(entry, make, lifetime):
     store = holding(make(entry))
     assert send(store, 200, short(9)) == entry
@@ -201,7 +201,7 @@ def test_an_hour_entry_that_is_written_again_for_five_minutes_keeps_its_hour():
 
 
 @pytest.mark.parametrize(
-    ("held", "marker", Obstacle.LIFETIME),
+    ("held", "marker", "lifetime"),
     [(short(4), long(1), 300), (long(4), long(1), 3600), (long(4), short(1), 300)],
 )
 def test_a_new_marker_inside_the_hit_is_not_billed_and_so_outlives_neither(held, marker, lifetime):

@@ -82,14 +82,14 @@ def test_each_request_holds_one_reference_and_the_verifier_nothing_of_the_produc
 @pytest.mark.parametrize("name", ["approved", "repaired"])
 def test_a_review_follows_its_own_advice(name, facts):
     result = audit(Log(cassette_of(name)), facts)
-    assert (result.findings, result.lost_usd) == ((), 0)
+    assert (result.findings, result.totals.lost_usd) == ((), 0)
     assert result.totals.tokens.read
 
 
 def test_only_a_draft_that_comes_back_unchanged_repeats_unmarked(facts):
     """A real repair changes the draft, so a marker on it would be written and never read."""
     (found,) = audit(Log(cassette_of("refuted")), facts).findings
-    assert (found.code, found.path, found.requests) == ("cache_no_breakpoint", "/messages/0/content/1", 1)
+    assert (found.code, found.path, found.count) == ("cache_no_breakpoint", "/messages/0/content/1", 1)
 
 
 def test_planted_text_cannot_leave_its_tag_or_move_the_policy(replayed, tmp_path):
