@@ -34,6 +34,7 @@ class Span(NamedTuple):
     path: str
     start: int
     size: int
+    ends_file: bool
 
 
 def scanned_chunks(sources: Iterable[Source], newest_first: set[str], reading: Reading) -> Iterator[tuple[str, Chunk]]:
@@ -58,7 +59,7 @@ def _scan_stream(source: Source, backwards: bool, reading: Reading) -> Iterator[
     first_line = 1
     with reading.at(source.name), source.open(reading.advance) as stream:
         while data := _whole_lines(stream, CHUNK_BYTES, source.name):
-            chunk = scan(data, first_line, backwards)
+            chunk = scan(data, first_line=first_line, backwards=backwards)
             first_line += chunk.lines
             chunk.lines = 0
             yield chunk
@@ -66,7 +67,7 @@ def _scan_stream(source: Source, backwards: bool, reading: Reading) -> Iterator[
 
 def _scan_files(sources: Iterable[Source], reading: Reading) -> Iterator[tuple[str, Chunk]]:
     spans = [
-        Span(source.name, start, min(CHUNK_BYTES, source.size - start))
+        Span(source.name, start, min(CHUNK_BYTES, source.size - start), start + CHUNK_BYTES >= source.size)
         for source in sources
         for start in range(0, source.size, CHUNK_BYTES)
     ]
@@ -89,7 +90,7 @@ def _scan_span(span: Span) -> Chunk:
                 # A line that began before the span belongs to the previous one.
                 file.seek(span.start - 1)
                 size -= len(file.readline(size + 1)) - 1
-            return scan(_whole_lines(file, size, span.path) if size > 0 else b"")
+            return scan(_whole_lines(file, size, span.path) if size > 0 else b"", ends_file=span.ends_file)
     except OSError as error:
         raise CannotRun(f"{span.path}: {error.strerror}") from error
 

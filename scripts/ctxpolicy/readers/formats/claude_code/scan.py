@@ -77,14 +77,14 @@ class Chunk(Struct, array_like=True):
 _Link = tuple[Turn, datetime | None]
 
 
-def scan(data: bytes, first_line: int = 1, backwards: bool = False) -> Chunk:
+def scan(data: bytes, *, first_line: int = 1, backwards: bool = False, ends_file: bool = False) -> Chunk:
     scanner = _Scanner()
     lines = BytesIO(data.removeprefix(BOM_UTF8)).readlines()
     numbered = enumerate(lines, first_line)
     scanner.read(reversed(list(numbered)) if backwards else numbered)
     for reply_id, stated in scanner.usages.items():
         scanner.replies[reply_id].usage = parse_usage(stated) or _NO_TOKENS
-    last = islice(reversed(scanner.links.items()), _LINKS_HANDED_ON)
+    last = islice(reversed(scanner.links.items()), 0 if ends_file else _LINKS_HANDED_ON)
     links = {uuid: (turn, time.timestamp() if time else None) for uuid, (turn, time) in last}
     return Chunk(len(data), len(lines), list(scanner.replies.values()), links, scanner.problems)
 
