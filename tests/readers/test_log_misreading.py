@@ -84,3 +84,11 @@ def test_usage_on_a_line_of_another_type_is_reported(tmp_path, damage):
     lines = session()
     lines[5] |= damage
     assert "log.jsonl:6: " in read(write_log(tmp_path, "log.jsonl", lines))[1]
+
+
+def test_a_line_longer_than_a_chunk_still_joins_the_next_request(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1000)
+    lines = session()
+    lines[3]["message"] = {"content": "x" * 5000}
+    (_, second, *_), _ = read(write_log(tmp_path, "log.jsonl", lines))
+    assert (sum(second.added), second.time) == (5000, NOON + 100)

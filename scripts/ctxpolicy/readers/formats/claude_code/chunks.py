@@ -78,7 +78,9 @@ def _scan_files(sources: Iterable[Source], reading: Reading) -> Iterator[tuple[s
     else:
         chunks = map(_scan_span, spans)
     for span, chunk in zip(spans, chunks, strict=True):
-        yield span.path, chunk
+        # A span inside one long line has no lines, and must not come between that line and the next.
+        if chunk.size:
+            yield span.path, chunk
         reading.advance(chunk.size)
 
 
