@@ -102,7 +102,7 @@ class Traffic:
         # A move changes settings alone, so the keys of the prompt still hold.
         after.known_keys = before.content_keys()._replace(request=after.params)
         findings = self._checker.check(after)
-        repaired = repair(after, self._facts, self._unsafe, self._wanted)
+        repaired = repair(after, self._facts, self._unsafe, self._wanted, findings=findings)
         if repaired.fixed:
             findings = self._checker.check(repaired.exchange)
         tokens_before = self._counter.sized(before, self._facts.model_of(before)).tokens
