@@ -3,7 +3,7 @@
 
 import argparse
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from hashlib import sha256
 from pathlib import Path
@@ -30,32 +30,31 @@ _USAGES = {
 
 def _literals(hint: Any) -> Iterator[str]:
     for member in get_args(hint):
-        yield from [member] if isinstance(member, str) else _literals(member)
+        if isinstance(member, str):
+            yield member
+        else:
+            yield from _literals(member)
+
+
+def _unknown(source: str, kind: str, names: Iterable[str], look_up: Callable[[str], Any]) -> list[str]:
+    return [f"{source}: the {kind} {name} is not in the facts" for name in names if not look_up(name).known]
 
 
 def against_sdk(facts: Facts) -> Iterator[str]:
-    yield from (
-        f"SDK: the model {name} is not in the facts" for name in _literals(Model) if not facts.model(name).known
-    )
-    yield from (
-        f"SDK: the beta {name} is not in the facts"
-        for name in _literals(AnthropicBetaParam)
-        if not facts.beta(name).known
-    )
+    yield from _unknown("SDK", "model", _literals(Model), facts.model)
+    yield from _unknown("SDK", "beta", _literals(AnthropicBetaParam), facts.beta)
     for name, ends in DEPRECATED_MODELS.items():
         if facts.model(name).known and facts.model(name).lifecycle == "active":
             yield f"SDK: {name} ends on {ends}, and the facts call it active"
     tools = packet_json("knowledge/requests/messages-shapes.json")["messages"]["fields"]["tools"]["array"]["object"]
-    yield from (
-        f"SDK: the tool {name} is not in the facts"
-        for name in tools["variants"]
-        if name != "custom" and not facts.tool(name).known
-    )
+    yield from _unknown("SDK", "tool", (name for name in tools["variants"] if name != "custom"), facts.tool)
 
 
 def against_prices(facts: Facts) -> Iterator[str]:
     for model in map(facts.model, facts.model_ids):
-        for part, usage in _USAGES.items() if model.lifecycle != "retired" and model.get("price") else ():
+        if model.lifecycle == "retired" or not model.get("price"):
+            continue
+        for part, usage in _USAGES.items():
             try:
                 theirs = calc_price(usage, model.id, provider_id="anthropic").total_price * 10**6 / _TOKENS
             except LookupError:
@@ -75,33 +74,22 @@ def against_pages(facts: Facts, folder: Path) -> Iterator[str]:
             notes = ", ".join(source["notes"]) or "knowledge/"
             yield f"{name}: differs from the copy of {source['read']}; reread it against {notes}"
         text = data.decode()
-        yield from (
-            f"{name}: the model {each} is not in the facts"
-            for each in sorted(set(_MODEL_ID.findall(text)))
-            if not facts.model(each).known
-        )
-        yield from (
-            f"{name}: the beta {each} is not in the facts"
-            for each in sorted(set(_BETA.findall(text)))
-            if not facts.beta(each).known and not facts.api_version(each).known
-        )
+        yield from _unknown(name, "model", sorted(set(_MODEL_ID.findall(text))), facts.model)
+        betas = {beta for beta in _BETA.findall(text) if not facts.api_version(beta).known}
+        yield from _unknown(name, "beta", sorted(betas), facts.beta)
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--pages", type=Path, metavar="DIR", help="Markdown pages laid out as under docs/en/ on the site"
-    )
+    parser.add_argument("--pages", type=Path, metavar="DIR", help="Markdown pages, laid out as under docs/en/")
     parser.add_argument("--facts", type=Path, metavar="FILE", help="check the facts with this file laid over them")
     args = parser.parse_args(argv)
     if args.pages and not args.pages.is_dir():
         parser.error(f"{args.pages} is not a folder")
     facts = load_facts(args.facts)
-    differences = [
-        *against_sdk(facts),
-        *against_prices(facts),
-        *(against_pages(facts, args.pages) if args.pages else ()),
-    ]
+    differences = [*against_sdk(facts), *against_prices(facts)]
+    if args.pages:
+        differences += against_pages(facts, args.pages)
     print(*differences or ["No difference found."], sep="\n")
     return int(bool(differences))
 

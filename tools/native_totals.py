@@ -23,13 +23,8 @@ def main(folder: str) -> None:
         print(f"{path.name}: {totals.requests} requests, {totals.tokens}")
         if path.name == "claude-code-transcript.jsonl":
             tokens = totals.tokens
-            assert (totals.requests, tokens.uncached, tokens.read, tokens.written, tokens.output) == (
-                9,
-                23,
-                239_606,
-                9036,
-                88,
-            )
+            assert (totals.requests, tokens.uncached, tokens.output) == (9, 23, 88)
+            assert (tokens.read, tokens.written) == (239_606, 9036)
 
 
 if __name__ == "__main__":

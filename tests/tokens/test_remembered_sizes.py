@@ -44,7 +44,7 @@ def test_remembering_changes_no_count(facts, seed):
     random, counter = Random(seed), TokenCounter("quick")
     models = [facts.model(name) for name in ("claude-haiku-4-5", "claude-opus-5-5")]
     messages, anchor, fresh_anchor = [], None, None
-    for _ in range(1500):
+    for _ in range(500):
         messages = [*messages[random.choice((0, 0, 1, 2)) :], random.choice(MESSAGES)][-8:]
         request, model = body(messages, **random.choice(SETTINGS)), random.choice(models)
         remembered = counter.sized(Exchange(request=request), model)

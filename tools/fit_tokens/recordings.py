@@ -16,10 +16,8 @@ _PLAIN_BLOCKS = {"text", "tool_use", "tool_result"}
 
 
 class Recording(NamedTuple):
-    id: str
     # Projects of one owner share tests, so they are left out of a fit together.
     owner: str
-    conversation: str
     model: str
     betas: list[str] | None
     request: JsonObject
@@ -62,9 +60,11 @@ def _recordings_in(path: Path) -> Iterator[Recording]:
             if row["endpoint"] != "messages" or row["status"] != 200 or not usage or not usage.tokens.uncached:
                 continue
             if all(dig(block, "type") not in _SERVER_WORK for block in as_list(row["response"].get("content"))):
-                request, owner, tokens = row["request"], path.name.partition("+")[0], usage.tokens
-                model = request.get("model") or row["url_model"]
-                cached = (tokens.read, tokens.read + tokens.written)
                 yield Recording(
-                    row["id"], owner, row["conversation"], model, row["betas"], request, tokens.prompt, cached
+                    owner=path.name.partition("+")[0],
+                    model=row["request"].get("model") or row["url_model"],
+                    betas=row["betas"],
+                    request=row["request"],
+                    tokens=usage.tokens.prompt,
+                    cached=(usage.tokens.read, usage.tokens.read + usage.tokens.written),
                 )

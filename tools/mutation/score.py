@@ -53,7 +53,6 @@ def outcomes_in(name: str) -> list[tuple[str, int, str, bool, str]]:
     os.chdir(copy)
     # From here on, `tests` must mean the copy's.
     sys.path[:] = [entry for entry in sys.path if Path(entry) != ROOT]
-    del sys.modules["tests"]
     for library in LIBRARIES:
         importlib.import_module(library)
 
