@@ -7,7 +7,7 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, a
 from ctxpolicy.facts import Model
 from ctxpolicy.policy.shape import Retention
 from ctxpolicy.policy.spelling import CLEAR_THINKING, CLEAR_TOOL_USES, COMPACT, DEFAULT_RESULTS_KEPT, results_to_keep
-from ctxpolicy.request.blocks import blocks_at, edits_in
+from ctxpolicy.request.blocks import blocks_at, edits_in, keeps_all_thinking
 
 
 def why_not_added(edit: JsonObject, request: JsonObject, model: Model, drops_summaries: bool) -> str | None:
@@ -53,8 +53,7 @@ def _keeping(edit: JsonObject, least: int, tools: list[str]) -> JsonObject:
     """The edit, widened to keep at least this many tool uses or thinking turns, and the results of these tools."""
     kept = dig(edit, "keep", "value")
     if edit.get("type") == CLEAR_THINKING:
-        keeps_all = "all" in (edit.get("keep"), dig(edit, "keep", "type"))
-        if not keeps_all and as_count(kept) < least:
+        if not keeps_all_thinking(edit) and as_count(kept) < least:
             return edit | {"keep": {"type": "thinking_turns", "value": least}}
     elif edit.get("type") == CLEAR_TOOL_USES:
         if (kept if is_integer(kept) else DEFAULT_RESULTS_KEPT) < least:

@@ -1,22 +1,13 @@
 """The policy's JSON Schema, derived from the types in `shape`."""
 
 from functools import cache
-from types import NoneType
 from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin, is_typeddict
 
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.shape import FORMAT, Policy
+from ctxpolicy.rules.shape import JSON_TYPES
 
 MAX_ITEMS = 200
-JSON_TYPES: dict[type, str] = {
-    bool: "boolean",
-    int: "integer",
-    float: "number",
-    str: "string",
-    list: "array",
-    dict: "object",
-    NoneType: "null",
-}
 
 
 @cache

@@ -8,8 +8,9 @@ from typing import Any
 
 from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.core.jsonvalue import JsonObject, pointer
-from ctxpolicy.policy.schema import JSON_TYPES, policy_schema
+from ctxpolicy.policy.schema import policy_schema
 from ctxpolicy.policy.shape import FORMAT
+from ctxpolicy.rules.shape import JSON_TYPES
 
 _NAME_SHOWN = 80
 

@@ -54,6 +54,10 @@ def edits_in(request: JsonObject) -> list[JsonObject]:
     return list(map(as_object, as_list(dig(request, "context_management", "edits"))))
 
 
+def keeps_all_thinking(edit: JsonObject) -> bool:
+    return "all" in (edit.get("keep"), dig(edit, "keep", "type"))
+
+
 def prompt_blocks(request: JsonObject) -> Iterator[Block]:
     yield from static_blocks(request)
     yield from message_blocks(request)
@@ -104,7 +108,7 @@ def inner_blocks(block: Block, returned: bool = False) -> list[Block]:
     if not held or block.layer == "tools" or (block.type in _RETURNED and not returned):
         return []
     path = "/".join((block.path, *keys))
-    if block.type == "web_fetch_tool_result":
+    if isinstance(dig(block.value, *keys), dict):
         return [block._replace(path=path, type="document", value=held[0], place=0)]
     return list(content_blocks(held, block.layer, path, block.role, block.message_index))
 
@@ -135,14 +139,11 @@ def find_blocks(request: JsonObject, wanted: BlockTest, returned: bool = False) 
 
 
 def _held_by(value: JsonObject) -> tuple[tuple[str, ...], list[Any]]:
-    """The keys that lead to what a block holds, and what it holds."""
-    kind = value.get("type")
-    if kind not in _HOLD_ELSEWHERE:
-        return ("content",), as_list(value.get("content"))
-    held = dig(value, *_HELD_UNDER[kind])
-    if kind == "web_fetch_tool_result":
-        return _HELD_UNDER[kind], [held] if isinstance(held, dict) else []
-    return _HELD_UNDER[kind], as_list(held)
+    """The keys that lead to what a block holds, and what it holds. A fetched page is one block, not a list."""
+    kind = as_text(value.get("type"))
+    keys = _HELD_UNDER.get(kind, ("content",))
+    held = dig(value, *keys)
+    return keys, [held] if kind == "web_fetch_tool_result" and isinstance(held, dict) else as_list(held)
 
 
 def _messages_holding(messages: list[Any], wanted: BlockTest) -> set[int]:

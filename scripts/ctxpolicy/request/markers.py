@@ -56,12 +56,16 @@ def why_unmarkable(block: JsonObject, message: JsonObject | None = None) -> str 
     return "turn_scoped" if message and is_turn_scoped(message) else None
 
 
+def forces_tool(request: JsonObject) -> bool:
+    return dig(request, "tool_choice", "type") in ("any", "tool")
+
+
 def why_reply_needed(request: JsonObject) -> str | None:
     """What makes the API refuse this request with `max_tokens: 0`, or None if nothing does."""
     obstacles = {
         "a thinking budget": dig(request, "thinking", "type") == "enabled",
         "structured output": dig(request, "output_config", "format") or request.get("output_format"),
-        "a forced tool choice": dig(request, "tool_choice", "type") in ("any", "tool"),
+        "a forced tool choice": forces_tool(request),
     }
     return next((name for name, present in obstacles.items() if present), None)
 

@@ -25,7 +25,7 @@ class Repaired(NamedTuple):
 
 @dataclass
 class CheckedRequest:
-    """`repaired` is None where no repair was asked for or made. Only then is the body let go, to spare memory."""
+    """`repaired` is None where no repair was asked for or made. A body is kept only with one, to spare memory."""
 
     id: str
     file: str

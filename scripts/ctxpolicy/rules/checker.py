@@ -36,8 +36,8 @@ class RequestChecker:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._counter_of = cache(TokenCounter)
-        self._by_opening: Recent[int, _Checked] = Recent(_HISTORIES_KEPT)
-        self._by_setup: Recent[int, _Checked] = Recent(_SETUPS_KEPT)
+        # By a setup and opening, and by the setup alone, so that a new conversation skips the tools too.
+        self._latest: Recent[int, _Checked] = Recent(_HISTORIES_KEPT)
         self._accepted: Recent[int, list[Finding]] = Recent(_SETUPS_KEPT)
 
     def check(self, exchange: Exchange) -> list[Finding]:
@@ -48,7 +48,7 @@ class RequestChecker:
         """
         setup, messages = self._setup_of(exchange), exchange.content_keys().messages
         opening = hash((setup, *messages[:_OPENING]))
-        earlier = self._by_opening.get(opening) or self._by_setup.get(setup)
+        earlier = self._latest.get(opening) or self._latest.get(setup)
         shared = Judged(static=True, messages=_settled_messages(exchange, earlier)) if earlier else Judged()
         subject_past = cache(partial(Subject, exchange, self._facts, counter_of=self._counter_of))
         findings: list[Finding] = []
@@ -60,8 +60,8 @@ class RequestChecker:
             if found := list(rule(subject_past(judged))):
                 findings += found
                 checked.faultless[rule] = _before_any(found, len(messages))
-        self._by_opening.put(opening, checked)
-        self._by_setup.put(setup, checked)
+        self._latest.put(opening, checked)
+        self._latest.put(setup, checked)
         return rules.worst_first(findings)
 
     def check_accepted(self, exchange: Exchange) -> list[Finding]:

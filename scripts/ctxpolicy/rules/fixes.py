@@ -6,6 +6,7 @@ from ctxpolicy.core.findings import Changes, Edit, Fix
 
 # The place of an edit to the beta header, which is no part of the body.
 BETAS = "anthropic-beta"
+FREE_TOOL_CHOICE = Fix("let the model choose", (Edit("replace", "/tool_choice", {"type": "auto"}),), Changes.TOOL_USE)
 
 
 def removing(path: str, changes: Changes = Changes.UNKNOWN, title: str = "") -> Fix:

@@ -2,7 +2,8 @@
 
 from ctxpolicy.core.findings import Changes, finding
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig, is_integer
-from ctxpolicy.request.blocks import edits_in
+from ctxpolicy.request.blocks import edits_in, keeps_all_thinking
+from ctxpolicy.request.markers import forces_tool
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import Findings, Subject
 
@@ -66,7 +67,7 @@ def on_demand(subject: Subject) -> Findings:
         "/context_management": subject.get("context_management"),
         "/stop_sequences": subject.get("stop_sequences"),
         subject.output_format[0]: subject.output_format[1],
-        "/tool_choice": subject.forces_tool,
+        "/tool_choice": forces_tool(subject.request),
         "/output_config/task_budget/remaining": subject.get("output_config", "task_budget", "remaining") is not None,
     }
     for path in filter(present.get, present):
@@ -83,7 +84,7 @@ def threads(subject: Subject) -> Findings:
     if subject.get("compaction"):
         yield finding("thread_conflict", "/compaction", "A thread cannot be compacted.")
     for path, kind, edit in _edits(subject):
-        if kind != "clear_thinking" or "all" not in (edit.get("keep"), dig(edit, "keep", "type")):
+        if kind != "clear_thinking" or not keeps_all_thinking(edit):
             yield finding("thread_conflict", path, "A thread takes only the edit that keeps all thinking.")
 
 

@@ -7,14 +7,13 @@ from graphlib import CycleError, TopologicalSorter
 from ctxpolicy.core.findings import Changes, Finding, Severity, finding
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, pointer
 from ctxpolicy.rules.fixes import adding, removing
+from ctxpolicy.rules.shape import JSON_TYPES
 from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, certainty, quoted
 
 MAX_OPTIONAL = 24
 MAX_UNIONS = 16
 _USUAL_MAX_STRICT = 20
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
-_NUMERIC = ("integer", "number")
-_TYPES_OF = {str: ("string",), bool: ("boolean",), list: ("array",), dict: ("object",), int: _NUMERIC, float: _NUMERIC}
 _PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _COMBINERS = ("anyOf", "oneOf", "allOf")
 _NAMED_CHILDREN = ("properties", "$defs", "definitions")
@@ -98,7 +97,8 @@ def _examples(path: str, examples: list[object], schema: JsonObject) -> Findings
 
 def _fits(value: object, schema: object) -> bool:
     wanted, choices = as_text(dig(schema, "type")), as_list(dig(schema, "enum"))
-    has_the_type = not wanted or wanted in _TYPES_OF.get(type(value), (wanted,))
+    given = "object" if isinstance(value, dict) else JSON_TYPES.get(type(value), wanted)
+    has_the_type = wanted in ("", given) or value is None or {wanted, given} == {"integer", "number"}
     return has_the_type and (not choices or value in choices or value is UNRESOLVED)
 
 

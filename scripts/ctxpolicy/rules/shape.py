@@ -13,7 +13,7 @@ from ctxpolicy.core.packet import packet_json
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import UNRESOLVED, Findings, Subject, quoted
 
-_KINDS = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", type(None): "null"}
+JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", type(None): "null"}
 _CHOICES_SHOWN = 8
 
 
@@ -51,7 +51,7 @@ class ShapeCheck:
     def value(self, value: Any, wanted: JsonObject, path: str, required: bool = True) -> None:
         if not wanted or value is UNRESOLVED:
             return
-        kind = "object" if isinstance(value, dict) else _KINDS.get(type(value), "")
+        kind = "object" if isinstance(value, dict) else JSON_TYPES.get(type(value), "")
         if kind == "object" and "map" in wanted:
             for key, item in value.items() if wanted["map"] else ():
                 self.value(item, wanted["map"], path + pointer(key))

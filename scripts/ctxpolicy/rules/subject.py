@@ -117,10 +117,6 @@ class Subject:
         return as_text(self.get("thinking", "type")) or as_text(self.model.get("thinking_default"))
 
     @property
-    def forces_tool(self) -> bool:
-        return self.get("tool_choice", "type") in ("any", "tool")
-
-    @property
     def output_format(self) -> tuple[str, JsonObject]:
         """Where the answer's format is given, and what it is; empty if there is none."""
         if current := as_object(self.get("output_config", "format")):

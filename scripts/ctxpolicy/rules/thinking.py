@@ -2,11 +2,13 @@
 
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
 from ctxpolicy.core.jsonvalue import as_text, dig, is_integer
-from ctxpolicy.rules.fixes import removing, setting
+from ctxpolicy.request.markers import forces_tool
+from ctxpolicy.rules.fixes import FREE_TOOL_CHOICE, removing, setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 
 MIN_BUDGET = 1024
 MIN_TASK_BUDGET = 20_000
+_BUDGET = "/thinking/budget_tokens"
 _MODES = ("enabled", "adaptive", "disabled", "between_tools")
 _OFF = ("disabled", "between_tools")
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -31,34 +33,34 @@ def _mode_fix(subject: Subject, accepted: list[str]) -> Fix:
             return setting("/thinking/type", off, f"use thinking {off} in place of {sent}", Changes.THINKING)
         return removing("/thinking", Changes.THINKING, "turn thinking on, as this model always has it")
     if "adaptive" in accepted:
-        edits = (Edit("replace", "/thinking/type", "adaptive"), Edit("remove", "/thinking/budget_tokens"))
+        edits = (Edit("replace", "/thinking/type", "adaptive"), Edit("remove", _BUDGET))
         return Fix("use adaptive thinking", edits, Changes.THINKING)
     if "enabled" in accepted and is_integer(max_tokens) and max_tokens > MIN_BUDGET:
-        budget = Edit("add", "/thinking/budget_tokens", max(MIN_BUDGET, max_tokens // 2))
+        budget = Edit("add", _BUDGET, max(MIN_BUDGET, max_tokens // 2))
         edits = (Edit("replace", "/thinking/type", "enabled"), budget)
         return Fix("think within half of max_tokens", edits, Changes.THINKING)
     return removing("/thinking", Changes.THINKING)
 
 
 def budget(subject: Subject) -> Findings:
-    tokens, max_tokens, path = subject.get("thinking", "budget_tokens"), subject.get("max_tokens"), "/thinking"
+    tokens, max_tokens = subject.get("thinking", "budget_tokens"), subject.get("max_tokens")
     if subject.get("thinking", "type") != "enabled" or "enabled" not in (subject.model.get("thinking_modes") or _MODES):
         return
-    if subject.forces_tool:
-        fix = setting("/tool_choice", {"type": "auto"}, "let the model choose", Changes.TOOL_USE)
-        yield finding("thinking_with_forced_tool", "/tool_choice", "A thinking budget rules out a forced tool.", fix)
+    if forces_tool(subject.request):
+        message = "A thinking budget rules out a forced tool."
+        yield finding("thinking_with_forced_tool", "/tool_choice", message, FREE_TOOL_CHOICE)
     if not is_integer(tokens):
         return
     if tokens < MIN_BUDGET:
-        fix = setting(f"{path}/budget_tokens", MIN_BUDGET, f"raise the budget to {MIN_BUDGET}", Changes.THINKING)
-        yield finding("thinking_budget_invalid", f"{path}/budget_tokens", f"The least budget is {MIN_BUDGET:,}.", fix)
+        fix = setting(_BUDGET, MIN_BUDGET, f"raise the budget to {MIN_BUDGET}", Changes.THINKING)
+        yield finding("thinking_budget_invalid", _BUDGET, f"The least budget is {MIN_BUDGET:,}.", fix)
     elif is_integer(max_tokens) and 0 < max_tokens <= tokens and not _interleaves(subject):
         lower = max(MIN_BUDGET, max_tokens // 2)
         unsure = subject.exchange.betas is None and subject.tools and tokens > max_tokens
         title = f"lower the budget to {lower}"
-        halve = setting(f"{path}/budget_tokens", lower, title, Changes.THINKING) if lower < max_tokens else None
+        halve = setting(_BUDGET, lower, title, Changes.THINKING) if lower < max_tokens else None
         message = f"The budget of {tokens:,} must be below `max_tokens`, which is {max_tokens:,}."
-        yield finding("thinking_budget_invalid", f"{path}/budget_tokens", message, halve, "warning" if unsure else None)
+        yield finding("thinking_budget_invalid", _BUDGET, message, halve, "warning" if unsure else None)
 
 
 def _interleaves(subject: Subject) -> bool:

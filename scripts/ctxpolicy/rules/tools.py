@@ -6,7 +6,8 @@ from collections import Counter
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.request.blocks import Block, find_blocks
-from ctxpolicy.rules.fixes import removing, removing_beta, setting
+from ctxpolicy.request.markers import forces_tool
+from ctxpolicy.rules.fixes import FREE_TOOL_CHOICE, removing, removing_beta
 from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
 
 # The docs say 64; the API's own error message allows 128.
@@ -131,22 +132,21 @@ def _defined(subject: Subject) -> set[str] | None:
 
 
 def choice(subject: Subject) -> Findings:
-    if not subject.forces_tool:
+    if not forces_tool(subject.request):
         return
-    auto = setting("/tool_choice", {"type": "auto"}, "let the model choose", Changes.TOOL_USE)
     name = subject.get("tool_choice", "name")
     chosen = next((tool for tool in subject.tools if tool_name(tool) == name), None)
     if subject.model.get("forced_tool_choice") is False:
         message = f"{subject.model.id} takes `tool_choice` auto or none only."
         severity = certainty(subject.model, "forced_tool_choice")
-        yield finding("forced_tool_unsupported", "/tool_choice", message, auto, severity)
+        yield finding("forced_tool_unsupported", "/tool_choice", message, FREE_TOOL_CHOICE, severity)
     elif not (subject.get("tools") or subject.get("mcp_servers") or subject.continues_thread):
         yield finding("tool_choice_invalid", "/tool_choice", "A tool is forced, but the request has none.")
     elif chosen is None:
         if isinstance(name, str) and (defined := _defined(subject)) is not None and name not in defined:
             yield finding("tool_choice_invalid", "/tool_choice/name", f"{quoted(name)} is not among the tools.")
     elif "_toolset_" in chosen.type or "direct" not in (as_list(chosen.value.get("allowed_callers")) or ["direct"]):
-        yield finding("tool_choice_invalid", "/tool_choice/name", f"{quoted(name)} cannot be forced.", auto)
+        yield finding("tool_choice_invalid", "/tool_choice/name", f"{quoted(name)} cannot be forced.", FREE_TOOL_CHOICE)
 
 
 def mcp(subject: Subject) -> Findings:
