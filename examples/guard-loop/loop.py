@@ -12,11 +12,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 import ctxpolicy
-from ctxpolicy.analysis.plan.planner import Goals
-from ctxpolicy.analysis.whole import analyse
-from ctxpolicy.core.display import money
-from ctxpolicy.facts import load_facts
-from ctxpolicy.readers import Log
 from tests.standin import Clock, StandIn
 from tests.traffic import DAY, prose
 
@@ -50,22 +45,21 @@ def run(folder, name, policy=None):
             clock.advance(5)
             guard.send_due_keep_alives()
 
-    with StandIn(clock=clock, facts=load_facts(today=DAY)) as api, guard:
+    with StandIn(clock=clock) as api, guard:
         agent(api.client(middleware=[guard]), wait)
-    return analyse(Log(trace), load_facts(today=DAY), Goals())
+    return ctxpolicy.plan(trace, day=DAY)
 
 
 def main() -> tuple[Decimal, Decimal, Decimal]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         before = run(folder, "watched")
-        after = run(folder, "guarded", before.report(load_facts(today=DAY), Goals()).policy)
-    recorded, planned = (before.plan.figures[name]["input_usd"] for name in ("recorded", "lossless"))
-    guarded = after.plan.figures["recorded"]["input_usd"]
+        after = run(folder, "guarded", before.policy)
+    recorded, planned, guarded = before.recorded.input_usd, before.lossless.input_usd, after.recorded.input_usd
     print("Simulated billing, input only")
-    print(f"  as recorded:     {money(recorded)}, {money(before.audit.totals.lost_usd)} of it lost to misses")
-    print(f"  as planned:      {money(planned)}")
-    print(f"  under the guard: {money(guarded)}, {money(after.audit.totals.lost_usd)} lost")
+    print(f"  as recorded:     ${recorded:.4f}, ${before.audit.totals.lost_usd:.4f} of it lost to misses")
+    print(f"  as planned:      ${planned:.4f}")
+    print(f"  under the guard: ${guarded:.4f}, ${after.audit.totals.lost_usd:.4f} lost")
     return recorded, planned, guarded
 
 

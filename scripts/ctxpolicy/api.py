@@ -1,18 +1,93 @@
-"""The checks as functions, for users' own code and tests."""
+"""The commands as functions. They print nothing, and raise `CannotRun` where a command would exit with 2.
 
-from collections.abc import Iterable, Mapping
+Each imports its machinery when it is called, so that none pays for loading another's.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from ctxpolicy import rules
+from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.findings import Finding
 from ctxpolicy.facts import facts_for
-from ctxpolicy.tokens import Count, Tier, TokenCounter
 from ctxpolicy.wire.arguments import as_body
-from ctxpolicy.wire.bodies import complete
+from ctxpolicy.wire.bodies import beta_names, complete
 from ctxpolicy.wire.reading import Defaults, Reading
+
+if TYPE_CHECKING:
+    from ctxpolicy.analysis.audit import Audit
+    from ctxpolicy.analysis.goals import Requirements
+    from ctxpolicy.analysis.planning import Plan
+    from ctxpolicy.core.findings import Finding
+    from ctxpolicy.readers import Log
+    from ctxpolicy.tokens import Count, Tier
+
+
+class LogOptions(TypedDict, total=False):
+    """Which requests of a log to read, and what to assume where it does not say."""
+
+    # A day, a datetime, or either in ISO 8601; UTC unless it names a zone. A day is included at both ends.
+    since: str | date | None
+    until: str | date | None
+    # Names or glob patterns, of which any one must match.
+    models: str | Iterable[str] | None
+    conversations: str | Iterable[str] | None
+    provider: str | None
+    betas: str | Iterable[str] | None
+    api_version: str | None
+    assume_model: str | None
+    # Called with the bytes read and the bytes in all.
+    progress: Callable[[int, int], None] | None
+
+
+def audit(
+    *logs: str | Path,
+    per_request: bool = False,
+    excerpts: bool = False,
+    every_total: bool = False,
+    day: date | None = None,
+    facts: str | Path | None = None,
+    **options: Unpack[LogOptions],
+) -> "Audit":
+    """The cost, cache misses, window use and continuity of the requests in these files and folders.
+
+    `excerpts` lets prompt text into the result. `every_total` keeps every conversation and day, however many.
+    """
+    from ctxpolicy.analysis.audit import Options, audit
+
+    known = facts_for(day, facts)
+    return audit(open_log(logs, **options), known, Options(per_request, excerpts, every_total))
+
+
+def plan(
+    *logs: str | Path,
+    reprice: str | None = None,
+    reduce: bool = False,
+    policy: str | Path | Mapping[str, Any] | None = None,
+    policy_for: str | None = None,
+    require: "Requirements | None" = None,
+    per_request: bool = False,
+    excerpts: bool = False,
+    every_total: bool = False,
+    day: date | None = None,
+    facts: str | Path | None = None,
+    **options: Unpack[LogOptions],
+) -> "Plan":
+    """The cheapest policy for the requests in these files and folders, with their audit. It writes no file.
+
+    `reprice` is a model to price them on. Only with `reduce` may the policy lose information. `policy` is an
+    existing one whose choices the new one keeps, and `policy_for` says which of the log's models it is for.
+    """
+    from ctxpolicy.analysis.audit import Options
+    from ctxpolicy.analysis.goals import Goals, sound_policy
+    from ctxpolicy.analysis.planning import plan
+
+    known, base = facts_for(day, facts), None if policy is None else sound_policy(policy)
+    stated = require.as_fields(base) if require else {}
+    goals = Goals(base=base, stated=stated, policy_for=policy_for, reduce=reduce, reprice=reprice)
+    return plan(open_log(logs, **options), known, goals, Options(per_request, excerpts, every_total))
 
 
 def lint(
@@ -24,19 +99,57 @@ def lint(
     model: str | None = None,
     day: date | None = None,
     facts: str | Path | None = None,
-) -> list[Finding]:
+) -> "list[Finding]":
     """Every finding on a request body, or on the arguments of an SDK call, worst first.
 
     Without `betas`, here or in the request, a missing beta is not reported. `model` is for bodies that name none.
     """
+    from ctxpolicy import rules
+
     body = as_body(request)
-    stated = body.get("betas") if betas is None else [betas] if isinstance(betas, str) else list(betas)
+    stated = body.get("betas") if betas is None else _listed(betas)
     names = tuple(map(str, stated)) if isinstance(stated, list) else None
     blank = Exchange(provider="", api_version="", request=body)
     return rules.check(complete(blank, Reading(Defaults(provider, names, api_version, model))), facts_for(day, facts))
 
 
-def count(request: Mapping[str, Any], *, model: str | None = None, tier: Tier = "auto") -> Count:
+def count(request: Mapping[str, Any], *, model: str | None = None, tier: "Tier" = "auto") -> "Count":
     """The input tokens of a request, on its own model or on `model`."""
+    from ctxpolicy.tokens import TokenCounter
+
     body = as_body(request)
     return TokenCounter(tier).count(body, facts_for().model(model or str(body.get("model"))))
+
+
+def open_log(paths: Sequence[str | Path], **options: Unpack[LogOptions]) -> "Log":
+    from ctxpolicy.readers import Filters, Log
+    from ctxpolicy.readers.source import STDIN
+
+    if unknown := options.keys() - LogOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if STDIN in paths and sys.stdin is None:
+        raise CannotRun("standard input is closed; name a file in place of -")
+    since, until = period_edge(options.get("since")), period_edge(options.get("until"), is_end=True)
+    if since is not None and until is not None and since >= until:
+        raise CannotRun("--since must be earlier than --until")
+    models, conversations = _listed(options.get("models")), _listed(options.get("conversations"))
+    betas = None if options.get("betas") is None else beta_names(_listed(options["betas"]))
+    defaults = Defaults(options.get("provider"), betas, options.get("api_version"), options.get("assume_model"))
+    return Log(paths, Filters(since, until, tuple(models), tuple(conversations)), defaults, options.get("progress"))
+
+
+def period_edge(value: str | date | None, is_end: bool = False) -> float | None:
+    """In seconds since the epoch. A period that ends on a day includes that day."""
+    from ctxpolicy.readers.times import DAY_SECONDS, is_day_only, parse_time
+
+    if value is None:
+        return None
+    text = str(value)
+    time = parse_time(text)
+    if time is None:
+        raise CannotRun(f"{text!r} is not a day or time such as 2026-05-01 or 2026-05-01T12:00:00Z")
+    return time + DAY_SECONDS if is_end and is_day_only(text) else time
+
+
+def _listed(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())

@@ -7,12 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxpolicy import rules
+from ctxpolicy.analysis import planning
 from ctxpolicy.analysis.audit import audit
-from ctxpolicy.analysis.drafting.wishes import Wishes
+from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.analysis.plan.placement import LEAST_GAIN_A_MARKER, placements
-from ctxpolicy.analysis.plan.planner import Goals
 from ctxpolicy.analysis.plan.steps import LAST, SYSTEM
-from ctxpolicy.analysis.whole import analyse
 from ctxpolicy.policy.apply import apply_caching, warming_request
 from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.reading import Reading
@@ -63,8 +62,8 @@ def _opening(exchange):
 @settings(max_examples=12)
 @given(exchanges=traces())
 def test_the_plan_is_what_the_audit_finds_and_no_placement_beats_it(facts, exchanges):
-    figures = analyse(exchanges, facts, Goals()).plan.figures
-    caching, planned = figures["lossless"]["caching"], float(figures["lossless"]["input_usd"])
+    plan = planning.plan(exchanges, facts)
+    caching, planned = plan.lossless.caching, float(plan.lossless.input_usd)
     if not caching["prewarm"]:
         assert planned == pytest.approx(audited_under(caching, exchanges, facts), rel=0.002)
     # Where the markers are changed at all, it is to the cheapest.
@@ -74,10 +73,9 @@ def test_the_plan_is_what_the_audit_finds_and_no_placement_beats_it(facts, excha
 
 
 def planned(exchanges, facts, **goals):
-    analysis = analyse(exchanges, facts, Goals(**goals))
-    report = analysis.report(facts, Goals(**goals))
-    assert report.verdict["decision"] == "approved", report.verdict
-    return analysis.plan, report.policy
+    plan = planning.plan(exchanges, facts, Goals(**goals))
+    assert plan.verdict.decision == "approved", plan.verdict
+    return plan, plan.policy
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +86,7 @@ def coding():
 def test_markers_stay_where_a_repair_would_make_them_pay(facts):
     plan, policy = planned(workloads.chat_app(), facts)
     assert policy["caching"]["mode"] == "as_sent"
-    assert plan.recommendation.actions[0].title == "Keep the system prompt the same"
+    assert plan.actions[0].title == "Keep the system prompt the same"
 
 
 def test_a_fan_out_gets_its_shared_block_marked_and_warmed(facts):
@@ -98,12 +96,10 @@ def test_a_fan_out_gets_its_shared_block_marked_and_warmed(facts):
 
 def test_the_saving_is_tested_on_other_conversations_and_bounded_by_hindsight(facts, coding):
     plan, policy = planned(coding, facts)
-    usd = {
-        each.kind: each.input_usd for each in plan.recommendation.candidates if each.kind != "lossless" or each.chosen
-    }
+    usd = {each.kind: each.input_usd for each in plan.candidates if each.kind != "lossless" or each.chosen}
     assert usd["bound"] <= usd["lossless"] < usd["baseline"]
     assert policy["caching"]["keep_alive"]
-    assert 0 < plan.figures["holdout"]["low"] < plan.figures["holdout"]["saving"] < plan.figures["holdout"]["high"]
+    assert 0 < plan.holdout.low < plan.holdout.saving < plan.holdout.high
 
 
 def test_no_keep_alive_where_the_api_would_refuse_one_and_no_automatic_marker_on_bedrock(facts, coding):
@@ -121,17 +117,17 @@ def long_run():
 
 def test_reduction_enters_the_policy_only_on_request_and_spares_what_must_stay(facts, long_run):
     plan, policy = planned(long_run, facts)
-    assert plan.figures["reduced"]["input_usd"] < plan.figures["lossless"]["input_usd"]
+    assert plan.reduced.input_usd < plan.lossless.input_usd
     assert (policy["compaction"], policy["editing"]["tool_results"]) == (None, None)
-    _, policy = planned(long_run, facts, reduce=True, wishes=Wishes(stated={("retention", "tool_results"): 6}))
+    _, policy = planned(long_run, facts, reduce=True, stated={("retention", "tool_results"): 6})
     assert (policy["compaction"], policy["editing"]["tool_results"]["keep"]) == (None, 6)
 
 
 def test_a_crowded_window_is_the_first_advice_and_reduces_only_on_request(facts, long_run):
-    advised = analyse(long_run, facts, Goals(model="claude-haiku-4-5")).plan.recommendation
-    assert (advised.editing, advised.compaction, advised.reduced_peak) == (None, None, None)
-    assert (advised.actions[0].title, "--reduce" in advised.actions[0].detail) == ("Make room in the window", True)
-    _, policy = planned(long_run, facts, model="claude-haiku-4-5", reduce=True)
+    plan = planning.plan(long_run, facts, Goals(reprice="claude-haiku-4-5"))
+    assert (plan.editing, plan.compaction, plan.reduced_peak) == (None, None, None)
+    assert (plan.actions[0].title, "--reduce" in plan.actions[0].detail) == ("Make room in the window", True)
+    _, policy = planned(long_run, facts, reprice="claude-haiku-4-5", reduce=True)
     assert (policy["target"]["model"], bool(policy["editing"]["tool_results"])) == ("claude-haiku-4-5", True)
 
 
@@ -148,13 +144,13 @@ def test_an_uncached_thread_loses_its_shared_history(facts):
         usage = {"input_tokens": 20_000 + 100 * turn, "output_tokens": 1}
         log.append(at(20 * turn, request, response={"id": f"msg_{turn}", "usage": usage}))
         thread = {"type": "continue", "previous_message_id": f"msg_{turn}"}
-    analysis = analyse([complete(each, Reading()) for each in log], facts, Goals())
-    assert analysis.audit.causes["no_breakpoint"].lost_tokens == 20_000 + 20_100 + 20_200
-    assert analysis.plan.figures["lossless"]["input_usd"] < analysis.plan.figures["recorded"]["input_usd"] / 2
+    plan = planning.plan([complete(each, Reading()) for each in log], facts)
+    assert plan.audit.causes["no_breakpoint"].lost_tokens == 20_000 + 20_100 + 20_200
+    assert plan.lossless.input_usd < plan.recorded.input_usd / 2
 
 
 def test_misses_in_a_log_without_times_promise_no_saving(facts):
     log = [replace(each, time=None) for each in billed([at(600 * turn, body(chat(turn))) for turn in range(1, 5)])]
-    analysis = analyse(log, facts, Goals())
-    assert "no `time`" in analysis.audit.findings[0].message
-    assert analysis.plan.figures["baseline"]["input_usd"] == analysis.plan.figures["recorded"]["input_usd"]
+    plan = planning.plan(log, facts)
+    assert "no `time`" in plan.audit.findings[0].message
+    assert plan.baseline.input_usd == plan.recorded.input_usd

@@ -8,33 +8,43 @@ from math import inf
 
 import pytest
 
+from ctxpolicy.analysis import planning
 from ctxpolicy.analysis.audit import Auditor
-from ctxpolicy.analysis.plan.charges import Prices
 from ctxpolicy.analysis.plan.hindsight import hindsight_usd
 from ctxpolicy.analysis.plan.keep_alive import fit_keep_alive
 from ctxpolicy.analysis.plan.placement import caching_of, placements
-from ctxpolicy.analysis.plan.planner import Goals
 from ctxpolicy.analysis.plan.recorder import StepRecorder
 from ctxpolicy.analysis.plan.replay import keep_alives_due, replay
 from ctxpolicy.analysis.plan.steps import LAST, SYSTEM, Step, chain_by_counts, link
-from ctxpolicy.analysis.whole import analyse
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.usage import ModelCall, Tokens
+from ctxpolicy.facts import Rates, load_facts
+from ctxpolicy.facts.pricing import Tariff
 from ctxpolicy.prompt.fingerprint import fingerprint_of
 from ctxpolicy.prompt.parts import Digests
 from tests.traffic import MARK, assistant, at, billed, body, call, chat, prose, text, user
 
-# As shares of the input price: uncached, read, 5-minute write, 1-hour write, output.
-RATES = (1.0, 0.1, 1.25, 2.0, 5.0)
-PRICES = Prices(RATES, RATES, inf, 0)
+# An uncached token costs 1, and the other classes their usual multiples of that. The model has no minimum.
+RATES = Rates(*(Decimal(share).scaleb(6) for share in ("1", "0.1", "1.25", "2", "5")))
+TARIFF = Tariff(load_facts().model("any-model"), RATES)
 
 
 def same_prompt_at(*seconds):
     """One conversation that sends the same 1,000 tokens at each of these times."""
     steps = []
     for second in seconds:
-        step = Step("c", second, second, 1000, 1000 if steps else 0, 0, "end_turn", PRICES, True, {}, {}, {})
-        step.seen = step.shared
+        shared = 1000 if steps else 0
+        step = Step(
+            conversation="c",
+            time=second,
+            readable=second,
+            stop_reason="end_turn",
+            renewable=True,
+            total=1000,
+            shared=shared,
+            seen=shared,
+            tariff=TARIFF,
+        )
         steps.append(chain_by_counts(step, steps[-1] if steps else None))
     # Keep-alives after the last request would be paid for too.
     steps[-1].renewable = False
@@ -151,18 +161,17 @@ def test_no_plan_is_dearer_than_the_recording_and_no_saving_exceeds_it(facts, se
     log = random_log(seed)
     if seed % 3 == 0:
         log = [replace(each, request=None) for each in log]
-    analysis = analyse(log, facts, Goals())
-    figures, advised = analysis.plan.figures, analysis.plan.recommendation
-    recorded, lossless = (figures[name]["input_usd"] for name in ("recorded", "lossless"))
-    assert recorded == analysis.audit.totals.usd - analysis.audit.usd_by_class["output"]
+    plan = planning.plan(log, facts)
+    recorded, lossless = plan.recorded.input_usd, plan.lossless.input_usd
+    assert recorded == plan.audit.totals.usd - plan.audit.usd_by_class["output"]
     assert lossless <= recorded
-    assert (lossless == recorded) == (advised.caching["mode"] == "as_sent")
-    assert all(Decimal() < action.usd <= recorded for action in advised.actions)
-    chosen = [each.input_usd for each in advised.candidates if each.chosen]
-    bounds = [each.input_usd for each in advised.candidates if each.kind == "bound"]
+    assert (lossless == recorded) == (plan.caching["mode"] == "as_sent")
+    assert all(Decimal() < action.usd <= recorded for action in plan.actions)
+    chosen = [each.input_usd for each in plan.candidates if each.chosen]
+    bounds = [each.input_usd for each in plan.candidates if each.kind == "bound"]
     if seed % 3 == 0:
         # Counts alone bound nothing, and give no plan at all unless a conversation goes on.
-        assert (chosen, bounds) == ([lossless] if advised.candidates else [], [])
+        assert (chosen, bounds) == ([lossless] if plan.candidates else [], [])
     else:
         assert chosen == [lossless]
-        assert bounds == [min(each.input_usd for each in advised.candidates if each.kind != "reduced")]
+        assert bounds == [min(each.input_usd for each in plan.candidates if each.kind != "reduced")]

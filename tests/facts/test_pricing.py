@@ -19,7 +19,7 @@ import pytest
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.usage import ModelCall, Tokens, Usage
 from ctxpolicy.facts import Model
-from ctxpolicy.facts.pricing import PriceList, usage_usd
+from ctxpolicy.facts.pricing import TARIFFS_KEPT, PriceList, usage_usd
 
 SONNET_4_6, SONNET, OPUS, HAIKU = "claude-sonnet-4-6", "claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-5-5"
 FABLE, OPUS_4_8 = "claude-fable-5-1", "claude-opus-4-8"
@@ -282,3 +282,21 @@ DATES = {"deprecated_on": "2026-04-14", "retires_on": "2026-06-15"}
 )
 def test_lifecycle(day, values, lifecycle):
     assert stating(day, **values).lifecycle == lifecycle
+
+
+def test_a_plans_floats_follow_the_list_prices_and_the_tier_of_the_grown_prompt(prices):
+    tariff = prices.tariff(Exchange(model=SONNET_4_6), Usage(MILLION), 0)
+    assert tariff.input_usd(Tokens(1000, 2000, 3000, 4000, 5000)) == pytest.approx(0.003 + 0.0006 + 0.01125 + 0.024)
+    tiered = prices.tariff(Exchange(model=HAIKU), Usage(MILLION), 0)
+    assert [tiered.input_usd(Tokens(80_000), growth) for growth in (1, 1.5)] == pytest.approx([0.008, 0.06])
+    assert tiered.waived().input_usd(Tokens(200_000)) == 0
+
+
+def test_the_price_list_forgets_old_tariffs_and_prices_them_as_before(facts):
+    prices = PriceList(facts)
+    first = prices.tariff(Exchange(model=SONNET), Usage(MILLION), 0)
+    for number in range(TARIFFS_KEPT):
+        prices.tariff(Exchange(model=f"model-{number}"), Usage(MILLION), 0)
+    again = prices.tariff(Exchange(model=SONNET), Usage(MILLION), 0)
+    assert again is not first
+    assert again.rates == first.rates

@@ -14,8 +14,7 @@ import tempfile
 from hashlib import sha256
 from pathlib import Path
 
-from ctxpolicy.analysis.plan.planner import Goals
-from ctxpolicy.analysis.whole import analyse
+from ctxpolicy.analysis.planning import plan
 from ctxpolicy.cli import main as ctxpolicy
 from ctxpolicy.core.display import json_text
 from ctxpolicy.core.files import write_atomic
@@ -88,7 +87,7 @@ def record(name, hosted):
 def refresh_evidence():
     facts = load_facts(today=DAY)
     for name, scenario in SCENARIOS.items():
-        report = analyse(LOGS[scenario.log](), facts, Goals()).report(facts, Goals())
+        report = plan(LOGS[scenario.log](), facts).report()
         write_atomic(
             evidence_of(name), drafted_evidence(report, [REQUIREMENT] * (scenario.log == "chat"), DAY).as_text()
         )

@@ -2,16 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ctxpolicy.analysis.audit import Options, audit
+from ctxpolicy import api
 from ctxpolicy.cli import audit_text
-from ctxpolicy.cli.log_options import add_log_options, log_from, report_problems
-from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines, refuse_ignored
+from ctxpolicy.cli.log_options import add_log_options, log_keywords, print_notes
+from ctxpolicy.cli.options import add_facts_options, print_lines, refuse_ignored
 from ctxpolicy.cli.policy_options import (
     NO_POLICY_WRITTEN,
     POLICY_OPTIONS,
     add_policy_options,
     folder_from,
-    goals_from,
+    plan_from,
     write_policy,
     written_lines,
 )
@@ -32,25 +32,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    facts, options = facts_from(args), Options(args.per_request, args.excerpts, bool(args.by))
-    if not args.out:
+    detail = {"per_request": args.per_request, "excerpts": args.excerpts, "every_total": bool(args.by)}
+    if args.out:
+        folder = folder_from(args)
+        plan = plan_from(args, folder, **detail)
+        result, written = plan.audit, write_policy(folder, plan)
+    else:
         refuse_ignored(args, POLICY_OPTIONS, NO_POLICY_WRITTEN)
-    folder = folder_from(args) if args.out else None
-    goals = goals_from(args, folder) if folder else None
-    written = None
-    with progress_bar() as progress:
-        log = log_from(args, progress)
-        if folder and goals:
-            from ctxpolicy.analysis.whole import analyse
-
-            analysis = analyse(log, facts, goals, options)
-            result, written = analysis.audit, write_policy(folder, analysis.report(facts, goals))
-        else:
-            result = audit(log, facts, options)
+        with progress_bar() as progress:
+            result = api.audit(*args.paths, day=args.date, facts=args.facts, **detail, **log_keywords(args, progress))
+        written = None
     if args.format == "json":
         print(json_text(result.as_json() | ({"written": written._asdict()} if written else {})), end="")
     else:
-        report_problems(log)
+        print_notes(result.reading.notes)
         print_lines(audit_text.lines(result, args.all, args.by))
         print_lines(["", *(written_lines(written) if written else [_NOT_WRITTEN])])
     return int(result.has_errors)

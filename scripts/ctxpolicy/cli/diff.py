@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ctxpolicy.api import open_log
 from ctxpolicy.cache.simulator import Simulator
-from ctxpolicy.cli.log_options import open_log, report_problems
+from ctxpolicy.cli.log_options import report_problems
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines
 from ctxpolicy.core.display import json_text, wrapped
 from ctxpolicy.core.errors import CannotRun

@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from ctxpolicy.api import open_log
 from ctxpolicy.cli.located import UNSAFE_WITHHELD, repair_lines, sarif, tally, text_lines, unwritten_lines
-from ctxpolicy.cli.log_options import open_log, report_problems
+from ctxpolicy.cli.log_options import report_problems
 from ctxpolicy.cli.options import add_facts_options, add_fix_options, check_provider, facts_from, print_lines
 from ctxpolicy.cli.selection import add_selection_options, selection_from
 from ctxpolicy.cli.unchecked import unchecked_in

@@ -3,39 +3,35 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ctxpolicy.cli.options import value_of
+from ctxpolicy import api
+from ctxpolicy.cli.log_options import log_keywords
+from ctxpolicy.cli.progress import progress_bar
 from ctxpolicy.core.display import wrapped
 from ctxpolicy.core.errors import CannotRun
 
 if TYPE_CHECKING:
-    from ctxpolicy.analysis.plan.planner import Goals
-    from ctxpolicy.analysis.report import Report
+    from ctxpolicy.analysis.planning import Plan
     from ctxpolicy.analysis.report.folder import ReportFolder, Written
 
 _FINDINGS_SHOWN = 5
 _COUNTS = {
-    "--keep-results": ("retention", "tool_results", "newest tool results that must stay verbatim"),
-    "--keep-thinking": ("retention", "thinking_turns", "newest thinking turns that must stay"),
-    "--keep-messages": ("retention", "recent_messages", "newest messages that must stay verbatim"),
-    "--reserve": ("ledger", "reserve", "tokens kept free for the reply; default max_tokens"),
-    "--safety-margin": ("ledger", "safety_margin", "tokens kept free for counting error; default 2%% of the window"),
-    "--max-turns": ("bounds", "turns", "requests in a conversation"),
-    "--max-concurrency": ("bounds", "concurrency", "requests in flight"),
-    "--max-subtasks": ("bounds", "subtasks", "subagents that a conversation starts"),
-    "--max-seconds": ("bounds", "seconds", "length of a conversation"),
-    "--max-compactions": ("bounds", "compactions", "compactions in a conversation"),
+    "--keep-results": "newest tool results that must stay verbatim",
+    "--keep-thinking": "newest thinking turns that must stay",
+    "--keep-messages": "newest messages that must stay verbatim",
+    "--reserve": "tokens kept free for the reply; default max_tokens",
+    "--safety-margin": "tokens kept free for counting error; default 2%% of the window",
+    "--max-turns": "requests in a conversation",
+    "--max-concurrency": "requests in flight",
+    "--max-subtasks": "subagents that a conversation starts",
+    "--max-seconds": "length of a conversation",
+    "--max-compactions": "compactions in a conversation",
 }
-_FIELDS = {
-    **{option: (section, name) for option, (section, name, _) in _COUNTS.items()},
-    "--max-conversation-usd": ("bounds", "usd"),
-    "--keep-tool": ("retention", "tools"),
-    "--zdr": ("retention", "zero_data_retention"),
-}
-POLICY_OPTIONS = ("--policy", "--policy-for", "--reduce", *_FIELDS)
+_REQUIREMENTS = (*_COUNTS, "--max-conversation-usd", "--keep-tool", "--zdr")
+POLICY_OPTIONS = ("--policy", "--policy-for", "--reduce", *_REQUIREMENTS)
 # The others say which model a plan is for, and what it may clear.
-UNPRICED_OPTIONS = ("--zdr", *(option for option, (section, _) in _FIELDS.items() if section != "retention"))
+UNPRICED_OPTIONS = tuple(option for option in _REQUIREMENTS if not option.startswith("--keep-"))
 NO_POLICY_WRITTEN = "without --out DIR, since no policy is written"
 
 
@@ -47,7 +43,7 @@ def add_policy_options(parser: ArgumentParser) -> None:
     add("--reduce", action="store_true", help="let the policy clear or compact history where that is cheaper")
     add("--keep-tool", action="append", metavar="NAME", help="a tool whose results must stay verbatim; repeatable")
     add("--zdr", action="store_const", const=True, help="allow only features eligible for zero data retention")
-    for option, (_, _, meaning) in _COUNTS.items():
+    for option, meaning in _COUNTS.items():
         add(option, type=int, metavar="N", help=meaning)
     add("--max-conversation-usd", metavar="USD", help="spend on one conversation")
 
@@ -61,26 +57,26 @@ def folder_from(args: Namespace, *inputs: Path | None, evidence: Path | None = N
     return ReportFolder(args.out, [*args.paths, args.facts, *inputs], args.policy, evidence)
 
 
-def goals_from(args: Namespace, folder: "ReportFolder | None") -> "Goals":
-    """Call it before reading the log, so that a bad option costs no waiting."""
-    from ctxpolicy.analysis.drafting.wishes import Wishes
-    from ctxpolicy.analysis.plan.planner import Goals
-    from ctxpolicy.analysis.report.folder import sound_policy
-    from ctxpolicy.policy.structure import field_findings
+def plan_from(args: Namespace, folder: "ReportFolder | None", **further: Any) -> "Plan":
+    """`further` are keywords of `ctxpolicy.plan` that only some commands have options for."""
+    from ctxpolicy.analysis.goals import Requirements
 
-    base = folder.base if folder else args.policy and sound_policy(args.policy)
-    stated = {}
-    for option, field in _FIELDS.items():
-        if (value := value_of(args, option)) is not None:
-            for fault in field_findings(*field, value):
-                raise CannotRun(f"{option}: {fault.message}")
-            stated[field] = value
-    if base and args.keep_tool:
-        stated["retention", "tools"] = list(dict.fromkeys(base["retention"]["tools"] + args.keep_tool))
-    return Goals(Wishes(base, stated, args.policy_for), args.reduce)
+    with progress_bar() as progress:
+        return api.plan(
+            *args.paths,
+            reduce=args.reduce,
+            policy=folder.base if folder else args.policy,
+            policy_for=args.policy_for,
+            require=Requirements._make(getattr(args, name) for name in Requirements._fields),
+            day=args.date,
+            facts=args.facts,
+            **log_keywords(args, progress),
+            **further,
+        )
 
 
-def write_policy(folder: "ReportFolder", report: "Report") -> "Written":
+def write_policy(folder: "ReportFolder", plan: "Plan") -> "Written":
+    report = plan.report()
     folder.refuse_loss(report.policy)
     return folder.write(report)
 

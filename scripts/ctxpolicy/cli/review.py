@@ -6,13 +6,10 @@ from decimal import Decimal
 from pathlib import Path
 from re import fullmatch
 
-from ctxpolicy.analysis.audit import Options
 from ctxpolicy.analysis.report.folder import ReportFolder
-from ctxpolicy.analysis.whole import analyse
-from ctxpolicy.cli.log_options import LOG_OPTIONS, add_log_options, log_from, report_problems
+from ctxpolicy.cli.log_options import LOG_OPTIONS, add_log_options, print_notes
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines, refuse_ignored
-from ctxpolicy.cli.policy_options import POLICY_OPTIONS, add_policy_options, folder_from, folder_notes, goals_from
-from ctxpolicy.cli.progress import progress_bar
+from ctxpolicy.cli.policy_options import POLICY_OPTIONS, add_policy_options, folder_from, folder_notes, plan_from
 from ctxpolicy.core.display import counted, json_text, money, wrapped
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import SDK_CLIENTS
@@ -67,13 +64,10 @@ def _amount(text: str) -> Decimal:
 
 
 def _drafted(args: Namespace, folder: ReportFolder) -> Evidence:
-    facts, goals = facts_from(args), goals_from(args, folder)
     requirements = [] if args.policy else earlier_requirements(folder.path)
-    with progress_bar() as progress:
-        log = log_from(args, progress)
-        analysis = analyse(log, facts, goals, Options(excerpts=args.excerpts))
-    report_problems(log)
-    return evidence_of(analysis.report(facts, goals), requirements, facts.today)
+    plan = plan_from(args, folder, excerpts=args.excerpts)
+    print_notes(plan.reading.notes)
+    return evidence_of(plan.report(), requirements, facts_from(args).today)
 
 
 def _lines(outcome: Outcome) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""A policy drafted from the user's wishes, the plan and the log."""
+"""A policy drafted from the user's goals, the plan and the log."""

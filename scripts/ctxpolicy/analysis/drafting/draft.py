@@ -4,10 +4,10 @@ from copy import deepcopy
 from math import ceil
 from typing import Any, cast
 
-from ctxpolicy.analysis.audit.result import Audit, ModelUse, Window
-from ctxpolicy.analysis.drafting.recommendation import Recommendation
+from ctxpolicy.analysis.audit.result import Audit, Window
 from ctxpolicy.analysis.drafting.survey import Survey
-from ctxpolicy.analysis.drafting.wishes import Wishes
+from ctxpolicy.analysis.goals import Goals
+from ctxpolicy.analysis.plan.result import Recommendation
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, dig
@@ -53,32 +53,19 @@ _PRESSURES: dict[str | None, Pressure] = {
 }
 
 
-def governed_model(audit: Audit, wishes: Wishes) -> ModelUse:
-    """A policy is for one model: the one asked for, else the existing policy's, else the costliest."""
-    sized = [use for use in audit.models.values() if use.window and use.sample]
-    if not sized:
-        raise CannotRun(
-            "no policy can be drafted: the log has no successful request with a model and a prompt or usage"
-        )
-    wanted = wishes.model or (wishes.base and wishes.base["target"]["model"])
-    named = next((use for use in sized if use.sample and wanted in (use.id, use.sample.model)), None)
-    if wishes.model and not named:
-        raise CannotRun(f"--policy-for {wishes.model}: the log's models are {', '.join(use.id for use in sized)}")
-    return named or sized[0]
-
-
-def draft_policy(audit: Audit, survey: Survey, facts: Facts, wishes: Wishes, recommendation: Recommendation) -> Policy:
-    draft = _Draft(audit, facts, wishes)
+def draft_policy(audit: Audit, survey: Survey, facts: Facts, goals: Goals, recommendation: Recommendation) -> Policy:
+    draft = _Draft(audit, facts, goals)
     draft.inherit()
     draft.follow(recommendation)
-    draft.apply_wishes()
+    draft.apply_stated()
     draft.budget()
     draft.choose_strategy()
     draft.policy["logged"] = draft.logged(survey)
     policy = completed(draft.policy, facts)
     policy["assumptions"] = [assumption(policy, path, reason) for path, reason in draft.assumed.items()]
-    for fault in structure_findings(policy):
-        raise CannotRun(f"no policy can be drafted: the value for {fault.path} is out of range ({fault.message})")
+    if faults := structure_findings(policy):
+        path, message = faults[0].path, faults[0].message
+        raise CannotRun(f"no policy can be drafted: the value for {path} is out of range ({message})")
     return policy
 
 
@@ -100,9 +87,9 @@ def completed(policy: Policy, facts: Facts) -> Policy:
 class _Draft:
     """A policy as the log shows it, and the steps that bring in the user's and the plan's choices."""
 
-    def __init__(self, audit: Audit, facts: Facts, wishes: Wishes) -> None:
-        self.audit, self.facts, self.wishes = audit, facts, wishes
-        self.use = governed_model(audit, wishes)
+    def __init__(self, audit: Audit, facts: Facts, goals: Goals) -> None:
+        self.audit, self.facts, self.goals = audit, facts, goals
+        self.use = goals.governed_model(audit)
         self.sample, self.window = cast(Exchange, self.use.sample), cast(Window, self.use.window)
         self.request = self.sample.params
         self.assumed: dict[str, str] = {}
@@ -210,7 +197,7 @@ class _Draft:
 
     def inherit(self) -> None:
         """Keep what a person stated in the earlier policy. What that one only assumed is drafted again."""
-        if not (base := self.wishes.base):
+        if not (base := self.goals.base):
             return
         made = [path for path, blank in _UNLESS_BLANK.items() if value_at(base, path) != blank]
         for path in (*_CHOICES, *made):
@@ -235,7 +222,7 @@ class _Draft:
             self.policy["preflight"] = self._preflight(target["model"])
         if self.sample.client:
             return
-        if recommendation.caching and "/caching" in self.assumed:
+        if "/caching" in self.assumed:
             self.policy["caching"] = deepcopy(recommendation.caching)
             self.assumed["/caching"] = "Planned from this log. The guard applies it, and a new draft plans it again."
         if recommendation.reduced_peak:
@@ -247,10 +234,10 @@ class _Draft:
             self._replace("/compaction", recommendation.compaction)
             self.assumed["/compaction/block"] = "The client must handle the block, stream and usage as stated."
 
-    def apply_wishes(self) -> None:
-        for (section, name), value in self.wishes.stated.items():
+    def apply_stated(self) -> None:
+        for (section, name), value in self.goals.stated.items():
             self._replace(f"/{section}/{name}", value)
-        if self.wishes.section("retention"):
+        if self.goals.section("retention"):
             self.assumed.pop("/retention", None)
         retention, editing = self.policy["retention"], self.policy["editing"]
         if clearing := editing["tool_results"]:
@@ -261,8 +248,8 @@ class _Draft:
 
     def budget(self) -> None:
         """Fill in the reserve and the margin. A default shrinks to the room there is: only facts may reject."""
-        policy, base = self.policy, self.wishes.base
-        ledger, request, stated = policy["ledger"], policy["request"], self.wishes.section("ledger")
+        policy, base = self.policy, self.goals.base
+        ledger, request, stated = policy["ledger"], policy["request"], self.goals.section("ledger")
         model = self.facts.model(policy["target"]["model"], self.sample.provider)
         self._cap_at_compaction()
         room = (model.window or MAX_NUMBER) - policy["preflight"]["tokens"]
@@ -298,7 +285,7 @@ class _Draft:
         most = self.use.extremes
         return {
             "model": self.use.id,
-            "mean_turns": min(most.turns, self.audit.totals.requests // self.audit.conversation_count),
+            "mean_turns": min(most.turns, self.audit.spend.requests // self.audit.conversation_count),
             "turns": most.turns,
             "seconds": min(int(most.seconds), MAX_NUMBER),
             "compactions": most.compactions,

@@ -6,12 +6,12 @@ from decimal import Decimal
 from ctxpolicy.analysis.audit.remedies import Circumstance, remedy_for
 from ctxpolicy.analysis.audit.result import Audit, Group
 from ctxpolicy.analysis.audit.summary import WHY_UNKNOWN
-from ctxpolicy.analysis.drafting.recommendation import Action
-from ctxpolicy.analysis.plan.choice import CONFIRMED_MARGIN, MARGIN, REQUESTS_TO_REPLACE, Choice, Holdout, Keep
+from ctxpolicy.analysis.plan.choice import CONFIRMED_MARGIN, MARGIN, REQUESTS_TO_REPLACE, Choice, Keep
 from ctxpolicy.analysis.plan.client import Lifetime, Settings
 from ctxpolicy.analysis.plan.lossy import Priced
 from ctxpolicy.analysis.plan.reduction import SUMMARY_TOKENS
-from ctxpolicy.analysis.plan.steps import Sender, Step
+from ctxpolicy.analysis.plan.result import Action, Holdout
+from ctxpolicy.analysis.plan.steps import Sender, Step, spot_of
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.facts import Model
@@ -168,8 +168,8 @@ def cache_as_planned(caching: Caching, saving: float) -> Action:
     return Action("Cache as planned", caching_text(caching), as_usd(saving), code=code)
 
 
-def give_up_stated(caching: Caching, saving: float) -> list[Action]:
-    return [Action("Cache as planned, in place of what you stated", caching_text(caching), as_usd(saving))]
+def give_up_stated(caching: Caching, saving: float) -> Action:
+    return Action("Cache as planned, in place of what you stated", caching_text(caching), as_usd(saving))
 
 
 def cache_by_hand(
@@ -242,6 +242,6 @@ def _holdout_note(held: Holdout) -> str:
     )
 
 
-def _marker_text(point: PolicyMarker) -> str:
-    place = "the last block" if (point["at"], point["index"]) == ("last_block", 0) else _PLACES[point["at"]]
-    return f"{place.format(index=point['index'])} ({point['ttl']})"
+def _marker_text(marker: PolicyMarker) -> str:
+    place = "the last block" if spot_of(marker) == ("last_block", 0) else _PLACES[marker["at"]]
+    return f"{place.format(index=marker['index'])} ({marker['ttl']})"

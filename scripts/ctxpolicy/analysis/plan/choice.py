@@ -17,7 +17,8 @@ from ctxpolicy.analysis.plan.placement import (
     with_prewarm,
 )
 from ctxpolicy.analysis.plan.replay import Replays, replay
-from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step
+from ctxpolicy.analysis.plan.result import Holdout
+from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step, spot_of
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.request.markers import MAX_MARKERS, TTL_1H
 
@@ -40,15 +41,6 @@ class Keep(Enum):
     FEW_REQUESTS = auto()
     UNKNOWN_REPEATS = auto()
     NOT_GOVERNED = auto()
-
-
-class Holdout(NamedTuple):
-    """The share of what was paid that is saved on conversations which the choice never saw, with a 95% interval."""
-
-    conversations: int
-    saving: float
-    low: float
-    high: float
 
 
 class Choice(NamedTuple):
@@ -134,7 +126,7 @@ def _with_warming(steps: Sequence[Step], placements: Sequence[Caching]) -> list[
 
 def _added_to_own(steps: Sequence[Step], caching: Caching) -> Caching | None:
     """These markers together with all of the application's, none shortened. None where no policy can name them."""
-    for_an_hour = {(point["at"], point["index"]): point["ttl"] == "1h" for point in caching["breakpoints"]}
+    for_an_hour = {spot_of(marker): marker["ttl"] == "1h" for marker in caching["breakpoints"]}
     for step in reversed(steps):
         if step.own is None:
             return None

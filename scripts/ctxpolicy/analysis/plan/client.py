@@ -31,8 +31,7 @@ def price_settings(log: Replays) -> Settings:
 
 
 def _lifetimes(log: Replays, conversations: set[str]) -> Iterator[Lifetime]:
-    # The readers name a subagent's conversation session/agent.
-    subagents = {name for name in conversations if "/" in name}
+    subagents = conversations & {step.conversation for step in log.steps if step.by_subagent}
     for setting, covers, names in (
         ("promptCacheTtl", "main conversations", conversations - subagents),
         ("subagentPromptCacheTtl", "subagents", subagents),

@@ -22,7 +22,11 @@ _PLACES = 15
 
 
 class _Span(NamedTuple):
-    """The tokens up to `end`, and what more than their charge so far it would take to hold each in the cache."""
+    """The tokens from the span before up to `end`.
+
+    Each has been charged the cheapest way so far. `for_5m` and `for_1h` are what more it would have cost to leave it
+    in the cache with that lifetime.
+    """
 
     end: int
     for_5m: float
@@ -34,8 +38,8 @@ def hindsight_usd(steps: Sequence[Step]) -> float:
     chains: defaultdict[str, list[Step]] = defaultdict(list)
     common: defaultdict[str, int] = defaultdict(int)
     for step in steps:
-        if step.total < step.prices.minimum:
-            usd += step.total * step.prices.at(step.total)[0]
+        if step.total < step.minimum:
+            usd += step.total * step.rates.uncached
             continue
         name = step.conversation
         chains[name].append(step)
@@ -51,14 +55,13 @@ def _conversation_usd(chain: list[Step], common: int) -> float:
     usd = 0.0
     spans: list[_Span] = []
     for last, step in pairwise([chain[0], *chain]):
-        seen = max(step.seen, step.warm)
-        uncached, read, write_5m, write_1h, _ = step.prices.at(step.total)
-        usd += min(seen, common) * read + (step.total - seen) * uncached
+        seen, rates = max(step.seen, step.warm), step.rates
+        usd += min(seen, common) * rates.read + (step.total - seen) * rates.uncached
         _cut(spans, seen, common)
         if spans:
             usd += _use_again(spans, common, last, step)
         if step.total > max(seen, common):
-            spans.append(_Span(step.total, write_5m - uncached, write_1h - uncached))
+            spans.append(_Span(step.total, rates.write_5m - rates.uncached, rates.write_1h - rates.uncached))
     return usd
 
 
@@ -78,25 +81,23 @@ def _cut(spans: list[_Span], seen: int, common: int) -> None:
 
 def _use_again(spans: list[_Span], start: int, last: Step, step: Step) -> float:
     """Charge each span the cheapest way to serve it in `step`, and note what the other ways would take."""
-    uncached, read, write_5m, write_1h, _ = step.prices.at(step.total)
-    gap, usd, older = step.time - last.time, 0.0, spans[:]
+    rates, gap, usd = step.rates, step.time - last.time, 0.0
     if gap <= TTL_5M:
         # The older spans are simply read. Only the newest has yet to pay for its write.
-        older, wait_5m, wait_1h = spans[-1:], 0.0, 0.0
-        del spans[-1]
+        undecided, wait_5m, wait_1h = [spans.pop()], 0.0, 0.0
         if spans:
-            usd, start = (spans[-1].end - start) * read, spans[-1].end
+            usd, start = (spans[-1].end - start) * rates.read, spans[-1].end
     else:
-        renewal = last.prices.at(last.total)[1]
-        wait_5m, wait_1h = (keep_alives_due(gap, lifetime) * renewal for lifetime in (TTL_5M, TTL_1H))
+        undecided = spans.copy()
+        wait_5m, wait_1h = (keep_alives_due(gap, lifetime) * last.rates.read for lifetime in (TTL_5M, TTL_1H))
         spans.clear()
-    for end, for_5m, for_1h in older:
-        in_1h = min(for_1h + wait_1h + read, write_1h)
-        in_5m = min(for_5m + wait_5m + read, write_5m, in_1h)
-        cheapest = min(in_5m, uncached)
+    for end, for_5m, for_1h in undecided:
+        in_1h = min(for_1h + wait_1h + rates.read, rates.write_1h)
+        in_5m = min(for_5m + wait_5m + rates.read, rates.write_5m, in_1h)
+        cheapest = min(in_5m, rates.uncached)
         usd += (end - start) * cheapest
         span = _Span(end, round(in_5m - cheapest, _PLACES), round(in_1h - cheapest, _PLACES))
-        if spans and spans[-1][1:] == span[1:]:
+        if spans and spans[-1].for_5m == span.for_5m and spans[-1].for_1h == span.for_1h:
             spans.pop()
         spans.append(span)
         start = end

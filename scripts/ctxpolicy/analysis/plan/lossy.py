@@ -34,11 +34,11 @@ def under_same_markers(log: Replays, options: Sequence[Option], caching: Caching
     by_sizes = _like(caching, log.steps)
     before = replay(reduce(log.steps, lambda step, history: [step]).steps, by_sizes).usd
     # Where sizes alone overstate the cost, they overstate the saving as much.
-    trust = usd / before if before > usd else 1.0
+    scale = usd / before if before > usd else 1.0
     for option in options:
         reduced = reduce(log.steps, option.reducer)
         saving = before - replay(reduced.steps, by_sizes).usd
-        total = usd - min(saving, saving * trust) + reduced.summary_usd
+        total = usd - min(saving, saving * scale) + reduced.summary_usd
         yield Priced(option, total, reduced.context_kept, reduced.peak)
         # Otherwise this copy of the log would stay in memory while the next is made.
         del reduced
@@ -78,8 +78,8 @@ def _fitting(priced: Sequence[Priced], model: Model) -> list[Priced]:
 def _like(caching: Caching, steps: Sequence[Step]) -> Caching:
     """The nearest to these markers that a log of sizes can take."""
     if caching["mode"] == "managed":
-        lifetimes = [point["ttl"] for point in caching["breakpoints"]]
-        long_lived = [lifetimes[0], lifetimes[-1]].count("1h")
+        lifetimes = [marker["ttl"] for marker in caching["breakpoints"]]
+        long_lived = (lifetimes[0] == "1h") + (lifetimes[-1] == "1h")
         return caching_of(_BOTH_ENDS, long_lived) | {"keep_alive": caching["keep_alive"]}
     marked = [step for step in steps if step.is_marked]
     if 2 * len(marked) < len(steps):

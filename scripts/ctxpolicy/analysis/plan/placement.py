@@ -1,21 +1,21 @@
-"""Where the breakpoints go, and for how long: every combination of the places at which something repeats."""
+"""Where the markers go, and for how long: every combination of the places at which something repeats."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 from ctxpolicy.analysis.plan.replay import Replays, lifetimes_under
-from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step
+from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step, spot_of
 from ctxpolicy.policy.apply import FIXED_PLACES, prewarm_point
 from ctxpolicy.policy.shape import Caching, PolicyMarker
 from ctxpolicy.request.markers import MAX_MARKERS
 
-_PLACES_TRIED = 6
+_PLACES_TRIED, _MOVING_PLACES_TRIED = 6, 3
 # A fan-out needs one marker on what it shares, and one more if its conversations go on.
 _MARKERS_WITH_PREWARM = 2
 # How many requests the search may replay in all. Past that it ranks on a stretch of the log, then checks the best.
 _REPLAY_BUDGET = 120_000
-_LONGEST_STRETCH = 4000
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 200, 4000
 _FINALISTS = 3
 _FINALIST_WITHIN = 1.15
 # A further marker must save this share of the cost, or it only fits the accidents of one log.
@@ -26,11 +26,11 @@ _PREFERRED = (LAST, SYSTEM)
 
 def caching_of(spots: Sequence[Spot], long_lived: int = 0) -> Caching:
     """Markers at these places, the first `long_lived` of them for an hour."""
-    points: list[PolicyMarker] = [
+    markers: list[PolicyMarker] = [
         {"at": at, "index": index, "ttl": "1h" if number < long_lived else "5m"}
         for number, (at, index) in enumerate(spots)
     ]
-    return {"mode": "managed", "breakpoints": points, "keep_alive": None, "prewarm": False}
+    return {"mode": "managed", "breakpoints": markers, "keep_alive": None, "prewarm": False}
 
 
 def placements(spots: Sequence[Spot]) -> Iterator[Caching]:
@@ -45,21 +45,21 @@ def best_placements(log: Replays) -> list[Caching]:
     candidates = list(placements(useful_spots(log.steps) or [LAST]))
     if has_overlap(log.steps):
         candidates += with_prewarm([each for each in candidates if len(each["breakpoints"]) <= _MARKERS_WITH_PREWARM])
-    stretch = _stretch(log, min(max(_REPLAY_BUDGET // len(candidates), 200), _LONGEST_STRETCH))
+    stretch = _stretch(log, min(max(_REPLAY_BUDGET // len(candidates), _SHORTEST_STRETCH), _LONGEST_STRETCH))
     costs = sorted((_weighed(stretch, caching), number) for number, caching in enumerate(candidates))
     ranked = [candidates[number] for _, number in costs]
     close = sum(usd <= costs[0][0] * _FINALIST_WITHIN for usd, _ in costs[:_FINALISTS])
     if stretch is not log and close > 1:
         ranked[:close] = sorted(ranked[:close], key=lambda caching: _weighed(log, caching))
-    by_lifetimes = {frozenset(point["ttl"] for point in each["breakpoints"]): each for each in reversed(ranked)}
+    by_lifetimes = {frozenset(marker["ttl"] for marker in each["breakpoints"]): each for each in reversed(ranked)}
     # Where most pauses outlast five minutes, the best of that lifetime is merely the one that writes least.
-    shortened = ranked[0] | {"breakpoints": [point | {"ttl": "5m"} for point in ranked[0]["breakpoints"]]}
+    shortened = ranked[0] | {"breakpoints": [marker | {"ttl": "5m"} for marker in ranked[0]["breakpoints"]]}
     return list({repr(each): each for each in (ranked[0], *by_lifetimes.values(), shortened)}.values())
 
 
 def shared_placements(steps: Sequence[Step]) -> list[Caching]:
     """One marker on what conversations may share. It can be the dearest without keep-alives, and the cheapest with."""
-    fixed = [spot for spot in useful_spots(steps) if spot[0] in FIXED_PLACES]
+    fixed = [spot for spot in useful_spots(steps) if _is_fixed(spot)]
     return [caching_of([spot], long_lived) for spot in fixed for long_lived in (0, 1)]
 
 
@@ -69,8 +69,8 @@ def placement_of(steps: Sequence[Step]) -> Caching | None:
     unmarked = {spot for step in steps for spot, at in step.spots.items() if at not in (step.own or ())}
 
     def oddness(caching: Caching) -> tuple[int, int]:
-        points = caching["breakpoints"]
-        return len(points), sum((point["at"], point["index"]) not in _PREFERRED for point in points)
+        markers = caching["breakpoints"]
+        return len(markers), sum(spot_of(marker) not in _PREFERRED for marker in markers)
 
     candidates = sorted(placements([spot for spot in SPOTS if spot in seen - unmarked]), key=oddness)
     return next((each for each in candidates if gives_own_markers(each, steps)), None)
@@ -91,7 +91,7 @@ def with_prewarm(candidates: Sequence[Caching]) -> list[Caching]:
 
 
 def useful_spots(steps: Sequence[Step]) -> list[Spot]:
-    """The places whose prefix comes back most, one for each that is distinct."""
+    """The spots whose prefix comes back most. Of those that always fall on the same position, one is taken."""
     uses = Counter(key for step in steps for key in step.keys.values())
     sharers = Counter(key for key, _ in {(key, step.conversation) for step in steps for key in step.keys.values()})
     repeated, shared, signature = Counter[Spot](), Counter[Spot](), Counter[Spot]()
@@ -99,14 +99,22 @@ def useful_spots(steps: Sequence[Step]) -> list[Spot]:
         for spot, position in step.spots.items():
             key, size = step.keys[position], step.sizes[position]
             signature[spot] += hash((number, position))
-            if size >= step.prices.minimum and uses[key] > 1:
+            if size >= step.minimum and uses[key] > 1:
                 repeated[spot] += size
                 shared[spot] += size if sharers[key] > 1 else 0
+    # Of the spots with one signature the last stays: a preferred one, or else the earliest in the prompt.
     distinct = {signature[spot]: spot for spot in (*reversed(SPOTS), *reversed(_PREFERRED)) if repeated[spot]}.values()
+    fixed = [spot for spot in distinct if _is_fixed(spot)]
+    moving = [spot for spot in distinct if not _is_fixed(spot)]
     # A changing suffix is served by the nearest moving place before it, and what conversations share by a fixed one.
-    moving = sorted((s for s in distinct if s[0] not in FIXED_PLACES), key=lambda s: (s == LAST, repeated[s]))[-3:]
-    fixed = sorted((s for s in distinct if s[0] in FIXED_PLACES), key=lambda s: (s == SYSTEM, shared[s], repeated[s]))
-    return sorted(moving + fixed[len(moving) - _PLACES_TRIED :], key=SPOTS.index)
+    moving = sorted(moving, key=lambda spot: (spot == LAST, repeated[spot]))[-_MOVING_PLACES_TRIED:]
+    fixed.sort(key=lambda spot: (spot == SYSTEM, shared[spot], repeated[spot]))
+    return sorted(moving + fixed[-(_PLACES_TRIED - len(moving)) :], key=SPOTS.index)
+
+
+def _is_fixed(spot: Spot) -> bool:
+    place, _ = spot
+    return place in FIXED_PLACES
 
 
 def _weighed(log: Replays, caching: Caching) -> float:

@@ -1,13 +1,11 @@
 """Puts a plan together: the policy's choices, the candidates beside it, and figures for the whole log."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
-from typing import NamedTuple
 
 from ctxpolicy.analysis.audit.result import Audit
-from ctxpolicy.analysis.drafting.draft import governed_model
-from ctxpolicy.analysis.drafting.recommendation import Action, Candidate, Recommendation
-from ctxpolicy.analysis.drafting.wishes import Wishes
+from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.analysis.plan import advice, lossy, reduction
 from ctxpolicy.analysis.plan.advice import as_usd
 from ctxpolicy.analysis.plan.choice import ALL_1H, BASELINE, Keep, as_it_ran, cheapest_of_all, choose, in_place_of_guard
@@ -15,10 +13,19 @@ from ctxpolicy.analysis.plan.client import Settings, price_settings
 from ctxpolicy.analysis.plan.hindsight import hindsight_usd
 from ctxpolicy.analysis.plan.recorder import UNTIMED_SECONDS, StepRecorder
 from ctxpolicy.analysis.plan.replay import AS_SENT, Replays
+from ctxpolicy.analysis.plan.result import (
+    Action,
+    Baseline,
+    Candidate,
+    Lossless,
+    Recommendation,
+    Recorded,
+    Reduced,
+    Repriced,
+)
 from ctxpolicy.analysis.plan.steps import Sender, Step, without_guesses
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import Facts
 from ctxpolicy.policy.shape import Caching
 
@@ -27,27 +34,11 @@ _NO_PROMPTS = "The log has no prompts, so only lifetimes and keep-alives are sea
 _NOTHING_PRICED = "No request that a policy would govern could be priced, so there is no plan."
 
 
-class Goals(NamedTuple):
-    """Only with `reduce` may a policy lose information. `model` is for repricing."""
-
-    wishes: Wishes = Wishes()
-    reduce: bool = False
-    model: str | None = None
-
-
-class Plan(NamedTuple):
-    recommendation: Recommendation
-    figures: JsonObject
-
-    def as_json(self) -> JsonObject:
-        return self.figures | self.recommendation.as_json()
-
-
-def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Plan:
+def recommend(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Recommendation:
     steps = recorder.finish()
-    audited = sum((audit.usd_by_class[name] for name in _INPUT_CLASSES), Decimal())
-    recorded = as_usd(sum(recorder.paid.values())) if goals.model else audited
-    sample = governed_model(audit, goals.wishes).sample if steps else None
+    paid = sum((audit.usd_by_class[name] for name in _INPUT_CLASSES), Decimal())
+    recorded = as_usd(sum(recorder.paid.values())) if goals.reprice else paid
+    sample = goals.governed_model(audit).sample if steps else None
     studied = _studied(steps, sample, facts, goals) if sample else []
     if sample is None or all(step.is_alone for step in studied):
         planned = _no_plan(studied, recorder, goals, recorded)
@@ -55,37 +46,41 @@ def plan(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Pl
         planner = _Planner(studied, recorder, sample, facts, goals, recorded)
         clients = [step for step in steps if step.sender == "client"]
         settings = price_settings(planner.log if sample.client else Replays(clients))
-        # The audit prices repairs on the models in the log.
-        repairs = list(advice.repairs(audit, recorded / audited if audited else Decimal(), recorded))
-        planned = Plan(planner.recommendation(repairs, settings, len(steps)), planner.figures(settings))
-    return _repriced(planned, facts.model(goals.model).id, audited) if goals.model else planned
+        repairs = list(advice.repairs(audit, recorded / paid if paid else Decimal(), recorded))
+        planned = planner.recommendation(repairs, settings, governs_all=len(studied) == len(steps))
+    return _repriced(planned, facts.model(goals.reprice).id, paid) if goals.reprice else planned
 
 
-def _no_plan(steps: Sequence[Step], recorder: StepRecorder, goals: Goals, recorded: Decimal) -> Plan:
+def _no_plan(steps: Sequence[Step], recorder: StepRecorder, goals: Goals, recorded: Decimal) -> Recommendation:
     """Only requests that go on being sent as they were recorded have a known cost."""
     notes = (advice.cannot_plan_note(len(steps)) if steps else _NOTHING_PRICED, *_reading_notes(recorder))
-    written = recorded if goals.wishes.caching in (None, AS_SENT) else None
+    written = recorded if goals.caching in (None, AS_SENT) else None
     if any(step.marked_by_guard for step in steps):
         written, notes = None, (*notes, advice.AS_SENT_UNKNOWN)
-    costs = {"recorded": recorded, "baseline": None, "lossless": written, "reduced": written}
-    return Plan(Recommendation(AS_SENT, notes=notes), {name: {"input_usd": usd} for name, usd in costs.items()})
+    return Recommendation(
+        recorded=Recorded(recorded),
+        baseline=Baseline(None),
+        lossless=Lossless(written),
+        reduced=Reduced(written),
+        caching=AS_SENT,
+        notes=notes,
+    )
 
 
-def _repriced(planned: Plan, model: str, paid: Decimal) -> Plan:
-    advised = planned.recommendation
+def _repriced(planned: Recommendation, model: str, paid: Decimal) -> Recommendation:
     candidates = tuple(
         each._replace(name=f"the recording, on {model}") if each.kind == "recorded" else each
-        for each in advised.candidates
+        for each in planned.candidates
     )
-    advised = advised._replace(candidates=candidates, notes=(advice.repriced_note(model, paid), *advised.notes))
-    return Plan(advised, planned.figures | {"repriced": {"model": model, "paid_usd": paid}})
+    notes = (advice.repriced_note(model, paid), *planned.notes)
+    return replace(planned, repriced=Repriced(model, paid), candidates=candidates, notes=notes)
 
 
 def _studied(steps: Sequence[Step], sample: Exchange, facts: Facts, goals: Goals) -> list[Step]:
     """The requests that the policy governs. Where it can govern none, those that the advice is about."""
     if sample.client:
         return [step for step in steps if step.sender == "client"]
-    model = facts.model(goals.model or sample.model or "", sample.provider).id
+    model = facts.model(goals.reprice or sample.model or "", sample.provider).id
 
     def sent_by(sender: Sender) -> list[Step]:
         return [step for step in steps if step.model == model and step.sender == sender]
@@ -94,84 +89,77 @@ def _studied(steps: Sequence[Step], sample: Exchange, facts: Facts, goals: Goals
 
 
 class _Planner:
-    """Costs here are of the studied prompts alone until `_whole` adds the rest of the bill, unchanged.
-
-    The policy is chosen and priced on `log`, which has only the repeats that are known. `_assumed` has the guessed
-    ones too, and lacks the requests about which there is no guess. It gives yardsticks and advice, never the policy.
-    """
+    """Its costs are those of the studied prompts alone, until `_whole` adds the rest of the bill as it was paid."""
 
     def __init__(
         self, steps: list[Step], recorder: StepRecorder, sample: Exchange, facts: Facts, goals: Goals, recorded: Decimal
     ) -> None:
         self._recorder, self._goals, self._recorded = recorder, goals, recorded
-        self._model = facts.model(goals.model or sample.model or "", sample.provider)
+        self._model = facts.model(goals.reprice or sample.model or "", sample.provider)
+        self._platform, self._sender = facts.platform(sample.provider), steps[0].sender
+        self._has_prompts = self._model.id in recorder.models_with_prompts
         self._was_guarded = any(step.marked_by_guard for step in steps)
+
+        # The policy is chosen and priced on `log`, which has only the repeats that are known. `_assumed` has the
+        # guessed ones too, and lacks the requests about which there is no guess. It gives only yardsticks and advice.
         warming = recorder.warming.get(self._model.id) if self._was_guarded else None
         log = self._assumed = Replays(steps, warming)
         if log.has_unknown_repeats:
             log = Replays(without_guesses(steps), warming)
             self._assumed = Replays([step for step in steps if not step.is_alone], warming)
         self.log = log
-        self._platform, self._sender = facts.platform(sample.provider), log.steps[0].sender
-        self._has_prompts = self._model.id in recorder.models_with_prompts
+
         self._choice = choose(log, recorder.paid, self._sender == "application", self._has_prompts)
-        self._stated = goals.wishes.caching if self._sender == "application" else None
+        self._stated = goals.caching if self._sender == "application" else None
         self._caching, self._departs = self._written()
         self._usd = log.expected_usd(self._caching) if self._departs else log.recorded.usd
         # A guard's log does not show the markers that the application itself sends.
         self._is_cost_known = not (self._was_guarded and self._caching["mode"] == "as_sent")
+
         self._peak = max(step.total for step in log.steps)
         self._reductions = self._price_reductions()
         self._cheaper = [each for each in self._reductions if each.usd < self._usd]
         self._cheapest_reduction = min(self._cheaper, key=lambda each: each.usd, default=None)
         self._is_crowded = self._peak >= lossy.room_in(self._model)
+        # The gentlest reduction that makes room in a crowded window, and the one that enters the policy.
         self._relief = lossy.gentlest_that_fits(self._reductions, self._model) if self._is_crowded else None
         self._adopted = None
         if goals.reduce and self._sender == "application":
             self._adopted = lossy.cheapest_that_fits(self._reductions, self._model, self._usd) or self._relief
 
-    def recommendation(self, repairs: list[Action], settings: Settings, all_steps: int) -> Recommendation:
-        adopted = self._adopted
+    def recommendation(self, repairs: list[Action], settings: Settings, governs_all: bool) -> Recommendation:
+        adopted, reduced = self._adopted, self._cheapest_reduction
+        cost = self.log.cost(self._caching) if self._departs else self.log.recorded
         return Recommendation(
-            self._stated or self._for_platform((adopted and adopted.caching) or self._caching),
-            adopted and adopted.option.editing,
-            adopted and adopted.option.compaction,
-            self._goals.model and self._model.id,
-            tuple(self._candidates()),
-            self._actions(repairs, settings),
-            tuple(self._notes(repairs, settings, all_steps)),
-            adopted.peak if adopted else None,
-        )
-
-    def figures(self, settings: Settings) -> JsonObject:
-        log, reduced, holdout = self.log, self._cheapest_reduction, self._choice.holdout
-        cost = log.cost(self._caching) if self._departs else log.recorded
-        peak = "peak_input_tokens_per_minute"
-        return {
-            "recorded": {"input_usd": self._recorded, peak: log.recorded.peak_per_minute},
-            "baseline": {
-                "input_usd": self._yardstick(BASELINE),
-                peak: self._assumed.cost(BASELINE).peak_per_minute,
-            },
-            "lossless": {
-                "input_usd": self._whole(self._usd) if self._is_cost_known else None,
-                peak: cost.peak_per_minute,
-                "keep_alives": cost.keep_alives,
-                "caching": self._for_platform(self._caching),
-                "changes_markers": self._departs,
-            },
-            "reduced": {
-                "input_usd": self._whole(reduced.usd if reduced else self._usd) if self._is_cost_known else None,
-                "by": reduced and reduced.option.name,
-                "context_kept": round(reduced.context_kept, 3) if reduced else 1,
-                "summary_tokens": reduction.SUMMARY_TOKENS,
-            },
-            "holdout": holdout and holdout._asdict(),
-            "lifetimes": {
+            recorded=Recorded(self._recorded, self.log.recorded.peak_per_minute),
+            baseline=Baseline(self._yardstick(BASELINE), self._assumed.cost(BASELINE).peak_per_minute),
+            lossless=Lossless(
+                input_usd=self._whole(self._usd) if self._is_cost_known else None,
+                peak_input_tokens_per_minute=cost.peak_per_minute,
+                keep_alives=cost.keep_alives,
+                caching=self._for_platform(self._caching),
+                changes_markers=self._departs,
+            ),
+            reduced=Reduced(
+                input_usd=self._whole(reduced.usd if reduced else self._usd) if self._is_cost_known else None,
+                by=reduced.option.name if reduced else None,
+                context_kept=round(reduced.context_kept, 3) if reduced else 1,
+                summary_tokens=reduction.SUMMARY_TOKENS,
+            ),
+            holdout=self._choice.holdout,
+            lifetimes={
                 each.setting: {"recorded": as_usd(each.paid)} | {ttl: as_usd(usd) for ttl, usd in each.usd.items()}
                 for each in settings.lifetimes
             },
-        }
+            caching=self._stated or self._for_platform((adopted and adopted.caching) or self._caching),
+            editing=adopted.option.editing if adopted else None,
+            compaction=adopted.option.compaction if adopted else None,
+            model=self._model.id if self._goals.reprice else None,
+            candidates=tuple(self._candidates()),
+            actions=self._actions(repairs, settings),
+            notes=tuple(self._notes(repairs, settings, governs_all)),
+            reduced_peak=adopted.peak if adopted else None,
+        )
 
     def _whole(self, usd: float) -> Decimal:
         return max(Decimal(), self._recorded + as_usd(usd - self.log.recorded.usd))
@@ -187,7 +175,7 @@ class _Planner:
         """The policy's caching, and whether it sends anything other than what was recorded."""
         if self._choice.keep is None and not self._stated:
             return self._choice.cheapest, True
-        base = self._goals.wishes.base and self._goals.wishes.base["caching"]
+        base = self._goals.base and self._goals.base["caching"]
         ran = None
         if self._has_prompts and self._sender == "application":
             ran = as_it_ran(self.log, base, self._recorder.warming_usd > 0)
@@ -201,11 +189,13 @@ class _Planner:
     def _for_platform(self, caching: Caching) -> Caching:
         if self._platform.get("automatic_caching"):
             return caching
-        points = caching["breakpoints"]
-        return caching | {"breakpoints": [p | {"at": "last_block"} if p["at"] == "automatic" else p for p in points]}
+        markers = [
+            each | {"at": "last_block"} if each["at"] == "automatic" else each for each in caching["breakpoints"]
+        ]
+        return caching | {"breakpoints": markers}
 
     def _price_reductions(self) -> list[lossy.Priced]:
-        tools, retention = self._recorder.tools[self._model.id], self._goals.wishes.retention
+        tools, retention = self._recorder.tools[self._model.id], self._goals.retention
         options = list(reduction.options(self.log.steps, tools, self._model, self._platform, retention))
         if self._departs and not self._has_prompts:
             return list(lossy.under_own_markers(self.log, options))
@@ -247,7 +237,7 @@ class _Planner:
         log, keep, cheapest = self.log, self._choice.keep, self._for_platform(self._choice.cheapest)
         paid, expected = log.recorded.usd, log.expected_usd(self._choice.cheapest)
         if self._stated:
-            return advice.give_up_stated(cheapest, min(self._usd - expected, paid)) if keep is None else []
+            return [advice.give_up_stated(cheapest, min(self._usd - expected, paid))] if keep is None else []
         if self._departs:
             return [advice.cache_as_planned(self._for_platform(self._caching), paid - self._usd)]
         if keep is Keep.NO_MARKER_PAYS and self._sender != "client":
@@ -265,7 +255,7 @@ class _Planner:
             return []
         return advice.cache_if_repeated(self._for_platform(cheapest), self._assumed_usd(cheapest), known)
 
-    def _notes(self, repairs: list[Action], settings: Settings, all_steps: int) -> Iterator[str]:
+    def _notes(self, repairs: list[Action], settings: Settings, governs_all: bool) -> Iterator[str]:
         if self._stated:
             yield advice.STATED_CACHING
             if not self._is_cost_known:
@@ -277,9 +267,9 @@ class _Planner:
         yield from advice.unknown_repeats_notes(self.log.steps, self._departs)
         yield from map(advice.lifetime_note, settings.lifetimes)
         if (carried := self._whole(0)) >= self._recorded / 1000 > 0:
-            what = "requests that the policy does not govern, and " if all_steps > len(self.log.steps) else ""
+            what = "" if governs_all else "requests that the policy does not govern, and "
             yield f"Every figure includes {money(carried)} as recorded, for {what}calls that a replay does not model."
-        if self._recorder.warming_usd and not (self._goals.wishes.base or self._was_guarded):
+        if self._recorder.warming_usd and not (self._goals.base or self._was_guarded):
             yield "The log holds keep-alives or pre-warms. If a guard sent them, pass its policy with --policy."
         yield from _reading_notes(self._recorder)
         if not self._has_prompts:

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.charges import Charge, Charges, Prices
 from ctxpolicy.analysis.plan.steps import (
     PROMPT_END,
     SPOTS,
@@ -24,9 +24,11 @@ from ctxpolicy.core.exchange import BYTES_A_TOKEN, CONTENT_KINDS, MODEL_CALLS, S
 from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
+from ctxpolicy.facts.pricing import PriceList, Tariff
 from ctxpolicy.policy.apply import locate
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_1H, TTL_5M, why_not_warmable
+from ctxpolicy.tokens.frames import relative_size
 
 UNTIMED_SECONDS = 10.0
 _UNKNOWN_PAUSE_SECONDS = 7 * 86_400
@@ -45,35 +47,36 @@ class Tools:
 
 
 class _Slot(NamedTuple):
+    """A part that can carry a marker, as `locate` takes it."""
+
     layer: str
     number: int
     role: str
 
 
 class StepRecorder:
-    """With `model`, every request is priced and sized as if sent to it. `kept_tools` are never cleared.
+    """With `reprice`, every request is priced and sized as if sent to that model. `kept_tools` are never cleared."""
 
-    `paid` is the whole input cost of each conversation. `warming` is that of keep-alives and pre-warms, by model
-    and conversation.
-    """
-
-    def __init__(self, facts: Facts, model: str | None = None, kept_tools: tuple[str, ...] = ()) -> None:
+    def __init__(self, facts: Facts, reprice: str | None = None, kept_tools: tuple[str, ...] = ()) -> None:
+        # The whole input cost of each conversation.
         self.paid: defaultdict[str, float] = defaultdict(float)
+        # The cost of keep-alives and pre-warms, by model and conversation.
         self.warming: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
         self.unpriced = self.untimed = self.without_usage = 0
         self.models_with_prompts: set[str] = set()
         self.tools: defaultdict[str, Tools] = defaultdict(Tools)
         self.has_unnamed_results = False
         self.client: str | None = None
-        self._charges, self._kept_tools = Charges(facts, model), kept_tools
+        self._facts, self._reprice, self._kept_tools = facts, reprice, kept_tools
+        self._prices, self._spelling = PriceList(facts), lru_cache(facts.spelling)
         self._steps: list[Step] = []
         self._estimated: list[Step] = []
         self._has_usage = False
-        self._assumed_readable: set[int] = set()
         self._latest: dict[str, Step] = {}
         self._last_replies: dict[str, int | None] = {}
         # A prefix keeps the size that it was first given, or a read would differ from the write before it.
         self._prefix_sizes: dict[int, int] = {}
+        # The conversation in which each prefix was first sent.
         self._first_holders: dict[int, str] = {}
 
     def add(self, exchange: Exchange, outcome: Outcome | None) -> None:
@@ -82,22 +85,25 @@ class StepRecorder:
         usage = exchange.usage or (outcome.predicted and not exchange.has_failed and Usage(outcome.predicted))
         if not usage:
             return
-        charge = self._charges.of(exchange, usage)
+        tariff, growth = self._tariff(exchange, usage)
+        costs = self._prices.input_costs(exchange, usage, tariff if self._reprice else None, growth)
+        usd, is_prompt_billed = sum(costs), costs[0] > 0
         self.client = exchange.client or self.client
         is_warming = exchange.params.get("max_tokens") == 0
         if exchange.usage:
             self._has_usage = True
-            self.paid[outcome.conversation] += charge.usd
+            self.paid[outcome.conversation] += usd
             if is_warming:
-                self.warming[charge.model][outcome.conversation] += charge.usd
-        if charge.prices is None:
+                self.warming[tariff.model.id][outcome.conversation] += usd
+        if tariff.rates is None:
             self.unpriced += 1
             return
         # Where server tools made usage a sum of several passes, only the prompt itself shows the first.
         tokens = exchange.first_call or (outcome.prompt and outcome.predicted)
         # No candidate counts on a recorded keep-alive: it sends its own.
-        if tokens and charge.is_prompt_billed and not is_warming and not exchange.has_failed:
-            self._add_step(exchange, outcome, tokens, charge, charge.prices)
+        if tokens and is_prompt_billed and not is_warming and not exchange.has_failed:
+            step = self._add_step(exchange, outcome, tokens, tariff, growth)
+            step.paid = min(tariff.input_usd(tokens, growth), usd)
 
     @property
     def warming_usd(self) -> float:
@@ -107,26 +113,43 @@ class StepRecorder:
         """The steps in order of time. As in the audit, estimates count only where a log has no usage at all."""
         for step in self._estimated:
             if self._has_usage:
-                step.prices, step.paid = step.prices.waived(), 0.0
+                step.waive()
                 self.without_usage += 1
             self.paid[step.conversation] += step.paid
         steps = link(self._steps)
-        if self._assumed_readable:
-            heed_recorded_reads(steps, self._assumed_readable)
+        if self.models_with_prompts:
+            heed_recorded_reads(steps)
         return steps
 
-    def _add_step(self, exchange: Exchange, outcome: Outcome, tokens: Tokens, charge: Charge, prices: Prices) -> None:
-        name, prompt, growth = outcome.conversation, outcome.prompt, charge.growth
-        last, time = self._latest.get(name), self._time_of(exchange, outcome)
-        total = round(tokens.prompt * growth)
-        shared = min(total, round(outcome.shared_tokens * growth))
-        step = Step(name, time, time, total, shared, 0, exchange.stop_reason or "", prices, False, {}, {}, {})
-        step.model, step.read = charge.model, round(tokens.read * growth)
-        step.sender = "client" if exchange.client else "batch" if exchange.endpoint == "batch" else "application"
-        step.paid = min(prices.input_usd(tokens, growth), charge.usd)
-        step.marked_by_guard = exchange.marked_by_guard
-        step.warmable = step.sender != "batch" and _can_repeat(exchange, prompt)
-        step.renewable = step.warmable and not _compacted(exchange)
+    def _tariff(self, exchange: Exchange, usage: Usage) -> tuple[Tariff, float]:
+        """The request's tariff, and the factor that turns its token counts into those of that tariff's model."""
+        if not self._reprice:
+            return self._prices.tariff(exchange, usage, 0), 1.0
+        # As this request's platform and region would name it, since a regional id has its own rates.
+        spelling = self._spelling(self._reprice, exchange.provider, exchange.model or "") or self._reprice
+        tariff = self._prices.tariff(exchange, usage, 0, spelling)
+        return tariff, relative_size(tariff.model) / relative_size(self._facts.model_of(exchange))
+
+    def _add_step(self, exchange: Exchange, outcome: Outcome, tokens: Tokens, tariff: Tariff, growth: float) -> Step:
+        prompt, last = outcome.prompt, self._latest.get(outcome.conversation)
+        time, total = self._time_of(exchange, outcome), round(tokens.prompt * growth)
+        warmable = exchange.endpoint != "batch" and _can_repeat(exchange, prompt)
+        step = Step(
+            conversation=outcome.conversation,
+            time=time,
+            readable=time,
+            model=tariff.model.id,
+            sender="client" if exchange.client else "batch" if exchange.endpoint == "batch" else "application",
+            by_subagent=exchange.by_subagent,
+            stop_reason=exchange.stop_reason or "",
+            warmable=warmable,
+            renewable=warmable and not _compacted(exchange),
+            total=total,
+            shared=min(total, round(outcome.shared_tokens * growth)),
+            read=round(tokens.read * growth),
+            marked_by_guard=exchange.marked_by_guard,
+            tariff=tariff,
+        )
         if last is None and outcome.cause == Cause.NONE and not (outcome.predicted and outcome.predicted.read):
             step.warm = step.read
         if last:
@@ -145,7 +168,8 @@ class StepRecorder:
         if exchange.usage is None:
             self._estimated.append(step)
         self._steps.append(step)
-        self._latest[name] = step
+        self._latest[step.conversation] = step
+        return step
 
     def _time_of(self, exchange: Exchange, outcome: Outcome) -> float:
         if exchange.time is not None:
@@ -157,8 +181,7 @@ class StepRecorder:
 
     def _time_reply(self, step: Step, last: Step | None, exchange: Exchange, prompt: Prompt) -> None:
         step.readable = exchange.readable_time or step.time
-        if exchange.first_byte_time is None:
-            self._assumed_readable.add(id(step))
+        step.is_readable_assumed = exchange.first_byte_time is None
         reply = next((part.digest for part in reversed(prompt.parts) if part.role == "assistant"), None)
         if last and last.time <= step.time and reply not in (None, self._last_replies.get(step.conversation)):
             # It carries a new reply, so the request before it had been answered.
@@ -185,8 +208,12 @@ class StepRecorder:
         chain_by_counts(step, last)
 
     def _place(self, step: Step, prompt: Prompt, cached: int) -> None:
-        """`cached` is the recorded size of the prefix at the request's own last marker."""
+        """Find the step's spots, and size the prefixes that a marker there could write or read.
+
+        `cached` is the recorded size of the prefix at the request's own last marker.
+        """
         self.models_with_prompts.add(step.model)
+        step.has_prompt = True
         scale, known = step.total / max(prompt.total, 1), self._prefix_sizes
         markable = [at for at, part in enumerate(prompt.parts) if part.markable]
         slots = [_slot(prompt, at) for at in markable]
@@ -194,13 +221,15 @@ class StepRecorder:
         positions = prompt.positions({})
         if cached and prompt.markers:
             known.setdefault(prompt.keys[max(prompt.markers)], cached)
+        # The position of each part that is or may be marked.
         ends = {}
         for at in {*found.values(), *prompt.markers}:
             known.setdefault(prompt.keys[at], round(prompt.sizes[at] * scale))
             # A marker inside a run of calls or results is never found again once it has moved on.
             if positions[end := bisect_left(positions, at)] == at:
                 ends[at] = end
-        sizes = step.sizes = {}
+        sizes: dict[int, int] = {}
+        step.sizes = sizes
         in_reach = {position for end in ends.values() for position in range(max(0, end - LOOKBACK + 1), end + 1)}
         for position in in_reach:
             if (size := known.get(key := prompt.keys[positions[position]])) is not None:
@@ -217,7 +246,7 @@ class StepRecorder:
         self._note_seen(step, prompt, positions, scale)
 
     def _note_seen(self, step: Step, prompt: Prompt, positions: Sequence[int], scale: float) -> None:
-        """At any block, since an edited policy may mark places that the search does not try."""
+        """Find the longest prefix sent before. It may end at any block, since an edited policy may mark any."""
         holders, at = self._first_holders, len(prompt.keys) - 1
         while at >= 0 and prompt.keys[at] not in holders:
             holders[prompt.keys[at]] = step.conversation
@@ -230,6 +259,7 @@ class StepRecorder:
             step.seen_in = holders[prompt.keys[at]]
 
     def _note_content(self, step: Step, prompt: Prompt, exchange: Exchange) -> None:
+        """Note the tools, results and thinking in the part of the prompt that is new."""
         start = bisect_left(prompt.sizes, step.shared * prompt.total / max(step.total, 1) + 1)
         tools = self.tools[step.model]
         names: dict[str, str] = {}

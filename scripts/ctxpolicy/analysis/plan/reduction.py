@@ -46,16 +46,16 @@ class Option(NamedTuple):
     compaction: Compaction | None = None
 
 
-class Reduced(NamedTuple):
+class ReducedLog(NamedTuple):
     steps: list[Step]
     summary_usd: float
     context_kept: float
     peak: int
 
 
-def reduce(steps: Sequence[Step], reducer: Reducer) -> Reduced:
+def reduce(steps: Sequence[Step], reducer: Reducer) -> ReducedLog:
     histories: defaultdict[str, History] = defaultdict(History)
-    reduced, seen, peak = [], 0, 0
+    reduced, kept, peak = [], 0, 0
     for step in steps:
         history = histories[step.conversation]
         if step.total < history.removed + step.static:
@@ -66,9 +66,9 @@ def reduce(steps: Sequence[Step], reducer: Reducer) -> Reduced:
             history.last = chain_by_counts(each, history.last)
             reduced.append(each)
         history.removed = step.total - reduced[-1].total
-        seen, peak = seen + reduced[-1].total, max(peak, reduced[-1].total)
+        kept, peak = kept + reduced[-1].total, max(peak, reduced[-1].total)
     summaries = sum(history.summary_usd for history in histories.values())
-    return Reduced(link(reduced), summaries, seen / max(1, sum(step.total for step in steps)), peak)
+    return ReducedLog(link(reduced), summaries, kept / max(1, sum(step.total for step in steps)), peak)
 
 
 def options(
@@ -82,7 +82,7 @@ def options(
     must_stay = any(retention.get(name) for name in ("tools", "tool_results", "thinking_turns", "recent_messages"))
     if model.get("threshold_compaction") and platform.get("threshold_compaction") and not must_stay:
         for trigger in triggers:
-            yield Option(f"compaction at {trigger:,}", partial(_compact, trigger), None, compaction_of(trigger))
+            yield Option(f"compaction at {trigger:,}", partial(_compact, trigger), compaction=compaction_of(trigger))
     if model.get("context_editing") and platform.get("context_editing"):
         yield from _clearings(steps, triggers, model, retention)
     unused = sum(tokens for name, tokens in tools.tokens.items() if name not in tools.called)
@@ -93,7 +93,8 @@ def options(
 
 def _clearings(steps: Sequence[Step], triggers: list[int], model: Model, retention: Retention) -> Iterator[Option]:
     keep = max(_KEPT_RESULTS, results_to_keep(retention))
-    for trigger in triggers if any(step.results for step in steps) else ():
+    has_results = any(step.results for step in steps)
+    for trigger in triggers if has_results else ():
         editing: Editing = {
             "tool_results": {
                 "trigger_tokens": trigger,
@@ -113,18 +114,18 @@ def _clearings(steps: Sequence[Step], triggers: list[int], model: Model, retenti
 
 
 def _resized(step: Step, total: int, shared: int) -> Step:
-    static = min(step.static, total)
-    sized = (total, max(0, min(shared, total)), static, step.stop_reason, step.prices, step.renewable)
     return Step(
-        step.conversation,
-        step.time,
-        step.time,
-        *sized,
-        {},
-        {},
-        {},
-        step.results,
-        step.thinking,
+        conversation=step.conversation,
+        time=step.time,
+        readable=step.time,
+        stop_reason=step.stop_reason,
+        renewable=step.renewable,
+        total=total,
+        shared=max(0, min(shared, total)),
+        static=min(step.static, total),
+        results=step.results,
+        thinking=step.thinking,
+        tariff=step.tariff,
         rewritten=step.rewritten,
         warm=min(step.warm, total),
         warm_at=step.warm_at,
@@ -141,7 +142,7 @@ def _compact(trigger: int, step: Step, history: History) -> list[Step]:
     """The summary is one more call over the whole prompt. The answer then reads the summary alone."""
     if step.total < trigger:
         return [step]
-    history.summary_usd += SUMMARY_TOKENS * step.prices.at(step.total)[4]
+    history.summary_usd += SUMMARY_TOKENS * step.rates.output
     answer = _rewritten(step, step.static + SUMMARY_TOKENS)
     # The guard sends no keep-alive after a reply that compacted.
     answer.renewable = False
@@ -157,9 +158,9 @@ def _clear_results(trigger: int, keep: int, step: Step, history: History) -> lis
 def _clear_thinking(turns: int, step: Step, history: History) -> list[Step]:
     opens_turn = history.last is None or history.last.stop_reason != "tool_use"
     if step.thinking:
-        history.clearable.append(
-            step.thinking + (history.clearable.pop() if history.clearable and not opens_turn else 0)
-        )
+        if opens_turn or not history.clearable:
+            history.clearable.append(0)
+        history.clearable[-1] += step.thinking
     return _cleared(step, history, turns, 1) if opens_turn else [step]
 
 

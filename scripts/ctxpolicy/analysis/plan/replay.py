@@ -7,8 +7,9 @@ from functools import cached_property
 from math import ceil, inf
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.steps import Step
+from ctxpolicy.analysis.plan.steps import Step, spot_of
 from ctxpolicy.cache.store import CacheStore, bill
+from ctxpolicy.core.usage import Tokens
 from ctxpolicy.policy.apply import SECONDS, keep_alive_count, marker_lifetimes, prewarm_point
 from ctxpolicy.policy.shape import Caching, PolicyMarker
 
@@ -68,7 +69,7 @@ class Replays:
 
     @cached_property
     def uncached_usd(self) -> float:
-        return sum(step.total * step.prices.at(step.total)[0] for step in self.steps)
+        return sum(step.total * step.rates.uncached for step in self.steps)
 
     def expected_usd(self, caching: Caching) -> float:
         """The figure to set against the recording."""
@@ -82,8 +83,7 @@ def keep_alives_due(gap: float, interval: int) -> float:
 
 def lifetimes_under(caching: Caching, step: Step) -> dict[int, int]:
     """The markers that a managed policy gives this request, in the form of `Step.own`."""
-    points = caching["breakpoints"]
-    return marker_lifetimes((step.spots.get((point["at"], point["index"])), point["ttl"]) for point in points)
+    return marker_lifetimes((step.spots.get(spot_of(marker)), marker["ttl"]) for marker in caching["breakpoints"])
 
 
 def replay(steps: Sequence[Step], caching: Caching) -> Cost:
@@ -92,7 +92,7 @@ def replay(steps: Sequence[Step], caching: Caching) -> Cost:
     usd: defaultdict[str, float] = defaultdict(float)
     by_minute: defaultdict[float, int] = defaultdict(int)
     warm_until: dict[Hashable, float] = {}
-    sent, spots, lifetimes = 0, None, {}
+    keep_alives, spots, lifetimes = 0, None, {}
     for step in steps:
         if is_as_sent:
             if step.own is None:
@@ -100,41 +100,45 @@ def replay(steps: Sequence[Step], caching: Caching) -> Cost:
                 continue
             lifetimes = step.own
         elif step.spots is not spots:
+            # Steps without a prompt share their spots, and so their markers.
             spots, lifetimes = step.spots, lifetimes_under(caching, step)
         sizes, key_at, time, total = step.sizes, step.keys.get, step.time, step.total
-        points = [(at, ttl, sizes[at]) for at, ttl in lifetimes.items() if sizes[at] >= step.prices.minimum]
-        hit = store.lookup(key_at, points, time + INSTANT).position
+        markers = [(at, ttl, sizes[at]) for at, ttl in lifetimes.items() if sizes[at] >= step.minimum]
+        hit = store.lookup(key_at, markers, time + INSTANT).position
         found = sizes[hit] if hit >= 0 else 0
-        if step.warm > found and points and step.warm_at in lifetimes:
+        if step.warm > found and markers and step.warm_at in lifetimes:
             found = step.warm
-        uncached, read, write_5m, write_1h, _ = bill(points, found, total)
-        rates = step.prices.at(total)
-        cost = uncached * rates[0] + read * rates[1] + write_5m * rates[2] + write_1h * rates[3]
-        # The price of the same prompt sent again: after a pre-warm, or as a keep-alive.
-        repeat = uncached * rates[0] + (total - uncached) * rates[1]
+        tokens = bill(markers, found, total)
+        cost = step.rates.input_usd(tokens)
         if warmed and _needs_prewarm(step, warmed, warm_until):
-            store.commit(key_at, points, hit, time, time)
-            cost += repeat
-            by_minute[time // 60] += uncached
+            store.commit(key_at, markers, hit, time, time)
+            cost += _repeat_usd(step, tokens)
+            by_minute[time // 60] += tokens.uncached
         else:
-            store.commit(key_at, points, hit, time, step.readable)
-        if renewal and points and step.renewable and step.gap > (interval := renewal["interval_seconds"]):
-            most = keep_alive_count(renewal, step.stop_reason, step.pauses, total, Decimal(repeat))
-            number = int(min(most, keep_alives_due(step.gap, interval)))
-            store.renew(key_at, points, time + number * interval)
-            cost += number * repeat
-            sent += number
+            store.commit(key_at, markers, hit, time, step.readable)
+        if renewal and markers and step.renewable and step.gap > (interval := renewal["interval_seconds"]):
+            each_usd = _repeat_usd(step, tokens)
+            most = keep_alive_count(renewal, step.stop_reason, step.pauses, total, Decimal(each_usd))
+            sent = int(min(most, keep_alives_due(step.gap, interval)))
+            store.renew(key_at, markers, time + sent * interval)
+            cost += sent * each_usd
+            keep_alives += sent
         usd[step.conversation] += cost
-        by_minute[time // 60] += total - read
-    return Cost(dict(usd), sent, max(by_minute.values(), default=0))
+        by_minute[time // 60] += total - tokens.read
+    return Cost(dict(usd), keep_alives, max(by_minute.values(), default=0))
 
 
-def _needs_prewarm(step: Step, point: PolicyMarker, warm_until: dict[Hashable, float]) -> bool:
+def _repeat_usd(step: Step, billed: Tokens) -> float:
+    """The cost of the same prompt sent again: after a pre-warm, or as a keep-alive."""
+    return step.rates.input_usd(Tokens(billed.uncached, read=step.total - billed.uncached))
+
+
+def _needs_prewarm(step: Step, marker: PolicyMarker, warm_until: dict[Hashable, float]) -> bool:
     """The guard cannot see the cache. It pre-warms any prefix that it has not sent within one lifetime."""
-    position = step.spots.get((point["at"], point["index"]))
+    position = step.spots.get(spot_of(marker))
     if position is None or not step.warmable:
         return False
     key = step.keys[position]
     is_cold = step.time > warm_until.get(key, -inf)
-    warm_until[key] = step.time + SECONDS[point["ttl"]]
+    warm_until[key] = step.time + SECONDS[marker["ttl"]]
     return is_cold

@@ -1,19 +1,22 @@
 """A log reduced to what a replay needs: for each request its size, its prices and where a marker could go."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from math import inf
+from operator import itemgetter
 from typing import Literal
 
-from ctxpolicy.analysis.plan.charges import Prices
+from ctxpolicy.facts.pricing import PerToken, Tariff
 from ctxpolicy.policy.shape import Place
 from ctxpolicy.request.markers import TTL_5M
 
+# Where a policy puts a marker: its `at` and its `index`.
 Spot = tuple[Place, int]
+spot_of = itemgetter("at", "index")
 SYSTEM: Spot = ("system", 0)
 LAST: Spot = ("automatic", 0)
-# In prompt order.
+# Those that a plan tries, in prompt order.
 SPOTS: tuple[Spot, ...] = (
     ("tools", 0),
     *(("system_block", index) for index in range(4)),
@@ -33,45 +36,50 @@ TAIL_TOKENS = 16
 Sender = Literal["application", "batch", "client"]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Step:
-    """`spots` gives each place's position, and `keys` and `sizes` the prefix at each position that matters.
-
-    `results` and `thinking` are the tokens of each that this request added. `gap` is the seconds to the
-    conversation's next request, `next_shared` what that one shares with this, and `pauses` the long gaps so far.
-    """
+    """One request. Sizes are in tokens and times in seconds. A position is where a cached prefix can end."""
 
     conversation: str
     time: float
+    # When its cache writes became readable, and whether that is assumed for want of a recorded first byte.
     readable: float
+    is_readable_assumed: bool = False
+    model: str = ""
+    sender: Sender = "application"
+    by_subagent: bool = False
+    stop_reason: str
+    # Whether the guard could send it as a pre-warm, and whether it would send a keep-alive after it.
+    warmable: bool = False
+    renewable: bool
+
+    # The whole prompt, the prefix that it shares with its conversation's previous one, and its tools and system.
     total: int
     shared: int
-    static: int
-    stop_reason: str
-    prices: Prices
-    # Whether the guard would send a keep-alive after it.
-    renewable: bool
-    spots: dict[Spot, int]
-    keys: dict[int, Hashable]
-    sizes: dict[int, int] | tuple[int, ...]
+    static: int = 0
+    # The tool results and thinking that it added to the history.
     results: int = 0
     thinking: int = 0
-    gap: float = inf
-    next_shared: int = 0
-    pauses: int = 0
+    # The longest prefix that any earlier request held, and its conversation where that is not the previous request.
+    seen: int = 0
+    seen_in: str | None = None
+    # Tokens that it read from an entry written outside the log. A policy reads them only with a marker at `warm_at`.
+    warm: int = 0
+    warm_at: int = -1
+
+    # The position of each spot, and the identity and size of the prefix at each position that matters.
+    spots: dict[Spot, int] = field(default_factory=dict)
+    keys: dict[int, Hashable] = field(default_factory=dict)
+    sizes: dict[int, int] | tuple[int, ...] = ()
+    # Without the prompt, `chain_by_counts` makes up the three above.
+    has_prompt: bool = False
     # The previous request's end is no prefix of it, so that only a marker on the tools and system finds anything.
     rewritten: bool = False
     # The log has only its token counts, so what `shared` claims beyond `read` is a guess.
     is_guessed: bool = False
     # The log has neither its prompt nor another request of its conversation, so there is not even a guess.
     is_alone: bool = False
-    # Tokens that it read from an entry written outside the log. A policy reads them only with a marker at `warm_at`.
-    warm: int = 0
-    warm_at: int = -1
-    # Whether the guard could send it as a pre-warm.
-    warmable: bool = False
-    model: str = ""
-    sender: Sender = "application"
+
     # As recorded: what this prompt cost, how much of it was read, and its markers' lifetimes by position.
     # `own` is None for markers that the log cannot place.
     paid: float = 0.0
@@ -79,9 +87,25 @@ class Step:
     own: dict[int, int] | None = None
     # A guard placed those markers, so the request would not have them if it were left as sent.
     marked_by_guard: bool = False
-    # The longest prefix that any earlier request held, and its conversation where that is not the previous request.
-    seen: int = 0
-    seen_in: str | None = None
+
+    # Set by `link`: the time to its conversation's next request, what that one shares, and the long gaps so far.
+    gap: float = inf
+    next_shared: int = 0
+    pauses: int = 0
+
+    tariff: Tariff
+    # The tariff's rates for a prompt of this length, and the shortest prefix that its model caches.
+    rates: PerToken = field(init=False)
+    minimum: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rates = self.tariff.for_prompt(self.total).per_token
+        self.minimum = self.tariff.model.cache_minimum or 0
+
+    def waive(self) -> None:
+        """It still acts on the cache, and costs nothing."""
+        self.tariff, self.paid = self.tariff.waived(), 0.0
+        self.rates = self.tariff.per_token
 
     @property
     def is_marked(self) -> bool:
@@ -89,7 +113,7 @@ class Step:
 
 
 def chain_by_counts(step: Step, last: Step | None) -> Step:
-    """Give a prompt that is known only by sizes its stand-in positions."""
+    """Give a prompt that is known only by sizes its positions, with the keys of `last` where it repeats that."""
     keeps_static = last is not None and STATIC_END in last.keys and step.shared >= step.static == last.static
     static_key = last.keys[STATIC_END] if last and keeps_static else next(_fresh_keys)
     step.keys = {STATIC_END: static_key, PROMPT_END: next(_fresh_keys)}
@@ -109,7 +133,7 @@ def without_guesses(steps: Sequence[Step]) -> list[Step]:
         if last and step.is_guessed:
             step.shared = step.seen = last.next_shared = min(step.shared, step.read)
             step.rewritten = last.total - step.shared > TAIL_TOKENS
-        if isinstance(step.sizes, tuple):
+        if not step.has_prompt:
             chain_by_counts(step, last)
         latest[step.conversation] = step
         known.append(step)
@@ -128,17 +152,16 @@ def link(steps: list[Step]) -> list[Step]:
     return steps
 
 
-def heed_recorded_reads(steps: Sequence[Step], assumed: set[int]) -> None:
-    """A request that read what another wrote shows that the other's reply had begun, whatever was assumed.
-
-    `assumed` holds the `id` of each step whose `readable` is not from the log.
-    """
+def heed_recorded_reads(steps: Sequence[Step]) -> None:
+    """A request that read what another wrote shows that the other's reply had begun, whatever was assumed."""
     writers: dict[Hashable, Step] = {}
     for step in steps:
-        for key in step.keys.values() if step.read else ():
-            if (writer := writers.get(key)) and step.read > writer.read:
-                writer.readable = min(writer.readable, step.time)
-        for position in step.own if step.own and id(step) in assumed else ():
-            earlier = writers.get(step.keys[position])
-            if step.sizes[position] > step.read and (earlier is None or earlier.readable <= step.time):
-                writers[step.keys[position]] = step
+        if step.read:
+            for key in step.keys.values():
+                if (writer := writers.get(key)) and step.read > writer.read:
+                    writer.readable = min(writer.readable, step.time)
+        if step.own and step.is_readable_assumed:
+            for position in step.own:
+                earlier = writers.get(step.keys[position])
+                if step.sizes[position] > step.read and (earlier is None or earlier.readable <= step.time):
+                    writers[step.keys[position]] = step

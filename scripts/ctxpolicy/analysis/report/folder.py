@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
+from ctxpolicy.analysis.goals import sound_policy
 from ctxpolicy.analysis.report import Report, report_files
 from ctxpolicy.core.display import json_text
 from ctxpolicy.core.errors import CannotRun
@@ -14,8 +15,6 @@ from ctxpolicy.core.jsonvalue import JsonObject, dig
 from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.core.own_files import REPORT_FILES, is_edited, is_report_file, sealed, superseded
 from ctxpolicy.policy.shape import Policy
-from ctxpolicy.policy.structure import structure_findings
-from ctxpolicy.policy.validator import read_policy
 
 # These state a verdict on the policy beside them, or the draft that it was reviewed from.
 _VOUCHING = ("report.md", "report.html", "evidence.json", "review.json")
@@ -98,13 +97,6 @@ class ReportFolder:
             return False
         is_unedited = dig(read_json(review), "policy_sha256") == policy_digest(self._stored)
         return is_unedited and policy_digest(dig(read_json(evidence), "policy")) == policy_digest(draft)
-
-
-def sound_policy(path: Path) -> Policy:
-    document = read_policy(path)
-    for fault in structure_findings(document):
-        raise CannotRun(f"{path}: {fault.path}: {fault.message}; `ctxpolicy validate` lists every fault")
-    return cast(Policy, document)
 
 
 def policy_digest(policy: object) -> str:
