@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from ctxpolicy.core.display import plain
 from ctxpolicy.core.errors import CannotRun
@@ -32,13 +31,9 @@ def check_provider(name: str, facts: Facts) -> None:
 
 def refuse_ignored(args: Namespace, options: Iterable[str], why: str) -> None:
     """An option that has no effect would let the user believe that it had. Each must default to None or False."""
-    values = {option: value_of(args, option) for option in options}
+    values = {option: getattr(args, option.removeprefix("--").replace("-", "_")) for option in options}
     if given := [option for option, value in values.items() if value is not None and value is not False]:
         raise CannotRun(f"{', '.join(given)} would be ignored {why}")
-
-
-def value_of(args: Namespace, option: str) -> Any:
-    return getattr(args, option.removeprefix("--").replace("-", "_"))
 
 
 def print_lines(lines: Iterable[str]) -> None:

@@ -76,9 +76,8 @@ def plan_from(args: Namespace, folder: "ReportFolder | None", **further: Any) ->
 
 
 def write_policy(folder: "ReportFolder", plan: "Plan") -> "Written":
-    report = plan.report()
-    folder.refuse_loss(report.policy)
-    return folder.write(report)
+    folder.refuse_loss(plan.policy)
+    return folder.write(plan.report())
 
 
 def written_lines(written: "Written") -> Iterator[str]:

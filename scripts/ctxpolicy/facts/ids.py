@@ -25,8 +25,8 @@ class ModelIds:
     def __init__(self, models: Table, platforms: Table) -> None:
         self._models = models
         self._platforms = platforms
-        forms = {self._last(name, "id_form") or "{id}" for name in platforms.names}
-        self._wrappers = sorted({self._last(name, "id_wrapper") for name in platforms.names} - {""})
+        forms = {self._platform_fact(name, "id_form") or "{id}" for name in platforms.names}
+        self._wrappers = sorted({self._platform_fact(name, "id_wrapper") for name in platforms.names} - {""})
         self._canonical = {form.replace("{id}", name): name for form in forms for name in models.names}
         for name in models.names:
             for ids in models.values(name, "ids"):
@@ -48,9 +48,9 @@ class ModelIds:
         if named := self.unwrap(text).region:
             return named
         # Only these platforms price by region. Elsewhere it is just the place where the call came in.
-        if recorded and self._last(provider, "partner_operated"):
+        if recorded and self._platform_fact(provider, "partner_operated"):
             return recorded.lower()
-        if self._last(provider, "bare_id_is_regional") and self.takes_wrapper(text, provider):
+        if self._platform_fact(provider, "bare_id_is_regional") and self.takes_wrapper(text, provider):
             return _OWN_REGION
         return None
 
@@ -60,7 +60,7 @@ class ModelIds:
     def native(self, model_id: str, provider: str) -> str | None:
         """The platform's own id for the model, without a wrapper; None where it is not offered."""
         stated = {key: value for ids in self._models.values(model_id, "ids") for key, value in ids.items()}
-        form = self._last(provider, "id_form") or "{id}"
+        form = self._platform_fact(provider, "id_form") or "{id}"
         usual = form.replace("{id}", stated.get("anthropic") or model_id)
         native: str | None = stated.get(provider, usual)
         return native
@@ -77,9 +77,9 @@ class ModelIds:
         return spelling.bare == native or (takes_aliases and spelling.bare in aliases)
 
     def takes_wrapper(self, text: str, provider: str) -> bool:
-        wrapper = self._last(provider, "id_wrapper")
+        wrapper = self._platform_fact(provider, "id_wrapper")
         return bool(wrapper and re.match(wrapper, text))
 
-    def _last(self, provider: str, fact: str) -> str:
+    def _platform_fact(self, provider: str, fact: str) -> str:
         statements = self._platforms.statements(provider).get(fact)
         return str(statements[-1]["value"] or "") if statements else ""

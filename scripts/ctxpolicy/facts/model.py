@@ -31,7 +31,7 @@ class Model(FactSheet):
         self.tokenizer: str | None = self.get("tokenizer")
         # The prompt length above which the whole request is billed at the long-prompt price.
         self.tier_threshold: int | None = (self.get("long_prompt_price") or {}).get("above_tokens")
-        self.lifecycle = self._lifecycle(day.isoformat(), self._has_ended(stated, day))
+        self.lifecycle = self._lifecycle(stated, day.isoformat())
         self._regional = regional and "regional_multiplier" in self.facts
 
     def rates(
@@ -50,11 +50,7 @@ class Model(FactSheet):
             factor *= Decimal(multiplier)
         return Rates(*(Decimal(price[part]) * factor for part in PRICE_PARTS))
 
-    @staticmethod
-    def _has_ended(stated: Statements, day: date) -> bool:
-        return any(each["value"] and each["value"] < day.isoformat() for each in stated.get("retires_on", ()))
-
-    def _lifecycle(self, day: str, ended_elsewhere: bool) -> str | None:
+    def _lifecycle(self, stated: Statements, day: str) -> str | None:
         """None for an unknown model, and for one that has ended elsewhere while this platform sets its own dates."""
         announced, ends, state = self.get("deprecated_on"), self.get("retires_on"), self.get("state")
         # Recordings show a model still answering on its last day.
@@ -64,4 +60,5 @@ class Model(FactSheet):
             return str(state)
         if announced or ends:
             return "deprecated" if day >= (announced or day) else "active"
+        ended_elsewhere = any(each["value"] and each["value"] < day for each in stated.get("retires_on", ()))
         return None if ended_elsewhere or not self.known else "active"

@@ -15,7 +15,8 @@ from ctxpolicy.facts.model import PRICE_PARTS
 from ctxpolicy.facts.models_api import facts_of_reply, is_reply
 from ctxpolicy.facts.statements import LIKE, as_statements
 
-_STATEMENT_KEYS = ("value", "source", "checked", "doubt", "from", "until", "platforms")
+# What a statement may have beside its value, and the type of each.
+_SCOPE = {"source": "text", "doubt": "text", "checked": "day", "from": "day", "until": "day", "platforms": "names"}
 
 
 class InvalidFact(Exception):
@@ -79,22 +80,14 @@ class _OwnFacts:
     def _statements(self, stated: object, definition: JsonObject, steps: tuple[str, ...]) -> list[JsonObject]:
         statements = [{**self.origin, **each} for each in as_statements(stated)]
         for statement in statements:
-            _only(statement, _STATEMENT_KEYS, steps)
+            _only(statement, ("value", *_SCOPE), steps)
             self._check_scope(statement, steps)
             if problem := value_problem(statement["value"], definition["type"]):
                 raise InvalidFact(steps, problem)
         return statements
 
     def _check_scope(self, statement: JsonObject, steps: tuple[str, ...]) -> None:
-        kinds = {
-            "source": "text",
-            "doubt": "text",
-            "checked": "day",
-            "from": "day",
-            "until": "day",
-            "platforms": "names",
-        }
-        for key, kind in kinds.items():
+        for key, kind in _SCOPE.items():
             wanted, fits = _KINDS[kind]
             if key in statement and not fits(statement[key]):
                 raise InvalidFact((*steps, key), f"must be {wanted}")

@@ -7,6 +7,7 @@ from typing import Any, cast
 from ctxpolicy.analysis.audit.result import Audit, Window
 from ctxpolicy.analysis.drafting.survey import Survey
 from ctxpolicy.analysis.goals import Goals
+from ctxpolicy.analysis.plan.replay import AS_SENT
 from ctxpolicy.analysis.plan.result import Recommendation
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import Exchange
@@ -124,7 +125,7 @@ class _Draft:
                 "projected": 0,
                 "margin": None,
             },
-            "caching": {"mode": "as_sent", "breakpoints": [], "keep_alive": None, "prewarm": False},
+            "caching": deepcopy(AS_SENT),
             "diagnostics": observed.diagnostics(bool(request.get("diagnostics"))),
             "editing": observed.editing(request),
             "compaction": observed.compaction(request),

@@ -79,10 +79,10 @@ def choose(log: Replays, paid: Mapping[str, float], is_governed: bool, has_promp
 
 def cheapest_of_all(log: Replays) -> Caching:
     # The yardsticks are candidates too, though the search may have ranked them on a part of the log.
-    return _cheapest(log, [cheapest_caching(log), BASELINE, ALL_1H])
+    return _cheapest(log, [_search(log), BASELINE, ALL_1H])
 
 
-def cheapest_caching(log: Replays) -> Caching:
+def _search(log: Replays) -> Caching:
     return _cheapest(log, _with_warming(log.steps, best_placements(log)))
 
 
@@ -153,7 +153,7 @@ def _holdout(log: Replays, paid: Mapping[str, float]) -> Holdout | None:
     # Neighbours stay together, or each half would lose the requests that keep its shared entries alive.
     held_back = names[len(names) // 2 :]
     unseen = set(held_back)
-    tried = cheapest_caching(Replays([step for step in log.steps if step.conversation not in unseen]))
+    tried = _search(Replays([step for step in log.steps if step.conversation not in unseen]))
     replayed = replay([step for step in log.steps if step.conversation in unseen], tried).by_conversation
     explained = 1 - log.unexplained_usd / log.recorded.usd
     saved = {name: recorded[name] * explained - replayed[name] for name in held_back}
