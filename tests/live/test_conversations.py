@@ -215,7 +215,10 @@ def test_a_random_mix_of_habits(seed, facts, trace):
         histories = {name: [user(chance.choice(("Hi", prose(9))))] for name in range(8)}
         for name in chance.choices(range(8), k=50):
             answer = ask(name, habits[name % 3](histories[name]))
-            histories[name] += [assistant(*answer), user(chance.choice(("Go on.", prose(9), prose(3, chance.random()))))]
+            histories[name] += [
+                assistant(*answer),
+                user(chance.choice(("Go on.", prose(9), prose(3, chance.random())))),
+            ]
 
     meant, found = run(application, facts, trace, bodies=False)
     assert found == audited(trace) == meant

@@ -33,7 +33,10 @@ SETTINGS = (
 )
 # Each step cuts messages from the start and from the end, adds some, and picks its settings.
 steps = st.tuples(
-    st.sampled_from((0, 0, 0, 2)), st.integers(0, 2), st.lists(st.sampled_from(MESSAGES), max_size=6), st.sampled_from(SETTINGS)
+    st.sampled_from((0, 0, 0, 2)),
+    st.integers(0, 2),
+    st.lists(st.sampled_from(MESSAGES), max_size=6),
+    st.sampled_from(SETTINGS),
 )
 
 

@@ -27,6 +27,8 @@ SDK_CLIENTS = {
     "google-anthropic": "AnthropicGoogleCloud",
     "foundry": "AnthropicFoundry",
 }
+# The first three have their content keys. The others differ from turn to turn, and no rule on tools depends on them.
+_NOT_SETTINGS = ("tools", "system", "messages", "metadata", "diagnostics")
 
 
 class ContentKeys(NamedTuple):
@@ -96,6 +98,12 @@ class Exchange:
             static = quick_hash((request.get("tools"), request.get("system")))
             self.known_keys = ContentKeys(request, static, list(map(quick_hash, as_list(request.get("messages")))))
         return self.known_keys
+
+    def setup_key(self) -> int:
+        """As a content key, for all of the request but its messages, and for where and how it was sent."""
+        settings = [key if key in _NOT_SETTINGS else (key, value) for key, value in self.params.items()]
+        sent = (self.model, self.provider, self.region, self.endpoint, self.api_version, self.betas)
+        return hash((self.content_keys().static, quick_hash(settings), sent))
 
     def day(self, today: date) -> date:
         """The date at which dated facts are judged."""

@@ -1,7 +1,7 @@
 """The one bounded map, for all that is remembered of a log of any length or by a guard that runs for months."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 Key = TypeVar("Key")
@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 
 class Recent(dict[Key, Value]):
-    """Read it like any dict, and change it through `put`, `renew` and `take`, which threads may call at once.
+    """Read it like any dict, and change it through its own methods, which threads may call at once.
 
     `capacity` is a number of entries or, with `weigh`, their total weight. Past it the oldest entries are forgotten,
     and each is handed to `on_forgotten`. The oldest are those stored first, or those for which `last_use` is least.
@@ -37,6 +37,14 @@ class Recent(dict[Key, Value]):
                 self._weight += self._weigh(value)
             if (self._weight or len(self)) > self._capacity:
                 self.trim()
+
+    def put_all(self, keys: Iterable[Key], value: Value) -> None:
+        """`put` under each key, for a map without `weigh`."""
+        with self._lock:
+            for key in keys:
+                self.pop(key, None)
+                self[key] = value
+            self.trim()
 
     def renew(self, key: Key) -> Value | None:
         """The value, which becomes the newest. None if there is none."""

@@ -27,9 +27,9 @@ from ctxpolicy.tokens import Layout, TokenCounter
 
 _MESSAGES_KEPT = 150_000
 _PARTS_KEPT = 500_000
+_SETUPS_KEPT = 4096
 # Blocks that bear on the whole prompt, as media, by their citations or as a summary.
 _SURVEYED_TYPES = frozenset(("image", "document", "search_result", "compaction"))
-_SETTING_FIELDS = frozenset(("speed", "tool_choice", "thinking", "output_config", "output_format"))
 
 
 class _Piece(NamedTuple):
@@ -59,6 +59,14 @@ class _History(NamedTuple):
         return _History(keys[:messages], self.parts[:parts], self.indexes[:parts], *listed)
 
 
+class _Setup(NamedTuple):
+    """The fields of `Frame` that most requests have in common."""
+
+    settings: dict[str, Setting]
+    leads: tuple[int, ...]
+    deferred: frozenset[int]
+
+
 class _Built(NamedTuple):
     history: _History
     prompt: Prompt
@@ -73,6 +81,7 @@ class PromptBuilder:
         self._quick, self._exact = counter or TokenCounter("quick"), counter or TokenCounter("auto")
         self._pieces: Recent[int, _Piece] = Recent(_MESSAGES_KEPT)
         self._by_first_message: Recent[int, _Built] = Recent(_PARTS_KEPT, lambda built: 20 + len(built.prompt.parts))
+        self._setups: Recent[int, _Setup] = Recent(_SETUPS_KEPT)
         self._latest: Prompt | None = None
 
     def prompt_of(self, exchange: Exchange) -> Prompt | None:
@@ -104,7 +113,9 @@ class PromptBuilder:
         if history.hiding or (history.thinking and layout.history.thinking_kept_after >= 0):
             shown = list(map(layout.shows, message_blocks(request)))
             parts, indexes = list(compress(parts, shown)), list(compress(indexes, shown))
-        frame = self._frame(layout, scope, opening=history.parts[0].digest if history.parts else 0)
+        opening = history.parts[0].digest if history.parts else 0
+        settings, leads, deferred = self._setup(exchange, layout)
+        frame = Frame(scope, layout.model.id, settings, leads, layout.tail, marker_ttl(request), opening, deferred)
         # A new conversation mostly has the tools and system prompt of the latest request.
         alike = earlier.prompt if earlier else self._latest
         prompt = self._latest = Prompt(frame, [*static.parts, *parts], [-1] * len(static.parts) + indexes, alike)
@@ -146,39 +157,31 @@ class PromptBuilder:
         self._pieces.put(key, piece)
         return piece
 
-    def _frame(self, layout: Layout, scope: int, opening: int) -> Frame:
-        deferred = [self.digests.of(as_text(tool.get("name"))) for tool in layout.tools if tool.get("defer_loading")]
-        settings = {
-            name: Setting(self.digests.of(json.dumps(value, sort_keys=True, default=str)), path)
-            for name, (value, path) in _stated_settings(layout).items()
-            if value
-        }
-        return Frame(
-            scope,
-            layout.model.id,
-            settings,
-            leads=tuple(map(layout.lead, LAYERS)),
-            tail=layout.tail,
-            automatic_ttl=marker_ttl(layout.request),
-            opening=opening,
-            deferred=frozenset(deferred),
-        )
+    def _setup(self, exchange: Exchange, layout: Layout) -> _Setup:
+        key = hash((exchange.setup_key(), layout.history.cites, layout.history.first_image))
+        setup = self._setups.get(key)
+        if setup is None:
+            deferred = [as_text(tool.get("name")) for tool in layout.tools if tool.get("defer_loading")]
+            settings = {
+                name: Setting(self.digests.of(json.dumps(value, sort_keys=True, default=str)), path)
+                for name, (value, path) in _stated_settings(layout).items()
+                if value
+            }
+            setup = _Setup(settings, tuple(map(layout.lead, LAYERS)), frozenset(map(self.digests.of, deferred)))
+            self._setups.put(key, setup)
+        return setup
 
 
 def _stated_settings(layout: Layout) -> dict[str, tuple[object, str]]:
     """Each with its place. A value is false where it is the default, since stating a default changes nothing."""
     request, model, first_image = layout.request, layout.model, layout.history.first_image
-    of_content: dict[str, tuple[object, str]] = {
-        "citations": (layout.history.cites, "/messages"),
-        "presence of images": (bool(first_image), first_image),
-    }
-    if _SETTING_FIELDS.isdisjoint(request):
-        return of_content
     choice, thinking = as_object(request.get("tool_choice")), as_object(request.get("thinking"))
     mode, effort = thinking.get("type"), dig(request, "output_config", "effort")
     output_format = dig(request, "output_config", "format") or request.get("output_format")
     is_forced = choice and choice.get("type") != "auto"
-    return of_content | {
+    return {
+        "citations": (layout.history.cites, "/messages"),
+        "presence of images": (bool(first_image), first_image),
         "speed": (request.get("speed") == "fast", "/speed"),
         "tool choice": (is_forced and [choice.get("type"), choice.get("name")], "/tool_choice"),
         "parallel tool use": (choice.get("disable_parallel_tool_use"), "/tool_choice/disable_parallel_tool_use"),

@@ -168,6 +168,8 @@ class Prompt:
 def shared_length(one: list[Part] | list[int], other: list[Part] | list[int]) -> int:
     """How many items two lists have in common at their start."""
     # Comparing lists whole is many times quicker, and most pairs differ at most in their last few items.
+    if one == other[: len(one)]:
+        return len(one)
     nearly_all = max(0, min(len(one), len(other)) - 8)
     start = nearly_all if one[:nearly_all] == other[:nearly_all] else 0
     return next(compress(count(start), map(ne, one[start:], other[start:])), min(len(one), len(other)))

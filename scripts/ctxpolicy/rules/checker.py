@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxpolicy import rules
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding
-from ctxpolicy.core.jsonvalue import as_list, pointer_steps, quick_hash
+from ctxpolicy.core.jsonvalue import as_list, pointer_steps
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
 from ctxpolicy.request.blocks import role_at
@@ -19,8 +19,6 @@ _HISTORIES_KEPT = 20_000
 # Conversations are told apart by this many first messages. A mix-up costs time, and never a finding.
 _OPENING = 4
 _ONE_TURN = [{"role": "user", "content": "Hello."}]
-# The first three have their content keys. The others differ from turn to turn, and no rule on tools depends on them.
-_NOT_SETTINGS = ("tools", "system", "messages", "metadata", "diagnostics")
 
 
 class _Checked(NamedTuple):
@@ -75,10 +73,7 @@ class RequestChecker:
         return standing
 
     def _setup_of(self, exchange: Exchange) -> int:
-        settings = [key if key in _NOT_SETTINGS else (key, value) for key, value in exchange.params.items()]
-        sent_to = (exchange.model, exchange.provider, exchange.region, exchange.endpoint)
-        sent_with = (exchange.api_version, exchange.betas, exchange.day(self._facts.today))
-        return hash((exchange.content_keys().static, quick_hash(settings), sent_to, sent_with))
+        return hash((exchange.setup_key(), exchange.day(self._facts.today)))
 
 
 def _settled_messages(exchange: Exchange, earlier: _Checked) -> int:

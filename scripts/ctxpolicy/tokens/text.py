@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from threading import Lock
 from typing import Any, Literal, TypeVar
 
 from ctxpolicy.core.errors import CannotRun
@@ -38,8 +37,6 @@ class TextMeter:
         self.tier = tier if has_ctok else "quick"
         self._exact = ExactCounter(AUTO_EXACT_CHARACTERS if tier == "auto" else None) if has_ctok else None
         self._memo: Recent[tuple[object, int, int], Any] = Recent(_TEXTS_KEPT)
-        # A guard measures from many threads.
-        self._memo_lock = Lock()
 
     def measure(self, text: str, tokenizer: str) -> Measure:
         key = (tokenizer, hash(text), len(text))
@@ -47,8 +44,7 @@ class TextMeter:
         if measure is None:
             tokens = self._exact.count(text, tokenizer) if self._exact else None
             measure = (*quick.estimate(text, tokenizer), True) if tokens is None else (tokens, tokens, tokens, False)
-            with self._memo_lock:
-                self._memo.put(key, measure)
+            self._memo.put(key, measure)
         return measure
 
     def remembered(self, inspect: Callable[[str], Found], data: str) -> Found:
@@ -57,6 +53,5 @@ class TextMeter:
         found: Found | None = self._memo.get(key)
         if found is None:
             found = inspect(data)
-            with self._memo_lock:
-                self._memo.put(key, found)
+            self._memo.put(key, found)
         return found

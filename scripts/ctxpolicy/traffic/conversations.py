@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Generic, TypeVar
 
 from ctxpolicy.core.exchange import Exchange
@@ -14,6 +15,7 @@ from ctxpolicy.traffic.turns import Link, Turn, Turns
 
 CONVERSATIONS_KEPT = 20_000
 _SIGNS_A_CONVERSATION = 10
+_digest, _loose_digest, _tokens = attrgetter("digest"), attrgetter("loose"), attrgetter("tokens")
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -96,8 +98,8 @@ class Conversations(Generic[Record]):
             self._names_by_reply_id.put(exchange.message_id, name)
         if prompt is None:
             return None
-        for sign in () if exchange.has_failed else _kinship(prompt):
-            self._names_by_kinship.put(sign, name)
+        if not exchange.has_failed:
+            self._names_by_kinship.put_all(_kinship(prompt), name)
         return self._turns.add(name, exchange, prompt, reply, placed.link)
 
     def akin_to(self, prompt: Prompt) -> Record | None:
@@ -106,8 +108,9 @@ class Conversations(Generic[Record]):
         return next(filter(None, map(self.open.get, names)), None)
 
     def _cited_by(self, exchange: Exchange) -> str | None:
-        for field in ("thread", "diagnostics"):
-            if name := self._names_by_reply_id.get(as_text(dig(exchange.params, field, "previous_message_id"))):
+        request = exchange.params
+        for cited in filter(None, (request.get("thread"), request.get("diagnostics"))):
+            if name := self._names_by_reply_id.get(as_text(dig(cited, "previous_message_id"))):
                 return name
         return None
 
@@ -115,12 +118,12 @@ class Conversations(Generic[Record]):
 def _kinship(prompt: Prompt) -> list[int]:
     """Signs of a shared beginning, the most telling first."""
     scope, parts = prompt.frame.scope, prompt.parts
-    static = hash((scope, *(part.digest for part in parts[: prompt.static])))
+    static = hash((scope, *map(_digest, parts[: prompt.static])))
     signs = [hash((static, prompt.frame.opening))] if len(parts) > prompt.static else []
     if prompt.static:
         signs.append(static)
-    if largest := max(parts[prompt.tools : prompt.static + 1], key=lambda part: part.tokens, default=None):
+    if largest := max(parts[prompt.tools : prompt.static + 1], key=_tokens, default=None):
         signs += [hash((scope, largest.head)), hash((scope, largest.tail))]
     if prompt.tools:
-        signs.append(hash((scope, sum(part.loose for part in parts[: prompt.tools]))))
+        signs.append(hash((scope, sum(map(_loose_digest, parts[: prompt.tools])))))
     return signs

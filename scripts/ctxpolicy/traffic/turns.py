@@ -12,7 +12,7 @@ Every answered request leaves a few hashes, its signs, and a new request looks u
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
@@ -83,7 +83,10 @@ class _Messages:
     def __init__(self, prompt: Prompt) -> None:
         self.prompt, self.scope = prompt, prompt.frame.scope
         self.setup = prompt.keys[prompt.static - 1] if prompt.static else 0
-        self.sent = self.whole(len(prompt.parts))
+
+    @cached_property
+    def sent(self) -> int:
+        return self.whole(len(self.prompt.parts))
 
     def whole(self, end: int) -> int:
         """Of all before part `end`. Where a model strips old thinking this changes, and the ending must serve."""
@@ -162,6 +165,7 @@ class Turns:
             self._sign(turn, _Sign.UNANSWERED, messages.sent)
         if is_served and end > prompt.static:
             self._sign_answered(turn, messages, end)
+        self._by_sign.trim()
         return turn
 
     def _sign_answered(self, turn: Turn, messages: _Messages, end: int) -> None:
@@ -230,7 +234,7 @@ class Turns:
 
     def _sign(self, turn: Turn, *sign: int) -> None:
         key = hash(sign)
-        self._by_sign.put(key, (turn, *self._by_sign.get(key, ())[: _TURNS_A_SIGN - 1]))
+        self._by_sign[key] = (turn, *self._by_sign.pop(key, ())[: _TURNS_A_SIGN - 1])
 
 
 def _question_end(messages: _Messages) -> int:
