@@ -182,29 +182,33 @@ class Turns:
     def _link_at(self, exchange: Exchange, messages: _Messages, start: int, stop: int, is_last: bool) -> Link | None:
         """The link by the reply whose parts run from `start` to `stop`."""
         returned = telling_part(messages.prompt.parts[start:stop])
-        key = returned.loose
-        for is_telling, turns in self._candidates(exchange, messages, start, returned):
-            if not (is_telling or is_last):
-                return None
+        key, links = returned.loose, []
+        same_reply = self._signed(exchange, _Sign.REPLY, messages.scope, key)
+        for is_telling, turns in self._candidates(exchange, messages, start, returned, same_reply):
             if is_telling:
                 # A turn has one answer. Another shows a conversation that merely opened alike.
                 turns = [turn for turn in turns if key in turn.reply_keys or turn.followed_by in (None, key)]
-            else:
+            elif is_last:
                 turns = [turn for turn in turns if turn.followed_by in (None, messages.sent)]
                 turns = [turn for turn in turns if key in turn.reply_keys or not turn.reply_keys]
+            else:
+                break
             if turns := [turn for turn in turns if key != turn.prefill]:
                 turns.sort(key=lambda turn: (turn.setup != messages.setup, turn.followed_by is not None))
-                return Link(turns, start, is_telling, claim=key if is_telling else messages.sent)
-        return None
+                links.append(Link(turns, start, is_telling, claim=key if is_telling else messages.sent))
+                # Any sign of a turn that had this very reply outranks those of a turn that did not.
+                if key in turns[0].reply_keys or not same_reply:
+                    return links[-1]
+        return next(iter(links), None)
 
     def _candidates(
-        self, exchange: Exchange, messages: _Messages, start: int, returned: Part
+        self, exchange: Exchange, messages: _Messages, start: int, returned: Part, same_reply: list[Turn]
     ) -> Iterator[tuple[bool, list[Turn]]]:
         """The turns that each kind of sign leads to, the surest first, and whether that kind is telling."""
         signed, whole = partial(self._signed, exchange), messages.whole(start)
-        yield True, signed(_Sign.HISTORY_AND_REPLY, whole, returned.loose)
+        if same_reply:
+            yield True, signed(_Sign.HISTORY_AND_REPLY, whole, returned.loose)
         yield True, signed(_Sign.HISTORY, whole)
-        same_reply = signed(_Sign.REPLY, messages.scope, returned.loose)
         if returned.type in _TYPES_WITH_IDS:
             yield True, same_reply
         if start == messages.prompt.static:
