@@ -1,5 +1,5 @@
 #!/bin/sh
-# The gate: lint, types, and the tests, which also check the packet's structure, source map and fixtures.
+# The gate: lint, types, layers, and the tests, which also check the packet's structure, source map and fixtures.
 # Arguments go to pytest. `check.sh --python ARGS...` runs the gate's own Python instead, for benchmarks and tools.
 set -eu
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
@@ -15,4 +15,5 @@ fi
 "$python" -m ruff check .
 "$python" -m ruff format --check .
 "$python" -m mypy
+"$python" -c 'from importlinter.cli import lint_imports_command; lint_imports_command()' --no-cache
 "$python" -m pytest -q -n auto "$@"

@@ -11,9 +11,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from tests.traffic import DAY, assistant, body, chat, prose, user
 from tools.benchmarks import logs
@@ -21,10 +23,11 @@ from tools.benchmarks import logs
 CTXPOLICY = [sys.executable, "-m", "ctxpolicy"]
 _CLEARED = ("ANTHROPIC_", "CLAUDE_", "PYTHONDONTWRITEBYTECODE")
 BARE_LOADS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
+# Seconds, and the peak memory of the largest process in MB.
+Timing = tuple[float, float]
 
 
-def timed(command, runs=3, **environment):
-    """Seconds, and the peak memory of the largest process in MB."""
+def timed(command: Sequence[object], runs: int = 3, **environment: str) -> Timing:
     cleared = {name: value for name, value in os.environ.items() if not name.startswith(_CLEARED)}
     results = []
     for _ in range(runs):
@@ -37,18 +40,18 @@ def timed(command, runs=3, **environment):
     return min(results)
 
 
-def generated(make, *arguments):
+def generated(make: Callable[..., Path], *arguments: object) -> Path:
     """In another process, because a child's peak memory starts at its parent's."""
     with ProcessPoolExecutor(1) as pool:
         return pool.submit(make, *arguments).result()
 
 
-def show(label, timing, beside=None):
+def show(label: str, timing: Timing, beside: Timing | None = None) -> None:
     ratio = f"  x{timing[0] / beside[0]:.2f}" if beside else ""
     print(f"{label:58} {timing[0]:8.3f} s {timing[1]:6.0f} MB{ratio}", flush=True)
 
 
-def read_logs(folder, megabytes):
+def read_logs(folder: Path, megabytes: int) -> None:
     runs, size = 3 if megabytes < 1000 else 1, megabytes * 10**6
     home = generated(logs.transcripts, folder / "claude", size)
     ours = timed([*CTXPOLICY, "audit", home], runs)
@@ -64,14 +67,18 @@ def read_logs(folder, megabytes):
         show("  ccusage (target at 2 GB: x1 or more)", peer, ours)
     show("  plan (target: under x10)", timed([*CTXPOLICY, "plan", home], runs), ours)
     shutil.rmtree(home)
-    for interleaved in (4, 10_000):
+    for interleaved, target in ((4, 2), (10_000, 8)):
         trace = generated(logs.bodies, folder / "bodies.jsonl", size, interleaved)
         bare = timed([sys.executable, "-c", BARE_LOADS, trace], runs)
         show(f"{megabytes} MB of bodies, {interleaved:,} at a time: json.loads", bare)
-        show("  audit (target: x3 or less)", timed([*CTXPOLICY, "audit", trace], runs), bare)
+        show(f"  audit (target: x{target} or less)", timed([*CTXPOLICY, "audit", trace], runs), bare)
+        if interleaved == 4:
+            show("  lint (target: x4 or less)", timed([*CTXPOLICY, "lint", trace], runs), bare)
+            show("  count", timed([*CTXPOLICY, "count", trace], runs), bare)
+            show("  migrate", timed([*CTXPOLICY, "migrate", trace, "--to", "claude-opus-5-6"], runs), bare)
 
 
-def one_request(folder):
+def one_request(folder: Path) -> None:
     path = folder / "request.json"
     path.write_text(json.dumps(body(chat(3))))
     sdk = timed([sys.executable, "-c", "import anthropic"], 5)
@@ -86,7 +93,7 @@ def one_request(folder):
         show(f"  {command[0]}", timed([*CTXPOLICY, *command]), sdk)
 
 
-def guard(folder):
+def guard(folder: Path) -> None:
     import anthropic
     import httpx2
 
@@ -105,9 +112,9 @@ def guard(folder):
     policy = json.loads(json.dumps(packet_json("tests/policy/policy-v1.json")))
     policy["caching"]["keep_alive"], policy["bounds"]["compactions"] = None, 99
 
-    def milliseconds(middleware, history):
+    def milliseconds(middleware: list[Any], history: list[Any]) -> float:
         transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply))
-        options = {
+        options: dict[str, Any] = {
             "api_key": "none",
             "base_url": "http://127.0.0.1:9",
             "http_client": httpx2.Client(transport=transport),
@@ -124,8 +131,11 @@ def guard(folder):
 
     large = [(assistant if n % 2 else user)(prose(45, n)) for n in range(401)]
     for label, history in (("small request", large[:1]), ("growing 1 MB conversation", large)):
-        sdk, files = milliseconds([], history), {"record": folder / "trace.jsonl", "key_file": folder / "key"}
-        added = (milliseconds([ctxpolicy.Guard(each, **files)], history) - sdk for each in (None, policy))
+        sdk = milliseconds([], history)
+        guards = (
+            ctxpolicy.Guard(each, record=folder / "trace.jsonl", key_file=folder / "key") for each in (None, policy)
+        )
+        added = (milliseconds([guard], history) - sdk for guard in guards)
         print(
             "guard, {}: the SDK takes {:.2f} ms; recording adds {:.2f}, with a policy {:.2f}".format(label, sdk, *added)
         )
@@ -135,7 +145,7 @@ def guard(folder):
     print(f"ctxpolicy.lint, small request: {5 * (time.perf_counter() - start):.2f} ms")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, nargs="*", default=[2, 200])
     with tempfile.TemporaryDirectory() as scratch:

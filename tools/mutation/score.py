@@ -34,12 +34,12 @@ AREAS = {
         "policy/test_checks.py policy/test_structure.py policy/test_stated.py policy/test_data_retention.py",
     ),
     "guard": Area(
-        "guard/limits.py guard/enforcer.py guard/terms.py guard/slots.py guard/recorder.py guard/recent.py",
-        "guard/test_limits.py guard/test_enforcer.py guard/test_slots.py guard/test_recorder.py",
+        "live/limits.py live/enforcer.py live/terms.py live/slots.py live/recorder.py core/recent.py",
+        "live/test_limits.py live/test_enforcer.py live/test_slots.py live/test_recorder.py core/test_recent.py",
     ),
-    "pricing": Area("audit/pricing.py facts/model.py", "test_pricing.py"),
-    "cache": Area("cache/store.py", "test_cache_store.py"),
-    "usage": Area("usage.py", "test_usage.py"),
+    "pricing": Area("facts/pricing.py facts/model.py", "facts/test_pricing.py"),
+    "cache": Area("cache/store.py", "cache/test_cache_store.py"),
+    "usage": Area("core/usage.py", "core/test_usage.py"),
 }
 
 

@@ -124,8 +124,8 @@ class PromptBuilder:
 
     def _add_message(self, history: _History, own_key: int, context: int, layout: Layout, ordered: bool) -> None:
         index, messages = len(history.keys), layout.history.messages
-        # The API's own text in front of a message depends on the message before it.
-        key = hash((context, own_key, history.keys[-1] if index else 0))
+        # The API's own text in front of a message depends on the two before it.
+        key = hash((context, own_key, *history.keys[-2:]))
         piece = self._pieces.get(key)
         if piece is None:
             piece = self._new_piece(key, layout, blocks_at(messages, index), as_object(messages[index]), ordered)
@@ -142,7 +142,7 @@ class PromptBuilder:
     def _new_piece(
         self, key: int, layout: Layout, blocks: Iterable[Block], message: JsonObject, ordered: bool
     ) -> _Piece:
-        parts, types = [], set()
+        parts, types, distant_lookups = [], set(), layout.distant_lookups
         for block in blocks:
             inner = list(inner_blocks(block))
             types.update([block.type, *(each.type for each in inner)])
@@ -154,7 +154,9 @@ class PromptBuilder:
             hides="compaction" in types or is_turn_scoped(message),
             has_thinking=not types.isdisjoint(THINKING_TYPES),
         )
-        self._pieces.put(key, piece)
+        # Otherwise its size rests on a part of the request that the key does not cover.
+        if layout.distant_lookups == distant_lookups:
+            self._pieces.put(key, piece)
         return piece
 
     def _setup(self, exchange: Exchange, layout: Layout) -> _Setup:
