@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from ctxpolicy.policy.verdict import Verdict as Verdict
     from ctxpolicy.tokens import Count as Count
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use: `lint` must not pay for the SDK that `Guard` imports.
 _EXPORTS = {

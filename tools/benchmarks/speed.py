@@ -129,7 +129,7 @@ def guard(folder: Path) -> None:
             times.append(time.perf_counter() - start)
         return 1000 * median(times)
 
-    large = [(assistant if n % 2 else user)(prose(45, n)) for n in range(401)]
+    large = [assistant(prose(45, n)) if n % 2 else user(prose(45, n)) for n in range(401)]
     for label, history in (("small request", large[:1]), ("growing 1 MB conversation", large)):
         sdk = milliseconds([], history)
         guards = (
