@@ -8,7 +8,7 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import Facts
 from ctxpolicy.policy.shape import Policy, TypedTool
 from ctxpolicy.policy.spelling import EDIT_PATHS, context_edits
-from ctxpolicy.rules.repair import repaired_betas
+from ctxpolicy.rules.repair import repair
 
 _SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
 _TOOL = {"name": "probe", "description": "A tool.", "input_schema": _SCHEMA}
@@ -61,8 +61,10 @@ def probes(policy: Policy) -> Iterator[Probe]:
 
 def needed_betas(policy: Policy, facts: Facts) -> list[str]:
     """The policy's betas, then any others that its settings need."""
-    needed = (beta for probe in probes(policy) for beta in repaired_betas(probe.exchange, facts))
-    return list(dict.fromkeys([*policy["target"]["betas"], *needed]))
+    needed = list(policy["target"]["betas"])
+    for probe in probes(policy):
+        needed += repair(probe.exchange, facts, wanted=lambda found: found.code == "beta_missing").exchange.betas or ()
+    return list(dict.fromkeys(needed))
 
 
 def _ordinary(policy: Policy) -> tuple[JsonObject, dict[str, str]]:

@@ -50,11 +50,7 @@ def features_of(request: JsonObject, endpoint: str = "messages") -> Iterator[Fea
 
 def feature_named(kind: str, identifier: object, path: str) -> Feature:
     """Names are stored, so whatever does not look like an identifier of the API is not repeated."""
-    return Feature(f"{kind}:{identifier if _is_identifier(identifier) else 'other'}", path)
-
-
-def _is_identifier(value: object) -> bool:
-    return _IDENTIFIER.fullmatch(as_text(value)) is not None
+    return Feature(f"{kind}:{identifier if _IDENTIFIER.fullmatch(as_text(identifier)) else 'other'}", path)
 
 
 def _is_set(value: object) -> bool:
@@ -86,7 +82,7 @@ def _fields(settings: JsonObject, path: str) -> Iterator[Feature]:
 
 
 def _field(key: str, parent: str) -> Feature:
-    return feature_named("field", key, f"{parent}/{key}" if _is_identifier(key) else parent)
+    return feature_named("field", key, f"{parent}/{key}" if _IDENTIFIER.fullmatch(as_text(key)) else parent)
 
 
 def _static(request: JsonObject) -> Iterator[Feature]:

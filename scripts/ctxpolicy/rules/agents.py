@@ -61,8 +61,7 @@ def availability(subject: Subject) -> Findings:
         message = f"On memory calls {MEMORY_BETA} replaces {AGENTS_BETA}."
         yield finding("agent_request_invalid", "", message, removing_beta(AGENTS_BETA, Changes.NOTHING))
     elif AGENTS_BETA not in subject.betas and not (is_memory and MEMORY_BETA in subject.betas):
-        beta = MEMORY_BETA if is_memory else AGENTS_BETA
-        yield missing_beta(subject, beta, "")
+        yield missing_beta(subject, MEMORY_BETA if is_memory else AGENTS_BETA, "")
 
 
 def memory_listing(subject: Subject) -> Findings:

@@ -10,6 +10,7 @@ from ctxpolicy.core.findings import Finding
 from ctxpolicy.core.jsonvalue import as_list, pointer_steps
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
+from ctxpolicy.prompt.prompt import shared_length
 from ctxpolicy.request.blocks import role_at
 from ctxpolicy.rules.subject import Judged, Rule, Subject
 from ctxpolicy.tokens import TokenCounter
@@ -78,11 +79,7 @@ class RequestChecker:
 
 def _settled_messages(exchange: Exchange, earlier: _Checked) -> int:
     """How many first messages stand as they stood in the earlier request."""
-    shared = 0
-    for key, earlier_key in zip(exchange.content_keys().messages, earlier.messages, strict=False):
-        if key != earlier_key:
-            break
-        shared += 1
+    shared = shared_length(exchange.content_keys().messages, earlier.messages)
     # The last of them may become wrong by what now follows it, and so may a run of system messages up to it.
     settled, messages = max(shared - 1, 0), as_list(exchange.params.get("messages"))
     while role_at(messages, settled - 1) == "system":

@@ -8,7 +8,7 @@ from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.facts.statements import FactSheet, Table
 from ctxpolicy.request.blocks import Block, edits_in
 from ctxpolicy.request.markers import automatic_marker, marker_addition
-from ctxpolicy.rules.fixes import adding, adding_beta, removing
+from ctxpolicy.rules.fixes import BETAS, adding, removing
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.rules.tools import is_called_from_code
 
@@ -53,34 +53,30 @@ def offered(subject: Subject) -> Findings:
     for use in (*_settings(subject), *_tools(subject), *_messages(subject)):
         first_uses.setdefault(use.feature, use)
     for use in first_uses.values():
-        lacking = [*_on_model(subject, use), *_on_platform(subject, use)]
+        lacking = list(_lacking(subject, use))
         yield from lacking
-        if not any(found.severity == "error" for found in lacking):
-            yield from _turned_on(subject, use)
+        if subject.exchange.betas is None or any(found.severity == "error" for found in lacking):
+            continue
+        if (needed := subject.facts.betas_for(use.feature)) and not subject.has_beta_for(use.feature):
+            yield missing_beta(subject, needed[0], use.path)
 
 
-def _on_model(subject: Subject, use: Use) -> Findings:
-    model = subject.model
-    if not (meaning := _unconfirmed(subject.facts.tables["models"], model, use.feature)):
-        return
-    if model.get(use.feature) is None:
-        yield finding("coverage_gap", use.path, f"{meaning}: not verified for {model.id}.")
-    else:
-        message = f"{meaning}: not offered by {model.id}."
-        yield finding("model_lacks_feature", use.path, message, _fix(subject, use), certainty(model, use.feature))
-
-
-def _on_platform(subject: Subject, use: Use) -> Findings:
-    platform = subject.platform
-    if not (meaning := _unconfirmed(subject.facts.tables["platforms"], platform, use.feature)):
-        return
-    if platform.get(use.feature) is None:
-        yield finding("coverage_gap", use.path, f"{meaning}: not verified on {platform.get('name')}.")
-    else:
-        disputed = use.feature in (subject.model.get("reported_working") or ())
-        message = f"{meaning}: not offered on {platform.get('name')}."
-        severity = "warning" if disputed else certainty(platform, use.feature)
-        yield finding("platform_lacks_feature", use.path, message, _fix(subject, use), severity)
+def _lacking(subject: Subject, use: Use) -> Findings:
+    model, platform, (feature, path) = subject.model, subject.platform, use
+    if meaning := _unconfirmed(subject.facts.tables["models"], model, feature):
+        if model.get(feature) is None:
+            yield finding("coverage_gap", path, f"{meaning}: not verified for {model.id}.")
+        else:
+            message = f"{meaning}: not offered by {model.id}."
+            yield finding("model_lacks_feature", path, message, _fix(subject, use), certainty(model, feature))
+    if meaning := _unconfirmed(subject.facts.tables["platforms"], platform, feature):
+        if platform.get(feature) is None:
+            yield finding("coverage_gap", path, f"{meaning}: not verified on {platform.get('name')}.")
+        else:
+            message = f"{meaning}: not offered on {platform.get('name')}."
+            disputed = feature in (model.get("reported_working") or ())
+            severity = "warning" if disputed else certainty(platform, feature)
+            yield finding("platform_lacks_feature", path, message, _fix(subject, use), severity)
 
 
 def _unconfirmed(table: Table, sheet: FactSheet, feature: str) -> str | None:
@@ -89,14 +85,10 @@ def _unconfirmed(table: Table, sheet: FactSheet, feature: str) -> str | None:
     return definition["means"] if definition and sheet.known and not sheet.get(feature) else None
 
 
-def _turned_on(subject: Subject, use: Use) -> Findings:
-    needed = subject.facts.betas_for(use.feature)
-    if needed and subject.exchange.betas is not None and not subject.has_beta_for(use.feature):
-        yield missing_beta(subject, needed[0], use.path)
-
-
 def missing_beta(subject: Subject, beta: str, path: str) -> Finding:
-    return finding("beta_missing", path, f"This needs the beta {beta}.", adding_beta(beta), subject.unless_unknown_beta)
+    """The fix is safe, since the beta only admits what the request already asks for."""
+    fix = adding(BETAS, beta, f"send the beta {beta}", Changes.NOTHING)
+    return finding("beta_missing", path, f"This needs the beta {beta}.", fix, subject.unless_unknown_beta)
 
 
 def _fix(subject: Subject, use: Use) -> Fix | None:

@@ -21,10 +21,5 @@ def adding(path: str, value: Any, title: str, changes: Changes) -> Fix:
     return Fix(title, (Edit("add", path, value),), changes)
 
 
-def adding_beta(name: str) -> Fix:
-    """Safe, since the beta only admits what the request already asks for."""
-    return adding(BETAS, name, f"send the beta {name}", Changes.NOTHING)
-
-
 def removing_beta(name: str, changes: Changes = Changes.UNKNOWN) -> Fix:
     return Fix(f"drop the beta {name}", (Edit("remove", BETAS, name),), changes)

@@ -67,11 +67,6 @@ def repair(
     return Repair(exchange, found, fixed, remaining)
 
 
-def repaired_betas(exchange: Exchange, facts: Facts) -> tuple[str, ...]:
-    """The exchange's betas and those that its request lacks."""
-    return repair(exchange, facts, wanted=lambda found: found.code == "beta_missing").exchange.betas or ()
-
-
 def with_edits(exchange: Exchange, edits: Iterable[Edit]) -> Exchange:
     """A new exchange, whose request shares with the old one every part that no edit touches."""
     request: JsonObject = exchange.request or {}

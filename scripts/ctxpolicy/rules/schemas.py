@@ -111,7 +111,6 @@ def strict_schemas(subject: Subject) -> Findings:
     schemas += [(f"{place}/schema", output["schema"])] if "schema" in output else []
     nodes = [each for path, schema in schemas for each in subschemas(schema, path)]
     for path, node in nodes:
-        yield from _open_object(path, node)
         yield from _unsupported(path, node)
         yield from _foreign_keywords(subject, path, node)
     for path, schema in schemas:
@@ -123,18 +122,15 @@ def strict_schemas(subject: Subject) -> Findings:
     yield from _limits(subject, len(strict) - len(deferred), compiled)
 
 
-def _open_object(path: str, node: JsonObject) -> Findings:
-    is_object = node.get("type") == "object" or "object" in as_list(node.get("type"))
-    if is_object and node.get("additionalProperties") not in (False, UNRESOLVED):
-        fix = adding(f"{path}/additionalProperties", False, "close the object", Changes.FORMAT)
-        yield finding("strict_schema_open", path, "Every object needs `additionalProperties: false`.", fix)
-
-
 def _unsupported(path: str, node: JsonObject) -> Findings:
     def refused(key: str, why: str) -> Finding:
         fix = None if key in ("oneOf", "$ref", "enum", "allOf") else removing(f"{path}/{key}", Changes.FORMAT)
         return finding("strict_schema_unsupported", f"{path}/{key}", why, fix)
 
+    is_object = node.get("type") == "object" or "object" in as_list(node.get("type"))
+    if is_object and node.get("additionalProperties") not in (False, UNRESOLVED):
+        fix = adding(f"{path}/additionalProperties", False, "close the object", Changes.FORMAT)
+        yield finding("strict_schema_open", path, "Every object needs `additionalProperties: false`.", fix)
     for key in filter(node.__contains__, _REFUSED):
         yield refused(key, f"`{key}` is not supported in a strict schema.")
     if node.get("minItems", 0) not in (0, 1, UNRESOLVED):

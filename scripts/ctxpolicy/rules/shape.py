@@ -17,10 +17,6 @@ JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", l
 _CHOICES_SHOWN = 8
 
 
-def _names() -> JsonObject:
-    return packet_json("knowledge/requests/names.json")
-
-
 @cache
 def _vocabulary(group: str) -> tuple[frozenset[str], frozenset[str]]:
     """Every field name and every tag that some shape has."""
@@ -34,6 +30,7 @@ class ShapeCheck:
     def __init__(self, subject: Subject, group: str) -> None:
         self.subject, self.group = subject, group
         self.shapes = packet_json(f"knowledge/requests/{group}-shapes.json")
+        self.names = packet_json("knowledge/requests/names.json")
         self.found: list[Finding] = []
 
     def fields(self, value: JsonObject, name: str, path: str, excused: tuple[str, ...] = ()) -> None:
@@ -95,21 +92,21 @@ class ShapeCheck:
         steps = [step for step in path.split("/") if not step.isdigit()]
         if is_tag:
             # A type that the SDK has never heard of may simply be newer than it.
-            grows = steps[-2] in _names()["growing_unions"] and isinstance(value, str) and bool(value)
-            is_new = grows and value not in _vocabulary(self.group)[1] and value not in _names()["foreign_types"]
+            grows = steps[-2] in self.names["growing_unions"] and isinstance(value, str) and bool(value)
+            is_new = grows and value not in _vocabulary(self.group)[1] and value not in self.names["foreign_types"]
         else:
-            is_new = steps[-1] in _names()["growing_values"] or (steps[-1] == "name" and steps[1] == "messages")
+            is_new = steps[-1] in self.names["growing_values"] or (steps[-1] == "name" and steps[1] == "messages")
         if is_new:
             self.found.append(finding("value_unknown", path, message))
         else:
             self.found.append(finding("value_not_allowed", path, message, severity=self.subject.unless_unknown_beta))
 
     def _unknown_field(self, holder: JsonObject, key: str, fields: JsonObject, path: str) -> None:
-        place, renamed = path + pointer(key[:64]), _names()["renamed_fields"].get(key)
-        if key not in _vocabulary(self.group)[0] and key not in _names()["foreign_fields"] and not renamed:
+        place, renamed = path + pointer(key[:64]), self.names["renamed_fields"].get(key)
+        if key not in _vocabulary(self.group)[0] and key not in self.names["foreign_fields"] and not renamed:
             self.found.append(finding("field_unknown", place, f"{quoted(key)} is not a field that the facts know."))
             return
-        says_nothing = holder[key] is None or key in _names()["reply_only_fields"]
+        says_nothing = holder[key] is None or key in self.names["reply_only_fields"]
         fix = removing(place, Changes.NOTHING if says_nothing else Changes.UNKNOWN)
         if renamed in fields and renamed not in holder and type(holder[key]) is not str:
             changes = Changes.CACHING if renamed == "cache_control" else Changes.NOTHING

@@ -1,7 +1,6 @@
 """Where a system-role message may stand, and what it may hold."""
 
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
-from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.request.markers import is_turn_scoped
 from ctxpolicy.rules.subject import Findings, Subject
 
@@ -46,18 +45,15 @@ def _to_system_prompt(subject: Subject, index: int) -> Fix | None:
 
 def contents(subject: Subject) -> Findings:
     for index, message in subject.new_messages:
-        if message.get("role") == "system" and (fault := _unfit(subject, index, message)):
-            yield finding("system_message_invalid", f"/messages/{index}", fault)
-
-
-def _unfit(subject: Subject, index: int, message: JsonObject) -> str | None:
-    if message.get("content") is None and not message.get("output_config"):
-        return "A system message needs content or an effort."
-    if is_turn_scoped(message) and message.get("output_config"):
-        return "A turn-scoped message cannot set the effort."
-    if is_turn_scoped(message) and any(block.type != "text" for block in subject.blocks_of(index)):
-        return "A turn-scoped message can hold only text."
-    return None
+        if message.get("role") != "system":
+            continue
+        path = f"/messages/{index}"
+        if message.get("content") is None and not message.get("output_config"):
+            yield finding("system_message_invalid", path, "A system message needs content or an effort.")
+        elif is_turn_scoped(message) and message.get("output_config"):
+            yield finding("system_message_invalid", path, "A turn-scoped message cannot set the effort.")
+        elif is_turn_scoped(message) and any(block.type != "text" for block in subject.blocks_of(index)):
+            yield finding("system_message_invalid", path, "A turn-scoped message can hold only text.")
 
 
 RULES = (placement, contents)

@@ -51,20 +51,17 @@ def budget(subject: Subject) -> Findings:
         yield finding("thinking_with_forced_tool", "/tool_choice", message, FREE_TOOL_CHOICE)
     if not is_integer(tokens):
         return
+    interleaves = subject.has_beta_for("interleaved_thinking") and subject.model.get("interleaved_beta") is not False
     if tokens < MIN_BUDGET:
         fix = setting(_BUDGET, MIN_BUDGET, f"raise the budget to {MIN_BUDGET}", Changes.THINKING)
         yield finding("thinking_budget_invalid", _BUDGET, f"The least budget is {MIN_BUDGET:,}.", fix)
-    elif is_integer(max_tokens) and 0 < max_tokens <= tokens and not _interleaves(subject):
+    elif is_integer(max_tokens) and 0 < max_tokens <= tokens and not interleaves:
         lower = max(MIN_BUDGET, max_tokens // 2)
         unsure = subject.exchange.betas is None and subject.tools and tokens > max_tokens
         title = f"lower the budget to {lower}"
         halve = setting(_BUDGET, lower, title, Changes.THINKING) if lower < max_tokens else None
         message = f"The budget of {tokens:,} must be below `max_tokens`, which is {max_tokens:,}."
         yield finding("thinking_budget_invalid", _BUDGET, message, halve, "warning" if unsure else None)
-
-
-def _interleaves(subject: Subject) -> bool:
-    return subject.has_beta_for("interleaved_thinking") and subject.model.get("interleaved_beta") is not False
 
 
 def effort(subject: Subject) -> Findings:
