@@ -92,11 +92,8 @@ def keep_alive_count(
     if keep_alive is None:
         return 0
     for rule in keep_alive["rules"]:
-        if (
-            rule["after"] in ("any", stop_reason)
-            and pauses >= rule["min_pauses"]
-            and prompt_tokens >= rule["min_tokens"]
-        ):
+        is_worth_keeping = pauses >= rule["min_pauses"] and prompt_tokens >= rule["min_tokens"]
+        if is_worth_keeping and rule["after"] in ("any", stop_reason):
             affordable = int(Decimal(keep_alive["max_usd"]) / usd_each) if usd_each else rule["max_count"]
             return min(rule["max_count"], affordable)
     return 0

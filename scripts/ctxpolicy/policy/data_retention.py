@@ -14,29 +14,18 @@ def judge(
     features: Iterable[Feature], model: str, provider: str, facts: Facts, day: date | None = None
 ) -> list[Finding]:
     """An error for what is not eligible, and a gap for what the table does not settle."""
-    findings = []
-    for name, path in (Feature(f"platform:{provider}", ""), Feature(MODEL + model, "/model"), *features):
-        if name.startswith(MODEL):
-            found = _judge_model(name.removeprefix(MODEL), path, provider, facts, day)
-        else:
-            found = _judge_entry(name, path, provider, facts, day)
-        if found:
-            findings.append(found)
-    return findings
+    judged = (Feature(f"platform:{provider}", ""), Feature(MODEL + model, "/model"), *features)
+    return [found for name, path in judged if (found := _judge_feature(name, path, provider, facts, day))]
 
 
-def _judge_model(spelling: str, path: str, provider: str, facts: Facts, day: date | None) -> Finding | None:
-    model = facts.model(spelling, provider, day)
-    name = feature_named("model", model.id, path).name
-    needs_retention = model.facts.get("needs_retention")
-    if needs_retention is None:
+def _judge_feature(name: str, path: str, provider: str, facts: Facts, day: date | None) -> Finding | None:
+    if name.startswith(MODEL):
+        model = facts.model(name.removeprefix(MODEL), provider, day)
+        name = feature_named("model", model.id, path).name
         # Silence is no approval: the model may be newer than the list of those that need retention.
-        return _judge_entry(name, path, provider, facts, day)
-    eligible = needs_retention._replace(value="no" if needs_retention.value else "yes")
-    return _verdict(name, path, eligible, _OTHER_MODEL)
-
-
-def _judge_entry(name: str, path: str, provider: str, facts: Facts, day: date | None) -> Finding | None:
+        if (needs_retention := model.facts.get("needs_retention")) is not None:
+            eligible = needs_retention._replace(value="no" if needs_retention.value else "yes")
+            return _verdict(name, path, eligible, _OTHER_MODEL)
     sheet = facts.data_retention(name, provider, day)
     if not sheet.known:
         name = name.removesuffix(DIRECT)

@@ -13,11 +13,13 @@ from ctxpolicy.request.blocks import blocks_at, edits_in, keeps_all_thinking
 def why_not_added(edit: JsonObject, request: JsonObject, model: Model, drops_summaries: bool) -> str | None:
     """What keeps one of the policy's edits off this request. `drops_summaries` is true of a caller that would."""
     thinking = dig(request, "thinking", "type") or model.get("thinking_default")
+    opening = blocks_at(request["messages"], 0) if as_list(request.get("messages")) else ()
+    has_summary = any(block.is_signed_summary for block in opening)
     obstacles = {
         "a message thread takes no edits; give the tool runner thread=False": request.get("thread"),
         "a call for a summary takes no edits": request.get("compaction"),
         "thinking is off": edit["type"] == CLEAR_THINKING and thinking in (None, "disabled"),
-        "the history opens with an on-demand summary": edit["type"] == COMPACT and _has_signed_summary(request),
+        "the history opens with an on-demand summary": edit["type"] == COMPACT and has_summary,
         "`client.messages.stream` would drop the summary; use `client.beta.messages.stream`": (
             edit["type"] == COMPACT and drops_summaries
         ),
@@ -66,9 +68,3 @@ def _keeping(edit: JsonObject, least: int, tools: list[str]) -> JsonObject:
 
 def _having(request: JsonObject, edits: list[JsonObject]) -> JsonObject:
     return request | {"context_management": as_object(request.get("context_management")) | {"edits": edits}}
-
-
-def _has_signed_summary(request: JsonObject) -> bool:
-    messages = as_list(request.get("messages"))
-    opening = blocks_at(messages, 0) if messages else ()
-    return any(block.is_signed_summary for block in opening)

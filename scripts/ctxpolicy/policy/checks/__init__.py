@@ -3,13 +3,5 @@
 from ctxpolicy.policy.checks import bounds, caching, control, evidence, reduction, requests, retention, window
 from ctxpolicy.policy.checks.case import Check
 
-CHECKS: tuple[Check, ...] = (
-    *window.CHECKS,
-    *requests.CHECKS,
-    *caching.CHECKS,
-    *reduction.CHECKS,
-    *retention.CHECKS,
-    *control.CHECKS,
-    *bounds.CHECKS,
-    *evidence.CHECKS,
-)
+_FAMILIES = (window, requests, caching, reduction, retention, control, bounds, evidence)
+CHECKS: tuple[Check, ...] = tuple(check for family in _FAMILIES for check in family.CHECKS)

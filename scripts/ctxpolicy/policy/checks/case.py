@@ -9,7 +9,8 @@ from ctxpolicy.policy.shape import Policy
 from ctxpolicy.policy.stated import is_stated
 from ctxpolicy.policy.verdict import NamedGap
 
-# The values of the fact `prefix_check` under which thinking is bound to the history before it.
+# The values of the fact `prefix_check` under which thinking is bound to the history before it, so that an edit
+# to the history can invalidate later thinking blocks.
 BINDING = ("error", "may_error")
 
 
@@ -29,11 +30,6 @@ class Case:
             claimed["safety_margin"],
             claimed["growth"],
         )
-
-    @property
-    def binds_thinking(self) -> bool:
-        """Whether an edit to the history can invalidate later thinking blocks."""
-        return self.model.get("prefix_check") in BINDING
 
     def severity_at(self, path: str) -> Severity:
         """A poor setting that the application sends by itself is worth a word, and is no fault of the policy."""

@@ -1,7 +1,7 @@
 """Continuity, system-role messages and the orchestration mode."""
 
 from ctxpolicy.core.findings import finding
-from ctxpolicy.policy.checks.case import Case, Results
+from ctxpolicy.policy.checks.case import BINDING, Case, Results
 from ctxpolicy.policy.shape import VERBATIM
 
 _ORCHESTRATION_EFFORT = "xhigh"
@@ -13,7 +13,7 @@ def append_only(case: Case) -> Results:
         return
     if kept := next((name for name in VERBATIM if policy["retention"].get(name)), None):
         yield finding("policy_retention_violated", path, f"an edit of the history may undo retention.{kept}")
-    if case.binds_thinking:
+    if case.model.get("prefix_check") in BINDING:
         yield finding("policy_history_edited", path, f"{case.model.id} binds thinking to the history before it")
     elif policy["mid_conversation"]["placements"]:
         yield finding("policy_history_edited", path, "system messages must stay as they were sent")
@@ -22,16 +22,14 @@ def append_only(case: Case) -> Results:
 
 
 def continuity(case: Case) -> Results:
-    stated = case.policy["continuity"]
-    if not stated["keep_thinking"]:
-        message = "thinking goes back unchanged; to drop old turns of it, set editing.thinking_turns_kept"
-        yield finding("policy_continuity_broken", "/continuity/keep_thinking", message)
-    if not stated["keep_server_results"]:
-        message = "server tool results and their encrypted_content must go back unchanged"
-        yield finding("policy_continuity_broken", "/continuity/keep_server_results", message)
-    if not stated["full_tool_catalogue"]:
-        message = "deferred tools stay out of the context, but never out of the request"
-        yield finding("policy_continuity_broken", "/continuity/full_tool_catalogue", message)
+    required = {
+        "keep_thinking": "thinking goes back unchanged; to drop old turns of it, set editing.thinking_turns_kept",
+        "keep_server_results": "server tool results and their encrypted_content must go back unchanged",
+        "full_tool_catalogue": "deferred tools stay out of the context, but never out of the request",
+    }
+    for name, message in required.items():
+        if not case.policy["continuity"].get(name):
+            yield finding("policy_continuity_broken", f"/continuity/{name}", message)
 
 
 def system_messages(case: Case) -> Results:

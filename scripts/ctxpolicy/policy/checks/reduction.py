@@ -31,31 +31,21 @@ def clearing(case: Case) -> Results:
     if policy["compaction"] and edit["trigger_tokens"] >= policy["compaction"]["trigger_tokens"]:
         message = "compaction starts first, so clearing has nothing left to clear"
         yield finding("policy_trigger_unreachable", f"{path}/trigger_tokens", message, severity="warning")
-
-
-def cleared(case: Case) -> Results:
-    """An edit that the application sends by itself is not judged, because the guard makes it spare what must stay."""
-    policy, retention, path = case.policy, case.policy["retention"], "/editing/tool_results"
-    if not (edit := policy["editing"]["tool_results"]) or not is_stated(policy, path):
-        return
-    if exposed := [name for name in retention["tools"] if name not in edit["exclude_tools"]]:
-        message = f"results of {', '.join(exposed)} must stay verbatim but would be cleared"
-        yield finding("policy_retention_violated", f"{path}/exclude_tools", message)
-    if edit["keep"] < (needed := results_to_keep(retention)):
-        message = f"{edit['keep']:,} tool results are kept, and retention needs {needed:,}"
-        yield finding("policy_retention_violated", f"{path}/keep", message)
-
-
-def clearing_threshold(case: Case) -> Results:
-    path = "/editing/tool_results/clear_at_least"
-    if not (edit := case.policy["editing"]["tool_results"]):
-        return
-    if case.policy["caching"]["mode"] != "off" and edit["clear_at_least"] < _LEAST_CLEARED:
+    # An edit that the application sends by itself is not judged, because the guard makes it spare what must stay.
+    if is_stated(policy, path):
+        if exposed := [name for name in policy["retention"]["tools"] if name not in edit["exclude_tools"]]:
+            message = f"results of {', '.join(exposed)} must stay verbatim but would be cleared"
+            yield finding("policy_retention_violated", f"{path}/exclude_tools", message)
+        if edit["keep"] < (needed := results_to_keep(policy["retention"])):
+            message = f"{edit['keep']:,} tool results are kept, and retention needs {needed:,}"
+            yield finding("policy_retention_violated", f"{path}/keep", message)
+    least, least_path = edit["clear_at_least"], f"{path}/clear_at_least"
+    if policy["caching"]["mode"] != "off" and least < _LEAST_CLEARED:
         message = f"each clearing rewrites the cache, so it must clear at least {_LEAST_CLEARED:,} tokens"
-        yield finding("policy_clearing_threshold", path, message, severity=case.severity_at(path))
-    if case.ledger._replace(occupancy=edit["clear_at_least"]).fits is False:
-        message = f"with reserve and margin, the window never holds {edit['clear_at_least']:,} tokens to clear"
-        yield finding("policy_trigger_unreachable", path, message, severity=case.severity_at(path))
+        yield finding("policy_clearing_threshold", least_path, message, severity=case.severity_at(least_path))
+    if case.ledger._replace(occupancy=least).fits is False:
+        message = f"with reserve and margin, the window never holds {least:,} tokens to clear"
+        yield finding("policy_trigger_unreachable", least_path, message, severity=case.severity_at(least_path))
 
 
 def triggers(case: Case) -> Results:
@@ -119,4 +109,4 @@ def summarised(case: Case) -> Results:
         yield finding("policy_retention_violated", "/mid_conversation/resent_after_compaction", message)
 
 
-CHECKS = (clearing, cleared, clearing_threshold, triggers, thinking, compaction, summarised)
+CHECKS = (clearing, triggers, thinking, compaction, summarised)

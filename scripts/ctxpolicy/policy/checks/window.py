@@ -41,12 +41,8 @@ def ledger(case: Case) -> Results:
     if computed.margin is not None and computed.margin < 0:
         message = f"{computed.projected:,} projected tokens exceed the window by {-computed.margin:,}"
         yield finding("policy_projected_overflow", "/ledger/projected", message)
-
-
-def growth(case: Case) -> Results:
-    window, added = case.ledger.window, case.ledger.growth
-    if window is not None and added > window:
-        message = f"one turn would add {added:,} tokens to a window of {window:,}"
+    if computed.window is not None and computed.growth > computed.window:
+        message = f"one turn would add {computed.growth:,} tokens to a window of {computed.window:,}"
         yield finding("policy_projected_overflow", "/ledger/growth", message)
 
 
@@ -73,4 +69,4 @@ def overflow(case: Case) -> Results:
         yield finding("policy_overflow_unhandled", "/overflow/cut_reply", message)
 
 
-CHECKS = (preflight, ledger, growth, media, overflow)
+CHECKS = (preflight, ledger, media, overflow)
