@@ -1,5 +1,7 @@
 """Usage objects as the API reference describes them."""
 
+from itertools import combinations
+
 import pytest
 
 from ctxpolicy.core.usage import ModelCall, Tokens, Usage, parse_usage
@@ -41,10 +43,36 @@ def test_counts_of_other_types(stated, count):
     assert parse_usage({"input_tokens": stated}).tokens.uncached == count
 
 
+COUNTS = {"input_tokens": 11, "cache_read_input_tokens": 200, "cache_creation_input_tokens": 3000, "output_tokens": 4}
+
+
+def counts_read(stated):
+    tokens = parse_usage(stated).tokens
+    return dict(zip(COUNTS, (tokens.uncached, tokens.read, tokens.written, tokens.output), strict=True))
+
+
+@pytest.mark.parametrize("damaged", [None, -1])
+@pytest.mark.parametrize(
+    "names", [names for size in (1, 2, 3, 4) for names in combinations(COUNTS, size)], ids="+".join
+)
+def test_null_or_negative_counts_are_zero_and_leave_the_others(names, damaged):
+    """The reference allows null for the two cache counts, and a streamed delta for the input too."""
+    assert counts_read(COUNTS | dict.fromkeys(names, damaged)) == COUNTS | dict.fromkeys(names, 0)
+
+
+@pytest.mark.parametrize("output", [4, 4.0])
+def test_counts_that_a_table_exported_as_floats_are_integers_again(output):
+    exported = {name: float(count) for name, count in COUNTS.items()} | {"output_tokens": output}
+    tokens = parse_usage(exported | {"cache_creation": {"ephemeral_1h_input_tokens": 1700.0}}).tokens
+    assert tokens == (11, 200, 1300, 1700, 4)
+    assert set(map(type, tokens)) == {int}
+
+
 @pytest.mark.parametrize(
     ("split", "five_minutes", "one_hour"),
     [
         (None, 100, 0),
+        ({"ephemeral_5m_input_tokens": 100}, 100, 0),
         ({"ephemeral_1h_input_tokens": 30}, 70, 30),
         ({"ephemeral_1h_input_tokens": 100}, 0, 100),
         ({"ephemeral_1h_input_tokens": 130}, 0, 100),
