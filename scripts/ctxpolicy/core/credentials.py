@@ -1,9 +1,7 @@
 """What counts as a credential, in a request and in free text. Everything printed or copied passes through here."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from threading import Lock
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -18,7 +16,6 @@ _LONGEST_SECRET = 8192
 _SHORTEST_TELLING = 10
 # Each request of a conversation repeats the last one's text, so the hashes of texts without a key are remembered.
 _known_clean: Recent[int, None] = Recent(100_000)
-_known_clean_lock = Lock()
 
 # A name says what it holds by how it ends. It is matched in lower case and without separators.
 _SECRET_NAME = r"""(?x)
@@ -111,8 +108,7 @@ def masked(text: str) -> str:
         return text
     shown = _masked_between(text, 0, len(text), _SHAPES)
     if shown == text:
-        with _known_clean_lock:
-            _known_clean.put(hash(text), None)
+        _known_clean.put(hash(text), None)
     return shown
 
 
@@ -215,17 +211,14 @@ def _mask(secret: str, always_tagged: bool = False) -> str:
     return f"{MASK}-{crc32(secret.encode(errors='replace')) & 0xFFFF:04x}"
 
 
-def _secret_spans(text: str, shapes: tuple[_Shape, ...]) -> Iterator[tuple[int, int]]:
+def _secret_spans(text: str, shapes: tuple[_Shape, ...]) -> list[tuple[int, int]]:
     """In order, with those that overlap joined."""
     lower = text.lower()
     hinted = (shape for shape in shapes if shape.is_hinted(lower))
-    spans = sorted(found.span("secret") for shape in hinted for found in re.finditer(shape.pattern, text))
-    if not spans:
-        return
-    start, end = spans[0]
-    for first, last in spans[1:]:
-        if first > end:
-            yield start, end
-            start = first
-        end = max(end, last)
-    yield start, end
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(found.span("secret") for shape in hinted for found in re.finditer(shape.pattern, text)):
+        if spans and start <= spans[-1][1]:
+            start, earlier_end = spans.pop()
+            end = max(end, earlier_end)
+        spans.append((start, end))
+    return spans

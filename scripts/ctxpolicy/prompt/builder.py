@@ -160,7 +160,7 @@ class PromptBuilder:
         return piece
 
     def _setup(self, exchange: Exchange, layout: Layout) -> _Setup:
-        key = hash((exchange.setup_key(), layout.history.cites, layout.history.first_image))
+        key = hash((exchange.setup_key(), layout.history.survey.cites, layout.history.survey.first_image))
         setup = self._setups.get(key)
         if setup is None:
             deferred = [as_text(tool.get("name")) for tool in layout.tools if tool.get("defer_loading")]
@@ -176,13 +176,13 @@ class PromptBuilder:
 
 def _stated_settings(layout: Layout) -> dict[str, tuple[object, str]]:
     """Each with its place. A value is false where it is the default, since stating a default changes nothing."""
-    request, model, first_image = layout.request, layout.model, layout.history.first_image
+    request, model, first_image = layout.request, layout.model, layout.history.survey.first_image
     choice, thinking = as_object(request.get("tool_choice")), as_object(request.get("thinking"))
     mode, effort = thinking.get("type"), dig(request, "output_config", "effort")
     output_format = dig(request, "output_config", "format") or request.get("output_format")
     is_forced = choice and choice.get("type") != "auto"
     return {
-        "citations": (layout.history.cites, "/messages"),
+        "citations": (layout.history.survey.cites, "/messages"),
         "presence of images": (bool(first_image), first_image),
         "speed": (request.get("speed") == "fast", "/speed"),
         "tool choice": (is_forced and [choice.get("type"), choice.get("name")], "/tool_choice"),

@@ -43,7 +43,8 @@ class TokenCounter:
         history, model = layout.history, (layout.model.id, layout.model.tokenizer)
         key: Hashable = (model, keys.static)
         yield self._sections.get(key) or self._size(key, layout, static_blocks(layout.request))
-        start, thinking_kept_after, last_user = history.start[0], history.thinking_kept_after, history.last_user_message
+        start, _ = history.survey.start
+        thinking_kept_after, last_user = history.thinking_kept_after, history.last_user_message
         # A message's frames depend on the two before it, and which of its blocks are shown on what comes after it.
         runs = zip(keys.messages, [None, *keys.messages], [None, None, *keys.messages], strict=False)
         for index, run in enumerate(runs):

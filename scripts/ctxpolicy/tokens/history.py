@@ -2,14 +2,22 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Model
-from ctxpolicy.request.blocks import THINKING_TYPES, Block, edits_in, role_at
+from ctxpolicy.request.blocks import THINKING_TYPES, Block, edits_in, keeps_all_thinking, role_at
 
 # Claude Code and the Agent SDK open `system` with this line, which the API reads and takes out.
 BILLING_HEADER = "x-anthropic-billing-header"
+
+
+class Survey(NamedTuple):
+    # The message and block of the latest summary. The API ignores what comes before.
+    start: tuple[int, int]
+    cites: bool
+    # The place of the first block that is or holds an image, if there is one.
+    first_image: str
 
 
 class History:
@@ -19,9 +27,7 @@ class History:
         # A caller that knows which messages hold media, citations or a summary can spare the others a walk.
         self.surveyed: Iterable[int] = range(len(self.messages))
         # By type, without its date.
-        self.edits: dict[str, JsonObject] = {}
-        if "context_management" in request:
-            self.edits = {as_text(edit.get("type")).rstrip("_0123456789"): edit for edit in edits_in(request)}
+        self.edits = {as_text(edit.get("type")).rstrip("_0123456789"): edit for edit in edits_in(request)}
         self.clears_tool_uses = "clear_tool_uses" in self.edits
 
     def role(self, index: int) -> str:
@@ -35,7 +41,7 @@ class History:
             return not block.value.get("defer_loading")
         if block.layer == "system":
             return not as_text(block.value.get("text")).startswith(BILLING_HEADER)
-        index, (start_message, start_block) = block.message_index, self.start
+        index, (start_message, start_block) = block.message_index, self.survey.start
         if index < start_message or (index == start_message and max(block.place, 0) < start_block):
             return False
         if block.type in THINKING_TYPES:
@@ -44,22 +50,8 @@ class History:
             return index > self.last_user_message
         return True
 
-    @property
-    def start(self) -> tuple[int, int]:
-        """The message and block of the latest summary. The API ignores what comes before."""
-        return self._survey[0]
-
-    @property
-    def cites(self) -> bool:
-        return self._survey[1]
-
-    @property
-    def first_image(self) -> str:
-        """The place of the first block that is or holds an image, if there is one."""
-        return self._survey[2]
-
     @cached_property
-    def _survey(self) -> tuple[tuple[int, int], bool, str]:
+    def survey(self) -> Survey:
         start, cites, images = (-1, 0), False, []
         for index in self.surveyed:
             for place, block in enumerate(self.content(index)):
@@ -73,7 +65,7 @@ class History:
                 elif kind == "tool_result" and isinstance(inner := block.get("content"), list):
                     cites = cites or any(dig(item, "citations", "enabled") for item in inner)
                     images += [(index, place) for item in inner if dig(item, "type") == "image"]
-        return start, cites, "/messages/{}/content/{}".format(*images[0]) if images else ""
+        return Survey(start, cites, "/messages/{}/content/{}".format(*images[0]) if images else "")
 
     @cached_property
     def last_user_message(self) -> int:
@@ -82,10 +74,10 @@ class History:
     @cached_property
     def thinking_kept_after(self) -> int:
         """The message after which thinking stays in the prompt."""
-        keep = dig(self.edits, "clear_thinking", "keep")
-        if keep == "all" or dig(keep, "type") == "all":
+        edit = self.edits.get("clear_thinking", {})
+        if keeps_all_thinking(edit):
             return -1
-        if turns := as_count(dig(keep, "value")):
+        if turns := as_count(dig(edit, "keep", "value")):
             return self._start_of_last_thinking_turns(turns)
         if self.model.get("keeps_old_thinking") is False:
             return next((index for index in reversed(range(len(self.messages))) if self._opens_turn(index)), -1)

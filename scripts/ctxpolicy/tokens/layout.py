@@ -61,7 +61,7 @@ class Layout:
         tally = self.new_tally()
         if layer == "tools" and self.tools:
             tally.frame("tools_preamble")
-        elif layer == "system" and self.history.cites:
+        elif layer == "system" and self.history.survey.cites:
             tally.frame("citations_prompt")
         elif layer == "messages":
             tally.frame("request")
@@ -204,7 +204,7 @@ class Layout:
     def _stored_elsewhere(self, tally: Tally) -> None:
         if self.request.get("mcp_servers"):
             tally.unbounded = MCP_TOOLS_UNSEEN
-        if "container" in self.request and dig(self.request["container"], "skills"):
+        if dig(self.request, "container", "skills"):
             tally.unbounded = "A container's skills are not in the request."
-        if "thread" in self.request and dig(self.request["thread"], "type") == "continue":
+        if dig(self.request, "thread", "type") == "continue":
             tally.unbounded = "The thread's earlier turns are not in the request."

@@ -15,8 +15,6 @@ _NEW_TOOL_DOUBT = (0.6, 1.0)
 class Tally:
     """`unbounded` says why no upper bound exists, if that is so."""
 
-    __slots__ = ("high", "low", "meter", "profile", "quick", "tokens", "unbounded")
-
     def __init__(self, meter: TextMeter, profile: Profile) -> None:
         self.meter = meter
         self.profile = profile
@@ -31,9 +29,7 @@ class Tally:
 
     def text(self, text: str) -> None:
         tokens, low, high, quick = self.meter.measure(text, self.profile.tokenizer)
-        self.tokens += tokens
-        self.low += low
-        self.high += high
+        self.add(tokens, low, high)
         self.quick |= quick
 
     def seam(self, before: str, after: str) -> None:
@@ -50,12 +46,8 @@ class Tally:
             self.high += span.high
 
     def frame(self, name: str, times: float = 1) -> None:
-        span = self.profile.frames.get(name)
-        if span:
-            tokens, low, high = span
-            self.tokens += tokens * times
-            self.low += low * times
-            self.high += high * times
+        if span := self.profile.frames.get(name):
+            self.add(span.tokens * times, span.low * times, span.high * times)
 
     def built_in_tool(self, kind: str) -> None:
         """The API rewords these without notice, and a version that was never measured may differ a good deal."""
