@@ -8,7 +8,7 @@ from ctxpolicy.migrate.calls import Call, calls_in
 from ctxpolicy.migrate.clients import Clients
 from ctxpolicy.migrate.moves import Move
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.splices import Splice, spliced
+from ctxpolicy.migrate.splices import spliced
 
 
 def agreed_texts(project: Project, calls: list[Call], moves: list[Move]) -> dict[Path, str]:
@@ -81,8 +81,8 @@ def _misread(project: Project, calls: list[Call], moves: list[Move]) -> Iterator
 
 
 def _texts(project: Project, moves: list[Move]) -> dict[Path, str]:
-    by_file: defaultdict[Path, list[Splice]] = defaultdict(list)
+    by_file: defaultdict[Path, list[tuple[int, int, str]]] = defaultdict(list)
     for move in _going(moves):
         for splice in move.splices:
-            by_file[splice.place.file.path].append(splice)
+            by_file[splice.place.file.path].append((splice.start, splice.end, splice.text))
     return {path: spliced(project.file(path).data, splices) for path, splices in by_file.items()}

@@ -104,7 +104,5 @@ def _mutates(file: SourceFile, read: Node) -> bool:
         return False
     if holder.type in CALLS:
         return bool(_MUTATOR.search(file.tail(access)))
-    if holder.type in (*ASSIGNMENTS, *REASSIGNMENTS):
-        return holder.child_by_field_name("left") == access
     first = holder.child(0)
-    return holder.type in ("update_expression", "pattern_list") or bool(first and first.type in ("del", "delete"))
+    return is_assigned(access) or holder.type == "update_expression" or bool(first and first.type in ("del", "delete"))

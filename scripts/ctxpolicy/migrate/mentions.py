@@ -1,7 +1,7 @@
 """What a file's text shows outside any call: model ids, old betas, other clients, and habits that new models break."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -41,6 +41,7 @@ _HABITS = {
     ),
 }
 _STOP_REASONS = ("max_tokens", "refusal", "model_context_window_exceeded")
+_STOP_VALUE = re.compile(rf"""["']({"|".join(_STOP_REASONS)})(?=["'](?!\]|\s*:\s*[\w"']))""")
 _COMMENT_LINE = re.compile(r"\s*(#|//|/\*|\*(\s|/|$))")
 
 
@@ -125,13 +126,9 @@ def model_ids(text: str) -> set[str]:
     return {match[0] for match in _NAME.finditer(text) if match["model"] and _LIKE_A_MODEL.search(match[0])}
 
 
-def stop_reasons_named(text: str) -> set[str]:
-    """Those that code which reads `stop_reason` spells as a value."""
-    values = (reason for reason in _STOP_REASONS if re.search(rf"""["']{reason}["'](?!\]|\s*:\s*[\w"'])""", text))
-    return set(values) if "stop_reason" in text else set()
-
-
-def unhandled_stops(named: set[str]) -> Finding | None:
+def unhandled_stops(texts: Iterable[str]) -> Finding | None:
+    """A reason counts as handled where code that reads `stop_reason` spells it as a value."""
+    named = {reason for text in texts if "stop_reason" in text for reason in _STOP_VALUE.findall(text)}
     missing = ", ".join(f"`{reason}`" for reason in _STOP_REASONS if reason not in named)
     return finding("stop_reason_unhandled", "", f"No code here tests `stop_reason` for {missing}.") if missing else None
 

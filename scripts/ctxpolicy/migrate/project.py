@@ -1,6 +1,7 @@
 """The code files of a tree, parsed when they are needed, and what a name in one of them stands for in another."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from tree_sitter import Node
@@ -15,12 +16,7 @@ class Project:
     def __init__(self, texts: Mapping[Path, str]) -> None:
         self.texts = texts
         self._modules = Modules(texts)
-        self._names: dict[Path, Names] = {}
-
-    def names(self, path: Path) -> Names:
-        if path not in self._names:
-            self._names[path] = Names(SourceFile(path, self.texts[path]))
-        return self._names[path]
+        self.names = cache(lambda path: Names(SourceFile(path, texts[path])))
 
     def file(self, path: Path) -> SourceFile:
         return self.names(path).file

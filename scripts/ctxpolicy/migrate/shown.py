@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from ctxpolicy.migrate.splices import spliced
 from ctxpolicy.migrate.syntax import SourceFile, descendants, text_of
 from ctxpolicy.rewriting.splices import Rewrite, diff_lines
 
@@ -26,12 +27,8 @@ def source_diff(rewrite: Rewrite) -> list[str]:
 
 
 def _showing(file: SourceFile, changed: set[str]) -> str:
-    pieces, done = [], 0
-    for node in _free_text(file):
-        if _content(node) not in changed and not _is_harmless(node):
-            pieces += [file.data[done : node.start_byte].decode(), _hidden(text_of(node))]
-            done = node.end_byte
-    return "".join([*pieces, file.data[done:].decode()])
+    private = (node for node in _free_text(file) if _content(node) not in changed and not _is_harmless(node))
+    return spliced(file.data, ((node.start_byte, node.end_byte, _hidden(text_of(node))) for node in private))
 
 
 def _free_text(file: SourceFile) -> Iterator[Node]:

@@ -92,7 +92,8 @@ class Splicer:
         gone = [range(each.start, each.end) for each in removals if each.place.file is file]
         staying = [member for member in members if not any(member.start_byte in span for span in gone)]
         anchor = (staying or members)[-1]
-        return Splice(holder, anchor.start_byte, anchor.start_byte, f"{text},{_spacing_before(file, anchor)}")
+        spacing = " " if (indent := _indent_of(file, anchor)) is None else file.line_ending + indent
+        return Splice(holder, anchor.start_byte, anchor.start_byte, f"{text},{spacing}")
 
     def _key(self, key: str, place: Written) -> str:
         return key if key.isidentifier() and not place.file.is_python else self._source(key, place)
@@ -144,15 +145,10 @@ def _indent_of(file: SourceFile, node: Node) -> str | None:
     return before.decode() if line_break and not before.strip() else None
 
 
-def _spacing_before(file: SourceFile, node: Node) -> str:
-    indent = _indent_of(file, node)
-    return " " if indent is None else file.line_ending + indent
-
-
-def spliced(data: bytes, splices: Iterable[Splice]) -> str:
+def spliced(data: bytes, replacements: Iterable[tuple[int, int, str]]) -> str:
     """A replacement inside a stretch that is removed goes with it."""
     pieces, at = [], 0
-    for start, end, text in sorted({(each.start, each.end, each.text) for each in splices}):
+    for start, end, text in sorted(set(replacements)):
         pieces.append(data[at:start])
         if start >= at or start == end:
             pieces.append(text.encode(errors="backslashreplace"))

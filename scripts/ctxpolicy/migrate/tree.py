@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ctxpolicy.core.errors import CannotRun
-from ctxpolicy.core.files import MAX_DOCUMENT_BYTES, read_text
+from ctxpolicy.core.files import MAX_DOCUMENT_BYTES, read_head, read_text
 from ctxpolicy.core.findings import Finding, Located, finding
 from ctxpolicy.migrate import mentions
 from ctxpolicy.migrate.agreement import agreed_texts
@@ -46,7 +47,8 @@ class Tree:
         changed = agreed_texts(project, calls, moves)
         for move in moves:
             self._report(move)
-        self._check_stop_reasons(project, moves)
+        if moves and (unhandled := mentions.unhandled_stops(project.texts.values())):
+            self._note(moves[0].call.spot, unhandled)
         self._check_mentions(texts, moves)
         self.calls = len(moves)
         self.models = {move.call.model for move in moves} - unchosen
@@ -132,11 +134,6 @@ class Tree:
         if is_held and (move.splices or move.request != call.exchange.params):
             self._note(call.spot, finding("call_not_moved", "", f"This call is left as it is. {move.obstacle}"))
 
-    def _check_stop_reasons(self, project: Project, moves: list[Move]) -> None:
-        named = set().union(*map(mentions.stop_reasons_named, project.texts.values()))
-        if moves and (unhandled := mentions.unhandled_stops(named)):
-            self._note(moves[0].call.spot, unhandled)
-
     def _check_mentions(self, texts: dict[Path, str], moves: list[Move]) -> None:
         # By file and offset, the ids that calls were traced to, and whether each is replaced.
         traced: dict[tuple[Path, int], bool] = {}
@@ -174,12 +171,9 @@ def _spot_of(call: Call, found: Finding) -> Spot:
 
 
 def _source_text(path: Path) -> str:
-    try:
-        size = path.stat().st_size
-    except OSError as error:
-        raise CannotRun(f"{path}: {error.strerror}") from error
-    if size > MAX_FILE_BYTES:
-        raise CannotRun(f"It is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
+    with suppress(OSError):  # Reading the file reports it.
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise CannotRun(f"It is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
     return read_text(path)
 
 
@@ -190,11 +184,7 @@ def _unparsed(paths: list[Path], project: Project) -> dict[Path, str]:
     for path in (*code, *neighbours(paths)):
         if path in project.texts or is_log(path):
             continue
-        try:
-            with path.open("rb") as file:
-                text = file.read(MAX_DOCUMENT_BYTES).decode(errors="replace")
-        except OSError:
-            continue  # If it is one of the paths, it has been reported.
+        text = read_head(path, MAX_DOCUMENT_BYTES).decode(errors="replace")
         if _IMPORTS.search(text):
             texts[path] = text
     return texts
