@@ -32,13 +32,9 @@ def run(args: Namespace) -> int:
         listed = list(map(_as_json, found))
         print(json_text({"shared_tokens": shared, "tokens": [old.total, new.total], "changes": listed}), end="")
     else:
-        verdict = "They part" if found else "Nothing differs that the cache sees: one is a prefix of the other"
-        print_lines(
-            [
-                f"{verdict}{f' at {found[0].path}' if found else ''}.",
-                f"Shared: about {shared:,} of {new.total:,} tokens.",
-            ]
-        )
+        same = "Nothing differs that the cache sees: one is a prefix of the other."
+        verdict = f"They part at {found[0].path}." if found else same
+        print_lines([verdict, f"Shared: about {shared:,} of {new.total:,} tokens."])
         print_lines(line for change in found for line in _lines(change))
     return 0
 

@@ -31,25 +31,22 @@ _KEPT_HEADERS = ("content-type", "anthropic-version", "anthropic-beta", "retry-a
 _QUOTED = 60
 
 
-class _Recorded:
-    """Starts empty, and keeps the text for the command to write with its other files."""
+class _Persister:
+    """A recording starts empty, and its text is kept for the command to write with its other files."""
 
-    def __init__(self, recorded: dict[Path, str]) -> None:
-        self._recorded = recorded
+    def __init__(self, recorded: dict[Path, str], replays: bool) -> None:
+        self._recorded, self._replays = recorded, replays
 
     def load_cassette(self, path: str, serializer: Any) -> Any:
-        raise CassetteNotFoundError
-
-    def save_cassette(self, path: str, cassette: Any, serializer: Any) -> None:
-        self._recorded[Path(path)] = serialize(cassette, serializer)
-
-
-class _Replayed(_Recorded):
-    def load_cassette(self, path: str, serializer: Any) -> Any:
+        if not self._replays:
+            raise CassetteNotFoundError
         try:
             return deserialize(read_text(Path(path)), serializer)
         except (yaml.YAMLError, LookupError, TypeError, ValueError) as error:
             raise CannotRun(f"{path}: not a cassette, or a damaged one") from error
+
+    def save_cassette(self, path: str, cassette: Any, serializer: Any) -> None:
+        self._recorded[Path(path)] = serialize(cassette, serializer)
 
 
 def is_own(path: Path) -> bool:
@@ -63,9 +60,17 @@ def is_own(path: Path) -> bool:
 
 def in_use(record: Path | None, replay: Path | None, recorded: dict[Path, str]) -> Any:
     """A context for the calls. Nothing is written: if any call is recorded, `recorded` gets the cassette's text."""
-    if replay:
-        return _recorder(_Replayed({})).use_cassette(str(replay), record_mode="none")
-    return _recorder(_Recorded(recorded)).use_cassette(str(record), record_mode="all") if record else nullcontext()
+    if not (record or replay):
+        return nullcontext()
+    recorder = vcr.VCR(
+        match_on=["json_body"],
+        decode_compressed_response=True,
+        before_record_request=_scrubbed_request,
+        before_record_response=_scrubbed_response,
+    )
+    recorder.register_matcher("json_body", lambda first, second: _body(first) == _body(second))
+    recorder.register_persister(_Persister(recorded, replays=bool(replay)))
+    return recorder.use_cassette(str(replay or record), record_mode="none" if replay else "all")
 
 
 def replay_client(provider: str) -> Any:
@@ -93,18 +98,6 @@ def _what_differs(miss: Any) -> str:
     at = max(0, first_difference(was, now) - _QUOTED // 3)
     call = len(cassette.requests) - len(unplayed) + 1
     return f"call {call} differs from the cassette: {was[at : at + _QUOTED]!r} is now {now[at : at + _QUOTED]!r}."
-
-
-def _recorder(persister: _Recorded) -> Any:
-    recorder = vcr.VCR(
-        match_on=["json_body"],
-        decode_compressed_response=True,
-        before_record_request=_scrubbed_request,
-        before_record_response=_scrubbed_response,
-    )
-    recorder.register_matcher("json_body", lambda first, second: _body(first) == _body(second))
-    recorder.register_persister(persister)
-    return recorder
 
 
 def _body(request: Any) -> str:
