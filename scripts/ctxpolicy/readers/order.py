@@ -1,10 +1,12 @@
 """Calls put in order of time: the files are merged, and then the calls that were logged late are moved up."""
 
+from array import array
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from heapq import heappop, heappush, heapreplace
+from heapq import heappop, heappush, merge
 from itertools import chain, islice
 from math import inf
+from operator import attrgetter
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
@@ -22,7 +24,7 @@ _TOO_LATE = "too far out of time order to be put in its place, so cache figures 
 
 @dataclass(slots=True, eq=False)
 class Entry:
-    """A call on its way through the ordering. `exchange` is None once it is handed on, or withdrawn as a repeat."""
+    """A call being put in order. `exchange` is None if handed on, withdrawn as a repeat, or not yet due."""
 
     time: float
     size: int
@@ -49,10 +51,8 @@ def entries_of(exchanges: Iterable[Exchange], reading: Reading) -> Generator[Ent
 def oldest_first(entries: Iterator[Entry], spool: Spool[Entry]) -> Iterator[Entry]:
     """A newest-first file is turned round."""
     sample, is_newest_first = _sample(entries)
-    if is_newest_first:
-        yield from spool.backwards(chain(sample, entries))
-    else:
-        yield from chain(sample, entries)
+    every = chain(sample, entries)
+    yield from spool.backwards(every) if is_newest_first else every
 
 
 def first_time(entries: Iterator[Entry]) -> float:
@@ -74,63 +74,35 @@ def _sample(entries: Iterator[Entry]) -> tuple[list[Entry], bool]:
 
 
 def merged(feeds: Sequence[Feed], spool: Spool[Entry]) -> Iterator[Entry]:
-    """Always the earliest of the feeds' next calls. Equal times go in the order of the feeds."""
-    if len(feeds) == 1:
-        return feeds[0].entries
-    return _Merge(feeds, spool).entries()
+    """Always the earliest of the feeds' next calls. Equal times go in the order of the feeds.
 
+    `merge` reads one entry ahead in every feed. An empty entry takes that place where a file is not to be opened yet,
+    or a call not to be loaded yet.
+    """
+    open_files = 0
 
-class _Head(NamedTuple):
-    """Heads compare by time and then by `number`, which no two share."""
-
-    time: float
-    number: int
-    entry: Entry
-    rest: Iterator[Entry]
-
-
-class _Merge:
-    """Starts each feed only when its time comes, and keeps at most MAX_OPEN_FILES of them open."""
-
-    def __init__(self, feeds: Sequence[Feed], spool: Spool[Entry]) -> None:
-        self._feeds, self._spool = feeds, spool
-        self._heads: list[_Head] = []
-        self._open_files: set[int] = set()
-
-    def entries(self) -> Iterator[Entry]:
-        for start, number in sorted((feed.start, number) for number, feed in enumerate(self._feeds)):
-            while self._heads and self._heads[0][:2] < (start, number):
-                yield self._take(self._heads)
-            if len(self._open_files) == MAX_OPEN_FILES:
-                self._set_open_files_aside()
-            if self._add(number, self._feeds[number].entries):
-                self._open_files.add(number)
-        yield from self._drain(self._heads)
-
-    def _add(self, number: int, entries: Iterator[Entry]) -> bool:
-        entry = next(entries, None)
-        if entry is not None:
-            heappush(self._heads, _Head(entry.time, number, entry, entries))
-        return entry is not None
-
-    def _take(self, heads: list[_Head]) -> Entry:
-        _, number, entry, rest = heads[0]
-        if (following := next(rest, None)) is None:
-            heappop(heads)
-            self._open_files.discard(number)
+    def when_due(feed: Feed) -> Iterator[Entry]:
+        nonlocal open_files
+        yield Entry(feed.start, 0, None)
+        if open_files < MAX_OPEN_FILES:
+            open_files += 1
+            yield from feed.entries
+            open_files -= 1
         else:
-            heapreplace(heads, _Head(following.time, number, following, rest))
-        return entry
+            yield from _set_aside(feed.entries, spool)
 
-    def _drain(self, heads: list[_Head]) -> Iterator[Entry]:
-        while heads:
-            yield self._take(heads)
+    return merge(*map(when_due, feeds), key=attrgetter("time"))
 
-    def _set_open_files_aside(self) -> None:
-        """Read them to their ends into the spool, where they are one feed that holds no file open."""
-        files = sorted(head for head in self._heads if head.number in self._open_files)
-        self._heads = sorted(head for head in self._heads if head.number not in self._open_files)
-        self._add(min(self._open_files), self._spool.forwards(self._drain(files)))
+
+def _set_aside(entries: Iterator[Entry], spool: Spool[Entry]) -> Iterator[Entry]:
+    """Reads the file to its end at once, which closes it."""
+    times, offsets = array("d"), array("q")
+    for entry in entries:
+        times.append(entry.time)
+        offsets.append(spool.store(entry))
+    for time, offset in zip(times, offsets, strict=True):
+        yield Entry(time, 0, None)
+        yield spool.load(offset)
 
 
 def in_order(entries: Iterable[Entry], lateness: float | None, reading: Reading) -> Iterator[Exchange]:

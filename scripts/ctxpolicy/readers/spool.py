@@ -17,11 +17,8 @@ class Spool(Generic[Item]):
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
 
-    def forwards(self, items: Iterable[Item]) -> Iterator[Item]:
-        return map(self._load, array("q", map(self._store, items)))
-
     def backwards(self, items: Iterable[Item]) -> Iterator[Item]:
-        return map(self._load, reversed(array("q", map(self._store, items))))
+        return map(self.load, reversed(array("q", map(self.store, items))))
 
     def close(self) -> None:
         if self._file is not None:
@@ -29,13 +26,13 @@ class Spool(Generic[Item]):
             with suppress(OSError):
                 self._file.close()
 
-    def _store(self, item: Item) -> int:
+    def store(self, item: Item) -> int:
         with self._opened() as file:
             offset = file.seek(0, os.SEEK_END)
             pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
         return offset
 
-    def _load(self, offset: int) -> Item:
+    def load(self, offset: int) -> Item:
         with self._opened() as file:
             file.seek(offset)
             item: Item = pickle.load(file)
