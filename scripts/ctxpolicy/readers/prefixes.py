@@ -6,25 +6,19 @@ import re
 _NOT_JSON = r'(?![\s\ufeff,\[]*(?:[{"}\]]|$))'
 # The rest of a record that lost its beginning holds a key or a brace, which a prefix does not.
 PREFIX = re.compile(_NOT_JSON + r'(?:(?!":)[^{}\n]){1,500}(?=\{[ \t\r]*["\n])')
-_PLAIN_LINE = re.compile(_NOT_JSON + r"\S[^{]*")
+# A line that is only a logger's own text.
+PLAIN_LINE = re.compile(_NOT_JSON + r"\S[^{]*")
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|[A-Z][a-z]{2} [ \d]\d \d\d:"
 # `DEBUG = True` opens a program, not a log.
 _LEVEL = r"(?:DEBUG|INFO|WARN|WARNING|ERROR)[:\]|\s]\s*[^=\s]"
-_LOGGERS_OPENING = re.compile(rf"[\[<]?(?:{_DATE}|{_LEVEL})")
-
-
-def opens_like_a_log(text: str) -> bool:
-    return _LOGGERS_OPENING.match(text) is not None
+LOGGERS_OPENING = re.compile(rf"[\[<]?(?:{_DATE}|{_LEVEL})")
 
 
 def is_loggers_file(head: bytes) -> bool:
     text = head.decode("utf-8-sig", "replace")
-    return opens_like_a_log(text) or (not text.lstrip().startswith(("{", "[")) and without_prefixes(text) != text)
-
-
-def is_plain(line: str) -> bool:
-    """Whether a line is only a logger's own text."""
-    return _PLAIN_LINE.fullmatch(line) is not None
+    if LOGGERS_OPENING.match(text):
+        return True
+    return not text.lstrip().startswith(("{", "[")) and without_prefixes(text) != text
 
 
 def without_prefixes(text: str) -> str:

@@ -6,9 +6,9 @@ from importlib import import_module
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.readers.formats.dialects import LOOSE_NAMES, REQUEST_NAMES, RESPONSE_NAMES, holds_a_wrapped_call
+from ctxpolicy.readers.formats.dialects import LOOSE_NAMES, REQUEST_NAMES, RESPONSE_NAMES, WRAPPED_CALL
 from ctxpolicy.readers.outline import outlines
-from ctxpolicy.readers.prefixes import opens_like_a_log, without_prefixes
+from ctxpolicy.readers.prefixes import LOGGERS_OPENING, without_prefixes
 from ctxpolicy.readers.source import Source
 from ctxpolicy.wire.reading import Reading
 
@@ -100,7 +100,7 @@ def recognise(head: bytes, named: bool) -> Format | None:
     for candidate in FORMATS:
         if candidate.opening and re.match(candidate.opening, text):
             return candidate
-    if opens_like_a_log(text):
+    if LOGGERS_OPENING.match(text):
         return recognise_behind_prefixes(head, named)
     return _by_keys(text, named) if named or text.lstrip().startswith(("{", "[")) else None
 
@@ -119,7 +119,7 @@ def _by_keys(text: str, named: bool) -> Format | None:
                 return candidate
             if (named or not whole) and _has_any(keys, candidate.weak_keys):
                 weak_match = weak_match or candidate
-    if weak_match is None and holds_a_wrapped_call(text):
+    if weak_match is None and WRAPPED_CALL.search(text):
         return next(kind for kind in FORMATS if kind.name == TRACE)
     return weak_match
 

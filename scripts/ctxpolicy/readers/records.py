@@ -8,7 +8,7 @@ from typing import IO
 
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.readers.outline import Outline, outlines
-from ctxpolicy.readers.prefixes import PREFIX, is_loggers_file, is_plain, lines_of
+from ctxpolicy.readers.prefixes import PLAIN_LINE, PREFIX, is_loggers_file, lines_of
 from ctxpolicy.readers.source import Source
 from ctxpolicy.wire.parsing import (
     CUT_OFF,
@@ -197,7 +197,7 @@ class _Scanner:
             if self._prefixes is not None:
                 self._prefixes[self._lines_read] = prefix[0]
             return line[prefix.end() :]
-        if self._has_plain_lines and is_plain(line):
+        if self._has_plain_lines and PLAIN_LINE.fullmatch(line):
             self._reading.skip("lines of text with no JSON")
             return "\n"
         return line

@@ -39,10 +39,7 @@ class Source:
             self.size = Path(name).stat().st_size
         else:
             self._pipe = io.BufferedReader(io.FileIO(name))
-
-    @property
-    def is_pipe(self) -> bool:
-        return self._pipe is not None
+        self.is_pipe = self._pipe is not None
 
     @property
     def plain_path(self) -> Path | None:

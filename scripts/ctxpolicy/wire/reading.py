@@ -84,9 +84,9 @@ class Reading:
         except Unreadable as error:
             self.problem(file, line, f"{part}: {error}" if part else str(error))
 
-    def skip(self, what: str, count: int = 1) -> None:
-        """Count things left out on purpose. `what` is a plural noun phrase."""
-        self.skipped[what] += count
+    def skip(self, what: str) -> None:
+        """Count a thing left out on purpose. `what` is a plural noun phrase."""
+        self.skipped[what] += 1
 
     def advance(self, byte_count: int) -> None:
         self._done_bytes += byte_count

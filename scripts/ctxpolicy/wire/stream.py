@@ -104,10 +104,6 @@ class StreamAccumulator:
         self._builder = MessageBuilder()
         self._stopped = False
 
-    @property
-    def complete(self) -> bool:
-        return self._builder.complete
-
     def feed(self, chunk: bytes) -> None:
         self._take(self._events_in(chunk))
 

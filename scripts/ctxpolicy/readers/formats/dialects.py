@@ -14,7 +14,7 @@ TIME_NAMES = (
     *("Timestamp", "created_at", "createdAt", "created", "datetime", "date", "asctime"),
 )
 _ENVELOPES = ("message", "msg", "log", "jsonPayload", "textPayload", "payload", "data", "extra")
-_WRAPPED_CALL = re.compile(
+WRAPPED_CALL = re.compile(
     r'^\{.{0,2000}?"(?:' + "|".join(_ENVELOPES) + r')": ?(?:"[^"{]*)?\{.*?"(?:max_tokens|input_tokens)\\?":',
     re.MULTILINE,
 )
@@ -45,10 +45,6 @@ def in_trace_terms(record: JsonObject) -> JsonObject:
         stated = {name: value for name, value in as_object(line["response"]).items() if value is not None}
         line["response"] = beside | stated
     return line
-
-
-def holds_a_wrapped_call(head: str) -> bool:
-    return _WRAPPED_CALL.search(head) is not None
 
 
 def _time_under_another_name(record: JsonObject) -> float | None:
