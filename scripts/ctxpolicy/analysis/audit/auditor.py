@@ -1,4 +1,4 @@
-"""One pass over a log. `add` runs once a request, so it only sums; `summary.py` prices and ranks afterwards."""
+"""One pass over a log. `add` runs once a request, so it only sums; `finish` prices and ranks afterwards."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from ctxpolicy.analysis.audit.losses import Losses
 from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
 from ctxpolicy.analysis.audit.result import Audit, Prediction, ReadingSummary, RequestRow, Spend
 from ctxpolicy.analysis.audit.rows import request_row
-from ctxpolicy.analysis.audit.summary import Summary, key_notices, loss_notices
+from ctxpolicy.analysis.audit.summary import add_model_findings, loss_notices, model_use, total_notices
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.causes import Cause
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from ctxpolicy.rules.checker import RequestChecker
 
 CONVERSATIONS_SHOWN = 100
+FINDINGS_KEPT = 200
+MODELS_KEPT = 50
+DAYS_KEPT = 400
 _USUAL_STOPS = frozenset(("end_turn", "tool_use", None))
 _NO_MISS = (Cause.NONE, Cause.COLD_START)
 _NOTHING_LOST = Decimal()
@@ -91,41 +94,60 @@ class Auditor:
             self._other_calls += 1
             outcome = Outcome(exchange.conversation or "")
         plain = exchange.request is None and exchange.response is None and exchange.usage is not None
-        found = () if plain and exchange.stop_reason in _USUAL_STOPS else self._findings(exchange, outcome)
-        for each in (*outcome.findings, *found) if outcome.findings else found:
+        found = () if plain and exchange.stop_reason in _USUAL_STOPS else self._findings(exchange)
+        findings = (*outcome.findings, *found)
+        for each in findings:
             self._groups.add(each, exchange, outcome.conversation, self._number)
         if self._rows is not None:
             usd = usage and self._prices.usd(exchange, usage)
-            self._rows.append(request_row(exchange, outcome, usage, usd, lost_usd, (*outcome.findings, *found)))
+            self._rows.append(request_row(exchange, outcome, usage, usd, lost_usd, findings))
         return outcome
 
     def finish(self, log: Log | None = None) -> Audit:
-        summary = Summary(self._books, self._simulator, self._groups, self._options.every_total)
-        losses, left_out = self._losses[summary.is_estimate], self._losses[not summary.is_estimate]
-        unjudged = losses.unjudged(left_out, summary.totals.requests)
-        notices = summary.notices(self._unlisted, self._other_calls, self._facts.staleness())
+        books, every_total = self._books, self._options.every_total
+        conversations = books.close_all()
+        days = sorted(books.days)[0 if every_total else -DAYS_KEPT :]
+        ranked = sorted(books.models.values(), key=lambda book: book.spend.weight, reverse=True)
+        kept = ranked if every_total else ranked[:MODELS_KEPT]
+        models = [model_use(book, books.shown(book.spend), self._simulator) for book in kept]
+        for use in models:
+            add_model_findings(use, self._groups)
+        findings = self._groups.worst_first(books.is_estimate)
+
+        by_class = books.usd_by_class[books.is_estimate]
+        losses, left_out = self._losses[books.is_estimate], self._losses[not books.is_estimate]
+        unjudged = losses.unjudged(left_out, books.totals.requests)
+        notices = [*loss_notices(unjudged, losses.untimed, len(self._key_checks))]
+        notices += total_notices(books, self._unlisted, self._other_calls)
+        if staleness := self._facts.staleness():
+            notices.append(staleness)
         return Audit(
-            spend=summary.totals,
+            spend=books.shown(books.totals),
             unlisted=self._unlisted,
-            usd_by_class=summary.usd_by_class,
+            usd_by_class={name: Decimal(by_class[name]) for name in (*Tokens._fields, "web_search")},
             causes=losses.causes(left_out),
-            findings=summary.findings,
+            findings=tuple(findings[:FINDINGS_KEPT]),
             stops=self._stops,
             diagnostics=self._diagnostics.result(),
             diagnostics_qualifiers=self._diagnostics.qualifiers,
             prediction=Prediction(self._compared, self._hit_or_miss_right, self._within_5_percent),
-            window=summary.window,
-            models={use.id: use for use in summary.models},
-            days=summary.days,
-            conversations=summary.conversations,
-            conversation_count=self._books.conversation_count,
-            peak_concurrency=max(self._books.conversations_by_minute.values(), default=0),
-            start=summary.start,
-            end=summary.end,
+            window=next((use.window for use in models if use.window), None),
+            models={use.id: use for use in models},
+            days={day: books.shown(books.days[day]) for day in days},
+            conversations=conversations,
+            conversation_count=books.conversation_count,
+            peak_concurrency=max(books.conversations_by_minute.values(), default=0),
+            start=books.start if books.start <= books.end else None,
+            end=books.end if books.start <= books.end else None,
             client=next(iter(self._clients)) if len(self._clients) == 1 else None,
             reading=ReadingSummary.of(log),
-            notices=(*loss_notices(unjudged, losses.untimed), *key_notices(len(self._key_checks)), *notices),
-            omitted=summary.omitted,
+            notices=tuple(notices),
+            omitted={
+                "findings": max(0, len(findings) - FINDINGS_KEPT),
+                "models": len(ranked) - len(models),
+                "days": len(books.days) - len(days),
+                "conversations": books.conversation_count - len(conversations),
+            },
             requests=self._rows,
             unjudged=unjudged,
             untimed_losses=losses.untimed,
@@ -147,7 +169,7 @@ class Auditor:
         if outcome.predicted and exchange.usage:
             self._score(outcome.predicted.read, exchange.first_call)
         losses = self._losses[estimated]
-        losses.counts[outcome.cause] += 1
+        losses.by_cause[outcome.cause].count += 1
         if not is_priced:
             losses.unknown["no_price"] += 1
         elif outcome.unknown and not outcome.lost_tokens:
@@ -175,9 +197,10 @@ class Auditor:
             rest = Outcome(outcome.conversation, Cause.NO_MARKER, lost_tokens=outcome.unmarked_tokens)
             caused_usd = tariff.lost_usd(caused.lost_tokens, paid)
             shares = [(caused, caused_usd), (rest, usd - caused_usd)]
-            losses.counts[rest.cause] += 1
+            losses.by_cause[rest.cause].count += 1
         for share, share_usd in shares:
-            losses.add(share.cause, share.lost_tokens, share_usd)
+            losses.by_cause[share.cause].lost_tokens += share.lost_tokens
+            losses.by_cause[share.cause].usd += share_usd
             if share.cause == Cause.NO_MARKER and share_usd and exchange.time is None:
                 losses.untimed += 1
             conversation.timeline.mark(share.cause, share_usd, estimated)
@@ -199,7 +222,7 @@ class Auditor:
             self._hit_or_miss_right += (read > 0) == (expected > 0)
             self._within_5_percent += abs(expected - read) * 20 <= read
 
-    def _findings(self, exchange: Exchange, outcome: Outcome) -> tuple[Finding, ...]:
+    def _findings(self, exchange: Exchange) -> tuple[Finding, ...]:
         self._diagnostics.count(exchange)
         found = []
         if exchange.request is not None:

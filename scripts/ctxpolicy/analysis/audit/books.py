@@ -4,7 +4,7 @@ While a conversation is open only its tokens are summed, one account a tariff. T
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from heapq import nlargest
 from math import inf
@@ -92,7 +92,7 @@ class Books:
         self.usd_by_class: defaultdict[bool, Counter[str]] = defaultdict(Counter)
         self.conversations_by_minute: defaultdict[int, int] = defaultdict(int)
         self.conversation_count = 0
-        self.closed_early = False
+        self.closed_early = self.is_estimate = False
         self.start, self.end = inf, -inf
         self._prices, self._kept = prices, conversations_kept
         self._closed: list[tuple[Conversation, Timeline]] = []
@@ -127,7 +127,7 @@ class Books:
             book.largest_output = tokens.output
         if size > book.largest_prompt:
             book.largest_prompt = size
-            book.fullest = occupancy.as_fullest(exchange, conversation.name, in_window, estimated, tariff.model)
+            book.fullest = Fullest(exchange, conversation.name, in_window, estimated, tariff.model, occupancy)
         elif book.first is None:
             book.first = exchange
         conversation.timeline.add(exchange.time, tokens, size)
@@ -158,21 +158,22 @@ class Books:
         """Of the conversations that are closed."""
         return Spend.total(book.spend for book in self.models.values())
 
-    @property
-    def is_estimate(self) -> bool:
+    def shown(self, spend: Spend) -> Spend:
         """Estimates never mix with recorded usage. They stand in for it where a log has none."""
-        totals = self.totals
-        return totals.estimated_requests > 0 and not any(totals.tokens)
+        return replace(spend, tokens=spend.estimated_tokens, usd=spend.estimated_usd) if self.is_estimate else spend
 
-    def close_all(self) -> list[Conversation]:
-        """The conversations kept, costliest first."""
+    def close_all(self) -> tuple[Conversation, ...]:
+        """The conversations kept, costliest first. Only now is `is_estimate` known."""
         self.closed_early = self.conversation_count > 0
         for conversation in self.conversations.open.values():
             self._close(conversation)
-        ranked = sorted(self._closed, key=_weight, reverse=True)[: self._kept]
-        estimated = self.is_estimate
-        drawn = [closed._replace(timeline=timeline.points(estimated)) for closed, timeline in ranked[:TIMELINES_KEPT]]
-        return drawn + [closed for closed, _ in ranked[TIMELINES_KEPT:]]
+        self.is_estimate = self.totals.estimated_requests > 0 and not any(self.totals.tokens)
+        kept = []
+        for rank, (closed, timeline) in enumerate(sorted(self._closed, key=_weight, reverse=True)[: self._kept]):
+            lost_usd = closed.estimated_lost_usd if self.is_estimate else closed.lost_usd
+            points = timeline.points(self.is_estimate) if rank < TIMELINES_KEPT else ()
+            kept.append(closed._replace(spend=self.shown(closed.spend), lost_usd=lost_usd, timeline=points))
+        return tuple(kept)
 
     def _close(self, conversation: BookedConversation) -> None:
         if not conversation.accounts:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 
 from ctxpolicy.analysis.audit.result import Loss
 from ctxpolicy.cache.outcome import Unknown
@@ -13,7 +12,6 @@ from ctxpolicy.core.causes import Cause
 class Losses:
     """Of the requests with recorded usage, or of those that are estimated: the two are never added up."""
 
-    counts: defaultdict[Cause, int] = field(default_factory=lambda: defaultdict(int))
     by_cause: defaultdict[Cause, Loss] = field(default_factory=lambda: defaultdict(Loss))
     # Requests that were judged against an earlier one. One that opens a conversation is neither this nor unknown.
     compared: int = 0
@@ -21,14 +19,12 @@ class Losses:
     # Requests whose unmarked repeat was counted though no time shows that it came within a lifetime.
     untimed: int = 0
 
-    def add(self, cause: Cause, tokens: int, usd: Decimal) -> None:
-        before = self.by_cause[cause]
-        self.by_cause[cause] = Loss(0, before.lost_tokens + tokens, before.usd + usd)
-
     def causes(self, left_out: "Losses") -> dict[Cause, Loss]:
         """Costliest first. Requests that are left out of the totals are counted, and their money is not."""
-        counts = Counter(self.counts) + Counter(left_out.counts)
-        causes = {cause: replace(self.by_cause[cause], count=count) for cause, count in counts.items()}
+        causes = dict(self.by_cause)
+        for cause, other in left_out.by_cause.items():
+            loss = causes.get(cause, Loss())
+            causes[cause] = replace(loss, count=loss.count + other.count)
         return dict(sorted(causes.items(), key=lambda item: (-item[1].usd, -item[1].count)))
 
     def unjudged(self, left_out: "Losses", requests: int) -> dict[Unknown, int]:

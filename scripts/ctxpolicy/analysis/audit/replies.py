@@ -28,17 +28,15 @@ def stop_finding(exchange: Exchange) -> Finding | None:
         return _failure(exchange)
     if exchange.stop_reason == "refusal":
         category = _label(dig(exchange.response, "stop_details", "category"))
-        return finding("reply_refused", "", f"The model refused{category and f' (category {category})'}.")._replace(
-            variant=category
-        )
+        message = f"The model refused (category {category})." if category else "The model refused."
+        return finding("reply_refused", "", message)._replace(variant=category)
     if exchange.stop_reason == "model_context_window_exceeded":
         return finding("reply_overflowed", "", "The reply stopped because the context window was full.")
     # A request that only warms the cache stops with `max_tokens` by design.
     warms = dig(exchange.params, "max_tokens") == 0 or (exchange.usage and not exchange.usage.tokens.output)
     if exchange.stop_reason == "max_tokens" and not warms:
-        return finding(
-            "reply_truncated", "/max_tokens" if exchange.request else "", "The reply was cut off at max_tokens."
-        )
+        path = "/max_tokens" if exchange.request else ""
+        return finding("reply_truncated", path, "The reply was cut off at max_tokens.")
     return None
 
 
@@ -70,12 +68,10 @@ class DiagnosticStates:
         self._requests: Counter[str] = Counter()
         self._with_reads: Counter[str] = Counter()
 
-    def count(self, exchange: Exchange) -> str | None:
-        state = self._state(exchange)
-        if state:
+    def count(self, exchange: Exchange) -> None:
+        if state := self._state(exchange):
             self._requests[state] += 1
             self._with_reads[state] += bool(exchange.usage and exchange.usage.tokens.read)
-        return state
 
     def result(self) -> tuple[Diagnostics, ...]:
         readings = self._knowledge["readings"]

@@ -1,7 +1,7 @@
 """What an audit found. Every list is cut to a fixed length, so the result is small for a log of any size."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import reduce
@@ -82,9 +82,6 @@ class Spend(_TokensByApiName):
             estimated_tokens=Tokens._make(map(add, self.estimated_tokens, other.estimated_tokens)),
         )
 
-    def as_estimated(self) -> "Spend":
-        return replace(self, tokens=self.estimated_tokens, usd=self.estimated_usd)
-
     @property
     def weight(self) -> tuple[Decimal, int]:
         """What to rank by: the cost, and tokens where there is no price."""
@@ -98,11 +95,7 @@ class Spend(_TokensByApiName):
         return {
             "requests": self.requests,
             **tokens_json(self.tokens),
-            "web_searches": self.web_searches,
-            "usd": self.usd,
-            "estimated_requests": self.estimated_requests,
-            "estimated_usd": self.estimated_usd,
-            "unpriced_requests": self.unpriced_requests,
+            **_fields(self, "web_searches", "usd", "estimated_requests", "estimated_usd", "unpriced_requests"),
         }
 
 
@@ -218,11 +211,9 @@ class Conversation(NamedTuple):
 
     def as_json(self) -> JsonObject:
         document = {
-            "id": self.id,
-            "model": self.model,
+            **_fields(self, "id", "model"),
             **self.spend.as_json(),
-            "misses": self.misses,
-            "lost_usd": self.lost_usd,
+            **_fields(self, "misses", "lost_usd"),
             "start": iso_time(self.start),
             "end": iso_time(self.end),
             "compactions": self.compactions,
@@ -265,8 +256,7 @@ class ModelUse(NamedTuple):
         return {
             **self.spend.as_json(),
             "price": {"source": self.price_source, "checked": self.price_checked, "doubt": self.price_doubt},
-            "peak_input_tokens_per_minute": self.peak_input_tokens_per_minute,
-            "largest_output": self.largest_output,
+            **_fields(self, "peak_input_tokens_per_minute", "largest_output"),
             "most_in_one_conversation": self.extremes._asdict(),
             "window": self.window and self.window.as_json(),
             **{name: getattr(self.sample, name, None) for name in sent_with},

@@ -1,6 +1,5 @@
 """One request's row, for `--per-request`."""
 
-from collections.abc import Iterable
 from decimal import Decimal
 
 from ctxpolicy.analysis.audit.result import CacheUse, RequestRow
@@ -16,7 +15,7 @@ def request_row(
     usage: Usage | None,
     usd: Decimal | None,
     lost_usd: Decimal,
-    findings: Iterable[Finding],
+    findings: tuple[Finding, ...],
 ) -> RequestRow:
     """`usage` is the recorded one, or else the estimate."""
     calls = [call.tokens for call in usage.calls] if usage else [Tokens()]
@@ -45,5 +44,5 @@ def request_row(
         usd=usd,
         estimated=usage is not None and exchange.usage is None,
         cache=cache,
-        findings=tuple(findings),
+        findings=findings,
     )

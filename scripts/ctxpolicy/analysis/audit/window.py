@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 from operator import add
-from typing import NamedTuple
 
 from ctxpolicy.analysis.audit.remedies import pressure_remedy
 from ctxpolicy.analysis.audit.result import Window
@@ -60,16 +59,12 @@ class Occupancy:
             self.history = added
             self.preamble = exchange.preamble(prompt)
 
-    def as_fullest(
-        self, exchange: Exchange, conversation: str, tokens: Tokens, estimated: bool, model: Model
-    ) -> "Fullest":
-        return Fullest(exchange, conversation, tokens, estimated, model, self, self.preamble, self.history)
-
     def ledger_at_peak(self) -> Ledger:
         return Ledger(self.window, self.peak, self.reserve, growth=self.grown // (self.turns_grown or 1))
 
 
-class Fullest(NamedTuple):
+@dataclass
+class Fullest:
     """A model's largest prompt so far. `occupancy` goes on changing; `preamble` and `history` are as they were then."""
 
     exchange: Exchange
@@ -78,8 +73,9 @@ class Fullest(NamedTuple):
     estimated: bool
     model: Model
     occupancy: Occupancy
-    preamble: int
-    history: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        self.preamble, self.history = self.occupancy.preamble, self.occupancy.history
 
     def window(self, tokens_by_type: dict[str, int] | None) -> Window:
         """`tokens_by_type` is the estimate from the request's body, if the log has it."""
