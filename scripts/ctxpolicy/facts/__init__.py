@@ -65,9 +65,10 @@ class Facts:
     def spelling(self, model_id: str, provider: str, like: str = "") -> str | None:
         """The id to send on that platform, in the profile or path of `like`; None where the model is not offered."""
         model = self.model(model_id, provider)
-        native = self.ids.native(model.id, provider) if model.known else model_id
-        if native is None or not model.known:
-            return native
+        if not model.known:
+            return model_id
+        if (native := self.ids.native(model.id, provider)) is None:
+            return None
         before = self.ids.unwrap(like)
         wrapper = before.wrapper if self.ids.takes_wrapper(like, provider) else ""
         # The global profile exists for just those models whose regional profiles cost more.

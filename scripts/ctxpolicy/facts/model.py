@@ -59,6 +59,6 @@ class Model(FactSheet):
         if state:
             return str(state)
         if announced or ends:
-            return "deprecated" if day >= (announced or day) else "active"
+            return "active" if announced and day < announced else "deprecated"
         ended_elsewhere = any(each["value"] and each["value"] < day for each in stated.get("retires_on", ()))
         return None if ended_elsewhere or not self.known else "active"

@@ -95,18 +95,8 @@ class PriceList:
         """The prices of one call with a prompt of this length, on the exchange's model unless another is named."""
         day = None if exchange.time is None else exchange.time // _DAY_SECONDS
         batch = usage.service_tier == "batch" or exchange.endpoint == "batch"
-        geo, speed = usage.inference_geo, usage.speed
-        key = (
-            model or exchange.model,
-            exchange.model,
-            exchange.provider,
-            exchange.region,
-            day,
-            batch,
-            geo,
-            speed,
-            free,
-        )
+        priced_as, geo, speed = model or exchange.model, usage.inference_geo, usage.speed
+        key = (priced_as, exchange.model, exchange.provider, exchange.region, day, batch, geo, speed, free)
         tariff = self._tariffs.get(key)
         if tariff is None:
             tariff = self._new_tariff(exchange, usage, model, batch)

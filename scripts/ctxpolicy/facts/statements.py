@@ -57,11 +57,9 @@ class Table:
 
     def statements(self, name: str) -> Statements:
         """Every statement on the entry; none for a name that the table lacks."""
-        if name not in self._expanded:
-            if name not in self.names:
-                return {}
+        if name not in self._expanded and name in self.names:
             self._expanded[name] = self._with_own(name)
-        return self._expanded[name]
+        return self._expanded.get(name, {})
 
     def values(self, name: str, fact: str) -> Iterator[Any]:
         """Each value the entry itself states for the fact, whatever the day and platform."""

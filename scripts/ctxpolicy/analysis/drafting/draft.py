@@ -35,8 +35,8 @@ _CHOICES = (
     *("/caching", "/overflow", "/continuity", "/retention", "/ledger/safety_margin"),
     *(f"/bounds/{name}" for name in defaults.BOUNDS),
 )
-# Choices that the application may also make by itself, with the value that each has where it makes none.
-_UNLESS_BLANK = {
+# Features that the logged requests may already use, each with the value that means it is off.
+_WHEN_OFF = {
     "/diagnostics": observed.diagnostics(False),
     "/editing/tool_results": None,
     "/editing/thinking_turns_kept": None,
@@ -186,8 +186,8 @@ class _Draft:
             "/continuity": "Rules for the client to follow; the audit's findings show any that it broke.",
             "/overflow": "A log does not show how a full window is handled, so the guard only reports one.",
         }
-        for path, blank in _UNLESS_BLANK.items():
-            if value_at(self.policy, path) != blank:
+        for path, off in _WHEN_OFF.items():
+            if value_at(self.policy, path) != off:
                 self.assumed[path] = "As one request in the log has it; the guard adds it to no other."
 
     def _replace(self, path: str, value: object) -> None:
@@ -200,8 +200,8 @@ class _Draft:
         """Keep what a person stated in the earlier policy. What that one only assumed is drafted again."""
         if not (base := self.goals.base):
             return
-        made = [path for path, blank in _UNLESS_BLANK.items() if value_at(base, path) != blank]
-        for path in (*_CHOICES, *made):
+        turned_on = [path for path, off in _WHEN_OFF.items() if value_at(base, path) != off]
+        for path in (*_CHOICES, *turned_on):
             if is_stated(base, path):
                 self._replace(path, value_at(base, path))
         self.policy["gaps"] = deepcopy(base["gaps"])
@@ -248,15 +248,15 @@ class _Draft:
             editing["thinking_turns_kept"] = max(editing["thinking_turns_kept"], retention["thinking_turns"])
 
     def budget(self) -> None:
-        """Fill in the reserve and the margin. A default shrinks to the room there is: only facts may reject."""
+        """Fill in the reserve and the margin. Defaults shrink to fit, so that no guess gets a policy rejected."""
         policy, base = self.policy, self.goals.base
         ledger, request, stated = policy["ledger"], policy["request"], self.goals.section("ledger")
         model = self.facts.model(policy["target"]["model"], self.sample.provider)
         self._cap_at_compaction()
         room = (model.window or MAX_NUMBER) - policy["preflight"]["tokens"]
         if not request["max_tokens"]:
-            usual = min(ledger["reserve"] or _ASSUMED_MAX_TOKENS, model.max_output or MAX_NUMBER, room // 2)
-            request["max_tokens"] = max(usual, min(self.use.largest_output, model.max_output or MAX_NUMBER), 1)
+            usual = min(ledger["reserve"] or _ASSUMED_MAX_TOKENS, room // 2)
+            request["max_tokens"] = min(max(usual, self.use.largest_output, 1), model.max_output or MAX_NUMBER)
             self.assumed["/request/max_tokens"] = "Not recorded; state it with --reserve."
         if "reserve" not in stated:
             ledger["reserve"] = max(request["max_tokens"], base["ledger"]["reserve"] if base else 0)
@@ -268,9 +268,8 @@ class _Draft:
     def _cap_at_compaction(self) -> None:
         """A log recorded without compaction overstates the prompts that a policy with it will send."""
         if (summary := self.policy["compaction"]) and not observed.compaction(self.request):
-            self._cap(
-                summary["trigger_tokens"] + self.policy["ledger"]["growth"], "The compaction trigger plus one turn"
-            )
+            largest = summary["trigger_tokens"] + self.policy["ledger"]["growth"]
+            self._cap(largest, "The compaction trigger plus one turn")
 
     def _cap(self, tokens: int, basis: str) -> None:
         if tokens < (count := self.policy["preflight"])["tokens"]:

@@ -69,4 +69,5 @@ class Survey:
         self._saw_tools |= bool(tools)
         # A toolset's members have names that the request does not list.
         has_toolset = any("toolset" in as_text(dig(tool, "type")) for tool in tools)
-        self._has_hidden_tools |= has_toolset or (seen is None and (bool(tools) or not exchange.params))
+        may_have_tools = bool(tools) or not exchange.params
+        self._has_hidden_tools |= has_toolset or (seen is None and may_have_tools)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ctxpolicy.core.jsonvalue import JsonObject
 
 _BANDS = {"read": "cache_read_tokens", "written": "cache_write_tokens", "uncached": "input_tokens"}
-# A short conversation gets no wider columns than one of this length.
+# A chart has room for at least this many columns, so that those of a short conversation stay narrow.
 _LEAST_COLUMNS = 24
 
 

@@ -16,7 +16,7 @@ from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.core.own_files import REPORT_FILES, is_edited, is_report_file, sealed, superseded
 from ctxpolicy.policy.shape import Policy
 
-# These state a verdict on the policy beside them, or the draft that it was reviewed from.
+# These files describe one policy, so a new policy must not leave them standing unchanged beside it.
 _VOUCHING = ("report.md", "report.html", "evidence.json", "review.json")
 _KIND = "an earlier output of ctxpolicy"
 
@@ -38,7 +38,7 @@ class Written(NamedTuple):
 
 
 class ReportFolder:
-    """Making one refuses a folder that cannot take a report, so make it before any work.
+    """The constructor raises `CannotRun` if the folder cannot take a report, so call it before any slow work.
 
     `policy` and `evidence` are the inputs that may lie in the folder itself, to be brought up to date there.
     """

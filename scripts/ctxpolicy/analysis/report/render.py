@@ -73,7 +73,7 @@ def _in_markdown(value: Any) -> Any:
     if type(value) is not str:
         return value
     pieces = _CODE_SPAN.split(plain(value))
-    # A code span stays one unless it could close early beside a neighbour and let markup out.
+    # Odd pieces were in backticks. Those that hold markup are escaped too, since a nearby backtick could end the span.
     return "".join(
         f"`{piece}`" if number % 2 and not re.search(r"[<\[|\\]", piece) else _MARKDOWN.sub(r"\\\g<0>", piece)
         for number, piece in enumerate(pieces)
