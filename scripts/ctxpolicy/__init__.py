@@ -32,33 +32,23 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 
 # Loaded on first use: `lint` must not pay for the SDK that `Guard` imports.
-_EXPORTS = {
-    "Action": "ctxpolicy.analysis.plan.result",
-    "Audit": "ctxpolicy.analysis.audit.result",
-    "Candidate": "ctxpolicy.analysis.plan.result",
-    "CannotRun": "ctxpolicy.core.errors",
-    "Cause": "ctxpolicy.core.causes",
-    "ChangeKind": "ctxpolicy.core.causes",
-    "Count": "ctxpolicy.tokens",
-    "Finding": "ctxpolicy.core.findings",
-    "Group": "ctxpolicy.analysis.audit.result",
-    "Guard": "ctxpolicy.live.middleware",
-    "Loss": "ctxpolicy.analysis.audit.result",
-    "OrchestrationMode": "ctxpolicy.live.operator",
-    "Plan": "ctxpolicy.analysis.planning",
-    "PolicyRefused": "ctxpolicy.live.errors",
-    "RequestBlocked": "ctxpolicy.live.errors",
-    "RequestRow": "ctxpolicy.analysis.audit.result",
-    "Requirements": "ctxpolicy.analysis.goals",
-    "Totals": "ctxpolicy.analysis.audit.result",
-    "Verdict": "ctxpolicy.policy.verdict",
-    "audit": "ctxpolicy.api",
-    "count": "ctxpolicy.api",
-    "lint": "ctxpolicy.api",
-    "plan": "ctxpolicy.api",
-    "with_operator_message": "ctxpolicy.live.operator",
+_NAMES_BY_MODULE = {
+    "analysis.audit.result": ("Audit", "Group", "Loss", "RequestRow", "Totals"),
+    "analysis.goals": ("Requirements",),
+    "analysis.plan.result": ("Action", "Candidate"),
+    "analysis.planning": ("Plan",),
+    "api": ("audit", "count", "lint", "plan"),
+    "core.causes": ("Cause", "ChangeKind"),
+    "core.errors": ("CannotRun",),
+    "core.findings": ("Finding",),
+    "live.errors": ("PolicyRefused", "RequestBlocked"),
+    "live.middleware": ("Guard",),
+    "live.operator": ("OrchestrationMode", "with_operator_message"),
+    "policy.verdict": ("Verdict",),
+    "tokens": ("Count",),
 }
-__all__ = [*_EXPORTS]
+_EXPORTS = {name: f"ctxpolicy.{module}" for module, names in _NAMES_BY_MODULE.items() for name in names}
+__all__ = sorted(_EXPORTS)
 
 if not TYPE_CHECKING:
 

@@ -3,18 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from ctxpolicy import api
-from ctxpolicy.cli import audit_text
+from ctxpolicy.cli import audit_text, policy_options
 from ctxpolicy.cli.log_options import add_log_options, log_keywords, print_notes
 from ctxpolicy.cli.options import add_facts_options, print_lines, refuse_ignored
-from ctxpolicy.cli.policy_options import (
-    NO_POLICY_WRITTEN,
-    POLICY_OPTIONS,
-    add_policy_options,
-    folder_from,
-    plan_from,
-    write_policy,
-    written_lines,
-)
 from ctxpolicy.cli.progress import progress_bar
 from ctxpolicy.core.display import json_text
 
@@ -28,17 +19,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="show every finding, not only the worst")
     parser.add_argument("--excerpts", action="store_true", help="quote the prompt text around each change")
     add_facts_options(parser)
-    add_policy_options(parser)
+    policy_options.add_policy_options(parser)
 
 
 def run(args: Namespace) -> int:
     detail = {"per_request": args.per_request, "excerpts": args.excerpts, "every_total": bool(args.by)}
     if args.out:
-        folder = folder_from(args)
-        plan = plan_from(args, folder, **detail)
-        result, written = plan.audit, write_policy(folder, plan)
+        folder = policy_options.folder_from(args)
+        plan = policy_options.plan_from(args, folder, **detail)
+        result, written = plan.audit, policy_options.write_policy(folder, plan)
     else:
-        refuse_ignored(args, POLICY_OPTIONS, NO_POLICY_WRITTEN)
+        refuse_ignored(args, policy_options.POLICY_OPTIONS, policy_options.NO_POLICY_WRITTEN)
         with progress_bar() as progress:
             result = api.audit(*args.paths, day=args.date, facts=args.facts, **detail, **log_keywords(args, progress))
         written = None
@@ -47,5 +38,5 @@ def run(args: Namespace) -> int:
     else:
         print_notes(result.reading.notes)
         print_lines(audit_text.lines(result, args.all, args.by))
-        print_lines(["", *(written_lines(written) if written else [_NOT_WRITTEN])])
+        print_lines(["", *(policy_options.written_lines(written) if written else [_NOT_WRITTEN])])
     return int(result.has_errors)

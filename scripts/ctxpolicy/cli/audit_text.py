@@ -72,10 +72,9 @@ def _standing(audit: Audit) -> Iterator[str]:
     if compared := audit.prediction.compared:
         right = audit.prediction.hit_or_miss_right
         yield f"The simulator called hit or miss right on {right:,} of {counted(compared, 'request')}."
-    if sources := sorted(
-        {f"{use.price_source} ({use.price_checked})" for use in audit.models.values() if use.price_source}
-    ):
-        yield f"Prices: {', '.join(sources)}."
+    sources = {f"{use.price_source} ({use.price_checked})" for use in audit.models.values() if use.price_source}
+    if sources:
+        yield f"Prices: {', '.join(sorted(sources))}."
     yield from audit.notices
 
 

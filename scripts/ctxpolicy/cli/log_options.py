@@ -22,13 +22,8 @@ def add_log_options(parser: ArgumentParser, metavar: str = "LOG", model_filter: 
     only = parser.add_argument_group("read only").add_argument
     only("--since", type=_time, metavar="TIME", help="from this day or ISO 8601 time; UTC unless it names a zone")
     only("--until", type=_time, metavar="TIME", help="through this day, or up to this time")
-    only(
-        model_filter,
-        dest="model",
-        action="append",
-        metavar="ID",
-        help="this model, or a pattern such as '*opus*'; repeatable",
-    )
+    model_help = "this model, or a pattern such as '*opus*'; repeatable"
+    only(model_filter, dest="model", action="append", metavar="ID", help=model_help)
     only("--conversation", action="append", metavar="ID", help="this conversation, or a pattern; repeatable")
     assume = parser.add_argument_group("assume, where the input does not record it").add_argument
     assume("--provider", metavar="NAME", help=f"one of {', '.join(SDK_CLIENTS)}")

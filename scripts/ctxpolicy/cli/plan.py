@@ -2,18 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ctxpolicy.cli import plan_text
+from ctxpolicy.cli import plan_text, policy_options
 from ctxpolicy.cli.log_options import add_log_options, print_notes
 from ctxpolicy.cli.options import add_facts_options, print_lines, refuse_ignored
-from ctxpolicy.cli.policy_options import (
-    NO_POLICY_WRITTEN,
-    UNPRICED_OPTIONS,
-    add_policy_options,
-    folder_from,
-    plan_from,
-    write_policy,
-    written_lines,
-)
 from ctxpolicy.core.display import json_text
 
 _NOT_WRITTEN = "Add --out DIR for the policy and the full report."
@@ -23,19 +14,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_log_options(parser, model_filter="--only-model")
     parser.add_argument("--model", dest="reprice", metavar="ID", help="price the traffic as if sent to this model")
     add_facts_options(parser)
-    add_policy_options(parser)
+    policy_options.add_policy_options(parser)
 
 
 def run(args: Namespace) -> int:
     if not args.out:
-        refuse_ignored(args, UNPRICED_OPTIONS, NO_POLICY_WRITTEN)
-    folder = folder_from(args) if args.out else None
-    plan = plan_from(args, folder, reprice=args.reprice)
-    written = write_policy(folder, plan) if folder else None
+        refuse_ignored(args, policy_options.UNPRICED_OPTIONS, policy_options.NO_POLICY_WRITTEN)
+    folder = policy_options.folder_from(args) if args.out else None
+    plan = policy_options.plan_from(args, folder, reprice=args.reprice)
+    written = policy_options.write_policy(folder, plan) if folder else None
     if args.format == "json":
         print(json_text(plan.as_json() | ({"written": written._asdict()} if written else {})), end="")
     else:
         print_notes(plan.reading.notes)
         print_lines(plan_text.lines(plan))
-        print_lines(["", *(written_lines(written) if written else [_NOT_WRITTEN])])
+        print_lines(["", *(policy_options.written_lines(written) if written else [_NOT_WRITTEN])])
     return 0

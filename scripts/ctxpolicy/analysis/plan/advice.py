@@ -153,9 +153,8 @@ def change_settings(settings: Settings, recorded: Decimal, client: str | None) -
     if settings.if_cached < (1 - MARGIN) * settings.paid_uncached:
         saving = as_usd(settings.paid_uncached - settings.if_cached)
         remedy, _ = remedy_for(Cause.NO_MARKER.code, None, client)
-        yield Action(
-            "Turn caching on", f"Caching would save {saving / recorded:.0%} of the input cost. {remedy}", saving
-        )
+        detail = f"Caching would save {saving / recorded:.0%} of the input cost. {remedy}"
+        yield Action("Turn caching on", detail, saving)
     for each in settings.lifetimes:
         value, usd = min(each.usd.items(), key=lambda item: item[1])
         if usd < (1 - CONFIRMED_MARGIN) * each.paid:

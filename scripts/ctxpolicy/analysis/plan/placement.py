@@ -22,6 +22,7 @@ _FINALIST_WITHIN = 1.15
 LEAST_GAIN_A_MARKER = 0.001
 # Where two places always coincide, the one that is easier to mark in code stands for both.
 _PREFERRED = (LAST, SYSTEM)
+_FIXED = {(place, index) for place, index in SPOTS if place in FIXED_PLACES}
 
 
 def caching_of(spots: Sequence[Spot], long_lived: int = 0) -> Caching:
@@ -59,7 +60,7 @@ def best_placements(log: Replays) -> list[Caching]:
 
 def shared_placements(steps: Sequence[Step]) -> list[Caching]:
     """One marker on what conversations may share. It can be the dearest without keep-alives, and the cheapest with."""
-    fixed = [spot for spot in useful_spots(steps) if _is_fixed(spot)]
+    fixed = [spot for spot in useful_spots(steps) if spot in _FIXED]
     return [caching_of([spot], long_lived) for spot in fixed for long_lived in (0, 1)]
 
 
@@ -104,17 +105,12 @@ def useful_spots(steps: Sequence[Step]) -> list[Spot]:
                 shared[spot] += size if sharers[key] > 1 else 0
     # Of the spots with one signature the last stays: a preferred one, or else the earliest in the prompt.
     distinct = {signature[spot]: spot for spot in (*reversed(SPOTS), *reversed(_PREFERRED)) if repeated[spot]}.values()
-    fixed = [spot for spot in distinct if _is_fixed(spot)]
-    moving = [spot for spot in distinct if not _is_fixed(spot)]
+    fixed = [spot for spot in distinct if spot in _FIXED]
+    moving = [spot for spot in distinct if spot not in _FIXED]
     # A changing suffix is served by the nearest moving place before it, and what conversations share by a fixed one.
     moving = sorted(moving, key=lambda spot: (spot == LAST, repeated[spot]))[-_MOVING_PLACES_TRIED:]
     fixed.sort(key=lambda spot: (spot == SYSTEM, shared[spot], repeated[spot]))
     return sorted(moving + fixed[-(_PLACES_TRIED - len(moving)) :], key=SPOTS.index)
-
-
-def _is_fixed(spot: Spot) -> bool:
-    place, _ = spot
-    return place in FIXED_PLACES
 
 
 def _weighed(log: Replays, caching: Caching) -> float:

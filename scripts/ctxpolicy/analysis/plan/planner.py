@@ -23,7 +23,7 @@ from ctxpolicy.analysis.plan.result import (
     Reduced,
     Repriced,
 )
-from ctxpolicy.analysis.plan.steps import Sender, Step, without_guesses
+from ctxpolicy.analysis.plan.steps import Step, without_guesses
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import Facts
@@ -81,11 +81,8 @@ def _studied(steps: Sequence[Step], sample: Exchange, facts: Facts, goals: Goals
     if sample.client:
         return [step for step in steps if step.sender == "client"]
     model = facts.model(goals.reprice or sample.model or "", sample.provider).id
-
-    def sent_by(sender: Sender) -> list[Step]:
-        return [step for step in steps if step.model == model and step.sender == sender]
-
-    return sent_by("application") or sent_by("batch")
+    own = [step for step in steps if step.model == model and step.sender != "client"]
+    return [step for step in own if step.sender == "application"] or own
 
 
 class _Planner:

@@ -102,12 +102,7 @@ class Recommendation:
     reduced_peak: int | None = None
 
     def as_json(self) -> JsonObject:
-        costs: dict[str, Recorded | Baseline | Lossless | Reduced] = {
-            "recorded": self.recorded,
-            "baseline": self.baseline,
-            "lossless": self.lossless,
-            "reduced": self.reduced,
-        }
+        costs = {name: getattr(self, name) for name in ("recorded", "baseline", "lossless", "reduced")}
         document: JsonObject = {name: {"input_usd": cost.input_usd} for name, cost in costs.items()}
         if self.candidates:
             document = {name: cost._asdict() for name, cost in costs.items()}
@@ -115,10 +110,7 @@ class Recommendation:
         if self.repriced:
             document["repriced"] = self.repriced._asdict()
         return document | {
-            "caching": self.caching,
-            "editing": self.editing,
-            "compaction": self.compaction,
-            "model": self.model,
+            **{name: getattr(self, name) for name in ("caching", "editing", "compaction", "model")},
             "candidates": [candidate._asdict() for candidate in self.candidates],
             "actions": [action._asdict() for action in self.actions],
             "notes": list(self.notes),
