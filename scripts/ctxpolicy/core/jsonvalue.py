@@ -30,7 +30,7 @@ def whole_number(value: object) -> int | None:
 
 
 def as_count(value: object) -> int:
-    return value if type(value) is int and value > 0 else max(whole_number(value) or 0, 0)
+    return value if type(value) is int and value >= 0 else max(whole_number(value) or 0, 0)
 
 
 def dig(value: object, *keys: str) -> Any:

@@ -86,12 +86,7 @@ def _model_call(iteration: object) -> ModelCall:
 
 
 def _tokens(usage: JsonObject) -> Tokens:
-    uncached, output = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
-    read, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
-    lifetimes = usage.get("cache_creation")
-    write_1h = lifetimes.get("ephemeral_1h_input_tokens", 0) if isinstance(lifetimes, dict) else 0
-    are_integers = type(uncached) is type(read) is type(written) is type(write_1h) is type(output) is int
-    if not are_integers or uncached < 0 or read < 0 or output < 0 or not 0 <= write_1h <= written:
-        uncached, read, written, write_1h, output = map(as_count, (uncached, read, written, write_1h, output))
-        write_1h = min(written, write_1h)
+    uncached, output = as_count(usage.get("input_tokens")), as_count(usage.get("output_tokens"))
+    read, written = as_count(usage.get("cache_read_input_tokens")), as_count(usage.get("cache_creation_input_tokens"))
+    write_1h = min(written, as_count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens"))) if written else 0
     return _new(Tokens, (uncached, read, written - write_1h, write_1h, output))
