@@ -112,9 +112,25 @@ def agents_that_clear_each_result_once_read(ask):
 
 def a_question_asked_again_and_put_another_way(ask):
     history = [user(prose(9))]
-    history += [assistant(*ask("a", history)), user(prose(3))]
+    for turn in range(2):
+        history += [assistant(*ask("a", history)), user(prose(3, turn))]
     for last in (history[-1], history[-1], user("Put another way.")):
         ask("a", [*history[:-1], last])
+
+
+def a_greeting_made_once_and_reused(ask):
+    opening = [user("Greet the customer.")]
+    opening.append(assistant(*ask("a", opening)))
+    for name in "abc":
+        history = [*opening, user(prose(3, name))]
+        ask(name, [*history, assistant(*ask(name, history)), user("Thanks.")])
+
+
+def passages_and_a_short_stock_reply(ask):
+    def sent(history, turn):
+        return [*history[:-1], user(f"{prose(20, turn)} {history[-1]['content']}")]
+
+    chats(ask, sent, reply=[text("I do not know.")])
 
 
 def retries(ask):
@@ -141,6 +157,7 @@ NEED_REPLIES = (
     agents_that_clear_each_result_once_read,
 )
 SCENARIOS = (
+    *(a_greeting_made_once_and_reused, passages_and_a_short_stock_reply),
     *(identical_calls, identical_calls_with_examples, identical_calls_with_a_prefill, questions_on_one_document),
     *(documents_with_one_closing_instruction, growing_chats, chats_with_one_stock_reply, chats_after_examples),
     *(a_clock_in_the_first_message, a_window_of_five, a_window_of_three, passages_in_the_newest_question_only),
@@ -222,3 +239,13 @@ def test_a_random_mix_of_habits(seed, facts, trace):
 
     meant, found = run(application, facts, trace, bodies=False)
     assert found == audited(trace) == meant
+
+
+def test_users_who_say_the_same_at_the_same_time_are_kept_apart(facts):
+    engine, history = Engine(facts, None, b"", lambda: NOON), [user("Hi")]
+    for turn in range(1, 4):
+        attempts = [engine.begin(Exchange(model="claude-sonnet-5-5", request=body(list(history)))) for _ in range(8)]
+        for attempt in attempts:
+            engine.finish(attempt, {"content": [text("Hello!")], "stop_reason": "end_turn", "usage": USAGE})
+        assert [attempt.account.turns for attempt in attempts] == [turn] * 8
+        history += [assistant("Hello!"), user("Go on.")]

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -122,3 +123,17 @@ def test_a_task_cancelled_while_its_request_is_hashed_frees_its_place(api, guard
 
     asyncio.run(asyncio.wait_for(converse(), 30))
     assert (len(api.received), guard._engine._in_flight) == (1, 0)
+
+
+def test_a_call_does_not_wait_for_the_applications_own_threads(api):
+    released = threading.Event()
+
+    async def converse():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        busy = asyncio.create_task(asyncio.to_thread(released.wait, 20))
+        async with api.async_client(middleware=[Guard()]) as client:
+            await client.messages.create(**body(chat(1)))
+        assert not busy.done()
+        released.set()
+
+    asyncio.run(converse())

@@ -135,7 +135,9 @@ class Guard(Middleware):
                 admitted = asyncio.wrap_future(flight.slot.ready)
                 while not (await asyncio.wait([admitted], timeout=_PATIENCE_SECONDS))[0]:
                     await off_the_loop(self._hurry)
-            prewarmed = await asyncio.to_thread(flights.begin, flight, written, sdk_objects.drops_summaries(request))
+            prewarmed = await off_the_loop(
+                partial(flights.begin, flight, written, sdk_objects.drops_summaries(request))
+            )
             if not prewarmed.done():
                 await asyncio.wrap_future(prewarmed)
             response = await call_next(_to_send(request, written, flight))

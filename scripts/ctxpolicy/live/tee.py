@@ -1,10 +1,15 @@
 """Shows the guard a response's bytes as the caller reads them."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
 
 import httpx2
+
+Result = TypeVar("Result")
 
 
 class Tee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
@@ -49,6 +54,12 @@ class Tee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             await off_the_loop(self._done)
 
 
-async def off_the_loop(job: Callable[[], None]) -> None:
+async def off_the_loop(job: Callable[[], Result]) -> Result:
     """Run the job in a thread, and to its end even if the task that waits for it is cancelled."""
-    await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, job))
+    return await asyncio.shield(asyncio.wrap_future(_threads_of(os.getpid()).submit(job)))
+
+
+@cache
+def _threads_of(process: int) -> ThreadPoolExecutor:
+    """Our own, since the application may fill the loop's. A forked process has none of its parent's threads."""
+    return ThreadPoolExecutor(thread_name_prefix="ctxpolicy")

@@ -4,7 +4,8 @@ A request goes on from the earlier one whose answer it carries. The answer is kn
 replies, or by what it follows. The match is telling if it covers the whole history, a tool call's id, or an exchange
 of 25 tokens. A weaker one, as when the question was edited, counts only for the request's last reply, only if that is
 not known to differ, and only once. So a request that carries no answer of ours starts anew, whatever its opening or
-its worked examples. Only a retry or a keep-alive repeats an earlier request.
+its worked examples. So does a second, different question after a first answer. Only a retry or a keep-alive repeats
+an earlier request.
 
 Every answered request leaves a few hashes, its signs, and a new request looks up those that it would have left.
 """
@@ -13,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import cached_property, partial
-from itertools import islice
+from itertools import islice, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -53,6 +54,8 @@ class Turn:
     is_opening: bool
     # What has gone on from it: the key of the reply that came back or, after a weak match, all of that request.
     followed_by: int | None = None
+    # The question that came after its answer. It is noted before that is answered, so that others in flight see it.
+    next_question: int | None = None
 
 
 class Link(NamedTuple):
@@ -109,6 +112,11 @@ class _Messages:
                 yield start, end
             end = start
 
+    def question_from(self, start: int) -> int | None:
+        """A hash of the question that begins at part `start`, if one does."""
+        question = takewhile(lambda part: part.role != "assistant", self.prompt.parts[start:])
+        return hash(digests) if (digests := tuple(map(_loose_digest, question))) else None
+
     def endings(self, end: int) -> _Endings:
         hashes, tokens, running, is_telling = [], [], self.scope, False
         while end > self.prompt.static and not is_telling:
@@ -122,14 +130,16 @@ class _Messages:
     def beside_question(self, end: int) -> tuple[list[int], bool]:
         """What outlasts an edit of the question before `end`, and whether that is a tool call's id.
 
-        It is the reply before the question, or either end of a first message.
+        It is the reply before the question or, if that is short, all before it. Of a first message it is either end.
         """
         parts, start = self.prompt.parts, self.run_before(end)
         if start == self.prompt.static:
             longest = max(parts[start:end], key=_weight)
             return [longest.head, longest.tail] if _weight(longest) >= _TELLING_TOKENS else [], False
         before = telling_part(parts[self.run_before(start) : start])
-        return [before.loose] if _weight(before) >= _TELLING_TOKENS else [], before.type in _TYPES_WITH_IDS
+        return [
+            before.loose if _weight(before) >= _TELLING_TOKENS else self.whole(start)
+        ], before.type in _TYPES_WITH_IDS
 
 
 class Turns:
@@ -147,6 +157,8 @@ class Turns:
             return Link(warmed, end, is_telling=False, claim=None)
         for number, (start, stop) in enumerate(islice(messages.replies(), _REPLIES_TRIED)):
             if link := self._link_at(exchange, messages, start, stop, is_last=number == 0):
+                if link.turns[0].next_question is None:
+                    link.turns[0].next_question = messages.question_from(stop)
                 return link
         waiting = [turn for turn in self._signed(exchange, _Sign.UNANSWERED, messages.sent) if turn.followed_by is None]
         return Link(waiting, end, is_telling=False, claim=messages.sent) if waiting else None
@@ -193,8 +205,12 @@ class Turns:
                 turns = [turn for turn in turns if key in turn.reply_keys or not turn.reply_keys]
             else:
                 break
+            if turns and returned.type == "text" and exchange.conversation is None:
+                # A first answer that comes back with another question is being reused, as a greeting or an example.
+                asked = (None, messages.question_from(stop))
+                turns = [turn for turn in turns if not turn.is_opening or turn.next_question in asked]
             if turns := [turn for turn in turns if key != turn.prefill]:
-                turns.sort(key=lambda turn: (turn.setup != messages.setup, turn.followed_by is not None))
+                turns.sort(key=lambda turn: (turn.setup != messages.setup, turn.next_question is not None))
                 links.append(Link(turns, start, is_telling, claim=key if is_telling else messages.sent))
                 # Any sign of a turn that had this very reply outranks those of a turn that did not.
                 if key in turns[0].reply_keys or not same_reply:
