@@ -13,7 +13,7 @@ from decimal import Decimal
 import pytest
 
 import ctxpolicy
-from ctxpolicy.core.display import json_text
+from ctxpolicy.core.display import json_data
 from ctxpolicy.core.packet import ROOT
 from tests.analysis.test_plan_figures import OPUS, SONNET, answered, loop, usage
 from tests.traffic import DAY, NOON, body, chat, write_trace
@@ -37,7 +37,7 @@ def test_an_audit_is_read_by_the_names_of_its_json(log):
     assert totals.lost_usd == audit.findings[0].usd == audit.requests[2].cache.lost_usd == expired.usd
     assert [row.cache.cause for row in audit.requests] == ["cold_start", "none", ctxpolicy.Cause.TTL_EXPIRED]
     document = audit.as_json()
-    assert {name: getattr(totals, name) for name in document["totals"]} == document["totals"]
+    assert json_data({name: getattr(totals, name) for name in document["totals"]}) == document["totals"]
     assert all(hasattr(audit.requests[0], name) for name in document["requests"][0])
     assert all(hasattr(audit.findings[0], name) for name in document["findings"][0])
 
@@ -57,7 +57,7 @@ def test_a_result_is_the_commands_json_and_the_call_leaves_no_trace(cli, capsys,
     gc.set_threshold(700)
     before = (gc.get_threshold(), gc.isenabled(), list(logging.root.handlers), list(log.parent.iterdir()))
     result = getattr(ctxpolicy, command)(log, day=DAY)
-    assert json.loads(json_text(result.as_json())) == printed
+    assert result.as_json() == printed
     assert [(problem.file, problem.line) for problem in result.reading.problems] == [(str(log), 4)]
     assert capsys.readouterr() == ("", "")
     assert (gc.get_threshold(), gc.isenabled(), list(logging.root.handlers), list(log.parent.iterdir())) == before
@@ -159,3 +159,17 @@ def test_an_audit_keeps_different_faults_apart_and_counts_one_fault_once(tmp_pat
     counts = [(group.code, group.count) for group in audit.findings]
     assert ("max_tokens_too_high", 2) in counts
     assert counts.count(("beta_unknown", 2)) == 2
+
+
+@pytest.mark.parametrize(
+    ("logs", "keywords", "named"),
+    [
+        ((), {}, "one or more logs"),
+        ((["a.jsonl"],), {}, "an argument of its own"),
+        (("a.jsonl",), {"day": "2026-11-01"}, "day must be"),
+        (("a.jsonl",), {"require": {"max_turns": 5}}, "require must be"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(logs, keywords, named):
+    with pytest.raises(TypeError, match=named):
+        ctxpolicy.plan(*logs, **keywords)

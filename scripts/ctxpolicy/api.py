@@ -3,6 +3,7 @@
 Each imports its machinery when it is called, so that none pays for loading another's.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
@@ -58,7 +59,7 @@ def audit(
     from ctxpolicy.analysis.audit import Options, audit
 
     known = facts_for(day, facts)
-    return audit(open_log(logs, **options), known, Options(per_request, excerpts, every_total))
+    return audit(open_log(_paths(logs), **options), known, Options(per_request, excerpts, every_total))
 
 
 def plan(
@@ -81,13 +82,15 @@ def plan(
     existing one whose choices the new one keeps, and `policy_for` says which of the log's models it is for.
     """
     from ctxpolicy.analysis.audit import Options
-    from ctxpolicy.analysis.goals import Goals, sound_policy
+    from ctxpolicy.analysis.goals import Goals, Requirements, sound_policy
     from ctxpolicy.analysis.planning import plan
 
+    if not isinstance(require, Requirements | None):
+        raise TypeError(f"require must be a ctxpolicy.Requirements, not {type(require).__name__}")
     known, base = facts_for(day, facts), None if policy is None else sound_policy(policy)
     stated = require.as_fields(base) if require else {}
     goals = Goals(base=base, stated=stated, policy_for=policy_for, reduce=reduce, reprice=reprice)
-    return plan(open_log(logs, **options), known, goals, Options(per_request, excerpts, every_total))
+    return plan(open_log(_paths(logs), **options), known, goals, Options(per_request, excerpts, every_total))
 
 
 def lint(
@@ -149,6 +152,12 @@ def period_edge(value: str | date | None, is_end: bool = False) -> float | None:
     if time is None:
         raise CannotRun(f"{text!r} is not a day or time such as 2026-05-01 or 2026-05-01T12:00:00Z")
     return time + DAY_SECONDS if is_end and is_day_only(text) else time
+
+
+def _paths(logs: Sequence[str | Path]) -> Sequence[str | Path]:
+    if not logs or not all(isinstance(log, str | os.PathLike) for log in logs):
+        raise TypeError("give one or more logs, each as an argument of its own: a path to a file or a folder")
+    return logs
 
 
 def _listed(names: str | Iterable[str] | None) -> list[str]:

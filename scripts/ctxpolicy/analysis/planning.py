@@ -14,6 +14,7 @@ from ctxpolicy.analysis.plan.planner import recommend
 from ctxpolicy.analysis.plan.recorder import StepRecorder
 from ctxpolicy.analysis.plan.result import Recommendation
 from ctxpolicy.analysis.report import Report
+from ctxpolicy.core.display import json_data
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject
@@ -46,7 +47,7 @@ class Plan(Recommendation):
         return validate(self.policy, self._facts)
 
     def as_json(self) -> JsonObject:
-        return super().as_json() | self.reading.as_json()
+        return json_data(super().as_json() | self.reading.as_json())
 
     def report(self) -> Report:
         """What `--out` renders. It has the account of the reading once, in the audit."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from ctxpolicy.core.credentials import masked
+from ctxpolicy.core.jsonvalue import JsonObject
 
 _WIDTH = 100
 
@@ -53,6 +54,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
 def json_text(document: object) -> str:
     """Indented JSON with a final newline. Money is a string, so that it stays exact."""
     return masked(json.dumps(document, indent=2, default=_exact)) + "\n"
+
+
+def json_data(document: JsonObject) -> JsonObject:
+    """The document as `json_text` prints it, in JSON's own types."""
+    data: JsonObject = json.loads(masked(json.dumps(document, default=_exact)))
+    return data
 
 
 def _exact(value: object) -> str:

@@ -117,4 +117,6 @@ _shipped_facts = lru_cache(8)(Facts)
 
 def facts_for(day: date | None = None, own: str | Path | None = None) -> Facts:
     """As `load_facts`, but the shipped facts of a day are loaded once for all the library's calls."""
+    if day is not None and type(day) is not date:
+        raise TypeError(f"day must be a datetime.date, not {type(day).__name__}")
     return load_facts(Path(own), day) if own else _shipped_facts(day or utc_today())

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ctxpolicy.analysis.audit.remedies import Circumstance
 from ctxpolicy.cache.outcome import Unknown
 from ctxpolicy.core.causes import Cause, ChangeKind
+from ctxpolicy.core.display import json_data
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, Severity
 from ctxpolicy.core.jsonvalue import JsonObject
@@ -440,7 +441,9 @@ class Audit(NamedTuple):
             "notices": list(self.notices),
             "omitted": self.omitted,
         }
-        return document if self.requests is None else document | {"requests": [row.as_json() for row in self.requests]}
+        if self.requests is not None:
+            document["requests"] = [row.as_json() for row in self.requests]
+        return json_data(document)
 
 
 def _fields(result: object, *names: str) -> JsonObject:
