@@ -10,9 +10,9 @@ from ctxpolicy import rules
 from ctxpolicy.analysis import planning
 from ctxpolicy.analysis.audit import audit
 from ctxpolicy.analysis.goals import Goals
-from ctxpolicy.analysis.plan.placement import LEAST_GAIN_A_MARKER, placements
-from ctxpolicy.analysis.plan.steps import LAST, SYSTEM
 from ctxpolicy.policy.apply import apply_caching, warming_request
+from ctxpolicy.tuning.placement import LEAST_GAIN_A_MARKER, placements
+from ctxpolicy.tuning.steps import LAST, SYSTEM
 from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.reading import Reading
 from tests import workloads

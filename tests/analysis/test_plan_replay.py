@@ -11,17 +11,17 @@ import pytest
 from ctxpolicy.analysis import planning
 from ctxpolicy.analysis.audit import Auditor
 from ctxpolicy.analysis.plan.hindsight import hindsight_usd
-from ctxpolicy.analysis.plan.keep_alive import fit_keep_alive
-from ctxpolicy.analysis.plan.placement import caching_of, placements
-from ctxpolicy.analysis.plan.recorder import StepRecorder
-from ctxpolicy.analysis.plan.replay import keep_alives_due, replay
-from ctxpolicy.analysis.plan.steps import LAST, SYSTEM, Step, chain_by_counts, link
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.usage import ModelCall, Tokens
 from ctxpolicy.facts import Rates, load_facts
 from ctxpolicy.facts.pricing import Tariff
 from ctxpolicy.prompt.fingerprint import fingerprint_of
 from ctxpolicy.prompt.parts import Digests
+from ctxpolicy.tuning.keep_alive import fit_keep_alive
+from ctxpolicy.tuning.placement import caching_of, placements
+from ctxpolicy.tuning.recorder import StepRecorder
+from ctxpolicy.tuning.replay import keep_alives_due, replay
+from ctxpolicy.tuning.steps import LAST, SYSTEM, Step, chain_by_counts, link
 from tests.traffic import MARK, assistant, at, billed, body, call, chat, prose, text, user
 
 # An uncached token costs 1, and the other classes their usual multiples of that. The model has no minimum.

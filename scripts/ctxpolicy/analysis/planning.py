@@ -11,7 +11,6 @@ from ctxpolicy.analysis.drafting.draft import draft_policy
 from ctxpolicy.analysis.drafting.survey import Survey
 from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.analysis.plan.planner import recommend
-from ctxpolicy.analysis.plan.recorder import StepRecorder
 from ctxpolicy.analysis.plan.result import Recommendation
 from ctxpolicy.analysis.report import Report
 from ctxpolicy.core.display import json_data
@@ -22,6 +21,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.policy.shape import Policy
 from ctxpolicy.policy.validator import Verdict, validate
 from ctxpolicy.readers import Log
+from ctxpolicy.tuning.recorder import StepRecorder
 
 
 @dataclass(kw_only=True)

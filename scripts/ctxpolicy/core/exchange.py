@@ -86,6 +86,16 @@ class Exchange:
     batch_item: str | None = None
     # The markers are a policy's, put there by the guard. The application's own request had others, or none.
     marked_by_guard: bool = False
+    # The application's name for the feature that made the call, and the signs by which a route is known without one.
+    route: str | None = None
+    route_signs: tuple[str, ...] | None = None
+    # The guard saw only some turns of this route's conversations, so it sent no keep-alive.
+    other_workers: bool = False
+    # Which of `steady_tools`, `volatile_system` and `sliding_window` the guard applied.
+    reshaped: tuple[str, ...] | None = None
+    # Against the request as written: what the guard's changes saved, or in shadow would have. A loss is negative.
+    saved_usd: float | None = None
+    would_save_usd: float | None = None
     # The client sent it for a subagent, and not on its main thread.
     by_subagent: bool = False
     # A reader that recognised the repeats in the file's text leaves them here, to spare `content_keys` the hashing.

@@ -14,6 +14,7 @@ from ctxpolicy.prompt.parts import Digests
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.readers import trace_line
 from ctxpolicy.traffic.replies import STORED_KEYS, is_too_long, reply_of
+from ctxpolicy.traffic.routes import signs_of
 
 _PRIVATE = 0o600
 _OPENING = b'{"trace_version"'
@@ -36,6 +37,7 @@ def _check_opening(path: Path, opening: bytes) -> None:
 def append(path: Path, exchange: Exchange, prompt: Prompt | None, digests: Digests, bodies: bool) -> None:
     """`digests` must be those with which the prompt was made."""
     request = exchange.request or {}
+    signs_of(exchange)
     if bodies:
         kept = replace(exchange, request=without_credentials(request), response=without_credentials(exchange.response))
     else:

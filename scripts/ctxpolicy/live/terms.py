@@ -10,6 +10,7 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.live.errors import PolicyRefused
 from ctxpolicy.live.reporter import Reporter
+from ctxpolicy.policy.routes import Match, RoutePolicy, Strategy
 from ctxpolicy.policy.shape import VERBATIM, Policy
 from ctxpolicy.policy.spelling import EDIT_PATHS, context_edits
 from ctxpolicy.policy.stated import is_stated, stated_bounds, stops_overflow
@@ -29,6 +30,7 @@ class Terms:
         self.keeps_history = any(self.retention.get(name) for name in VERBATIM)
         self._facts = facts
         self._model = facts.model(policy["target"]["model"], policy["target"]["provider"]).id
+        self.routes = [RoutePolicy("all", self._model, Match(), Strategy(policy["caching"]))]
 
     @property
     def has_requirements(self) -> bool:

@@ -7,7 +7,6 @@ from typing import Any, cast
 from ctxpolicy.analysis.audit.result import Audit, Window
 from ctxpolicy.analysis.drafting.survey import Survey
 from ctxpolicy.analysis.goals import Goals
-from ctxpolicy.analysis.plan.replay import AS_SENT
 from ctxpolicy.analysis.plan.result import Recommendation
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import Exchange
@@ -17,6 +16,7 @@ from ctxpolicy.core.packet import packet_json
 from ctxpolicy.facts import Facts
 from ctxpolicy.policy import defaults, observed
 from ctxpolicy.policy.probes import needed_betas
+from ctxpolicy.policy.routes import AS_SENT
 from ctxpolicy.policy.schema import MAX_ITEMS
 from ctxpolicy.policy.shape import FORMAT, MAX_NUMBER, Bounds, Logged, Policy, Preflight, Pressure
 from ctxpolicy.policy.spelling import results_to_keep

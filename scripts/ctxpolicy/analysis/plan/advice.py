@@ -6,16 +6,16 @@ from decimal import Decimal
 from ctxpolicy.analysis.audit.remedies import Circumstance, remedy_for
 from ctxpolicy.analysis.audit.result import Audit, Group
 from ctxpolicy.analysis.audit.summary import WHY_UNKNOWN
-from ctxpolicy.analysis.plan.choice import CONFIRMED_MARGIN, MARGIN, REQUESTS_TO_REPLACE, Choice, Keep
 from ctxpolicy.analysis.plan.client import Lifetime, Settings
 from ctxpolicy.analysis.plan.lossy import Priced
 from ctxpolicy.analysis.plan.reduction import SUMMARY_TOKENS
-from ctxpolicy.analysis.plan.result import Action, Holdout
-from ctxpolicy.analysis.plan.steps import Sender, Step, spot_of
+from ctxpolicy.analysis.plan.result import Action
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.facts import Model
 from ctxpolicy.policy.shape import Caching, PolicyMarker
+from ctxpolicy.tuning.choice import CONFIRMED_MARGIN, MARGIN, REQUESTS_TO_REPLACE, Choice, Holdout, Keep
+from ctxpolicy.tuning.steps import Sender, Step, spot_of
 
 STATED_CACHING = "The policy keeps the caching that you wrote in it. To have it planned again, draft into a new folder."
 REDUCTION_NOTE = (

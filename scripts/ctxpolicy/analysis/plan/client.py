@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.choice import ALL_1H, BASELINE
-from ctxpolicy.analysis.plan.replay import AS_SENT, Cost, Replays
+from ctxpolicy.policy.routes import AS_SENT
+from ctxpolicy.tuning.choice import ALL_1H, BASELINE
+from ctxpolicy.tuning.replay import Cost, Replays
 
 
 class Lifetime(NamedTuple):

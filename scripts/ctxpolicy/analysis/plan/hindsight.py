@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.replay import keep_alives_due
-from ctxpolicy.analysis.plan.steps import Step
 from ctxpolicy.request.markers import TTL_1H, TTL_5M
+from ctxpolicy.tuning.replay import keep_alives_due
+from ctxpolicy.tuning.steps import Step
 
 # Far finer than any rate. Rounding only lets sums that are equal compare as equal.
 _PLACES = 15

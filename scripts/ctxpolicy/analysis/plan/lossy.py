@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.keep_alive import fit_keep_alive
-from ctxpolicy.analysis.plan.placement import caching_of
 from ctxpolicy.analysis.plan.reduction import Option, reduce
-from ctxpolicy.analysis.plan.replay import Replays, replay
-from ctxpolicy.analysis.plan.steps import LAST, SYSTEM, Step
 from ctxpolicy.facts import Model
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.request.markers import TTL_1H
+from ctxpolicy.tuning.keep_alive import fit_keep_alive
+from ctxpolicy.tuning.placement import caching_of
+from ctxpolicy.tuning.replay import Replays, replay
+from ctxpolicy.tuning.steps import LAST, SYSTEM, Step
 
 # The share of the window from which a log's fullest prompt calls for reduction.
 CROWDED = 0.9

@@ -8,11 +8,8 @@ from ctxpolicy.analysis.audit.result import Audit
 from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.analysis.plan import advice, lossy, reduction
 from ctxpolicy.analysis.plan.advice import as_usd
-from ctxpolicy.analysis.plan.choice import ALL_1H, BASELINE, Keep, as_it_ran, cheapest_of_all, choose, in_place_of_guard
 from ctxpolicy.analysis.plan.client import Settings, price_settings
 from ctxpolicy.analysis.plan.hindsight import hindsight_usd
-from ctxpolicy.analysis.plan.recorder import UNTIMED_SECONDS, StepRecorder
-from ctxpolicy.analysis.plan.replay import AS_SENT, Replays
 from ctxpolicy.analysis.plan.result import (
     Action,
     Baseline,
@@ -23,11 +20,15 @@ from ctxpolicy.analysis.plan.result import (
     Reduced,
     Repriced,
 )
-from ctxpolicy.analysis.plan.steps import Step, without_guesses
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import Facts
+from ctxpolicy.policy.routes import AS_SENT
 from ctxpolicy.policy.shape import Caching
+from ctxpolicy.tuning.choice import ALL_1H, BASELINE, Keep, as_it_ran, cheapest_of_all, choose, in_place_of_guard
+from ctxpolicy.tuning.recorder import UNTIMED_SECONDS, StepRecorder
+from ctxpolicy.tuning.replay import Replays
+from ctxpolicy.tuning.steps import Step, without_guesses
 
 _INPUT_CLASSES = ("uncached", "read", "write_5m", "write_1h")
 _NO_PROMPTS = "The log has no prompts, so only lifetimes and keep-alives are searched, and conversations share nothing."

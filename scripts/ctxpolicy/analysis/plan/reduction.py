@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.recorder import Tools
-from ctxpolicy.analysis.plan.steps import Step, chain_by_counts, link
 from ctxpolicy.core.display import counted
 from ctxpolicy.facts import FactSheet, Model
 from ctxpolicy.policy.observed import compaction_of
 from ctxpolicy.policy.shape import Compaction, Editing, Retention
 from ctxpolicy.policy.spelling import results_to_keep
+from ctxpolicy.tuning.recorder import Tools
+from ctxpolicy.tuning.steps import Step, chain_by_counts, link
 
 SUMMARY_TOKENS = 4000
 _TRIGGERS = (50_000, 100_000, 150_000, 300_000, 600_000)

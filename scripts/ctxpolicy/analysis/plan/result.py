@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.shape import Caching, Compaction, Editing
+from ctxpolicy.tuning.choice import Holdout
 
 
 class Recorded(NamedTuple):
@@ -38,15 +39,6 @@ class Reduced(NamedTuple):
     by: str | None = None
     context_kept: float = 1
     summary_tokens: int | None = None
-
-
-class Holdout(NamedTuple):
-    """The share of what was paid that is saved on conversations which the choice never saw, with a 95% interval."""
-
-    conversations: int
-    saving: float
-    low: float
-    high: float
 
 
 class Repriced(NamedTuple):

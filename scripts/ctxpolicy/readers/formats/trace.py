@@ -19,6 +19,7 @@ from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
 from ctxpolicy.wire.urls import destination_of
 
 TRACE_VERSION = 1
+_LARGEST_USD = 10**9
 
 
 def _only(kind: type) -> Callable[[object], object]:
@@ -37,6 +38,14 @@ def _count(value: object) -> int | None:
 def _betas(value: object) -> tuple[str, ...] | None:
     values = [value] if isinstance(value, str) else value
     return beta_names(values) if isinstance(values, list) and all(type(name) is str for name in values) else None
+
+
+def _names(value: object) -> tuple[str, ...] | None:
+    return tuple(value) if isinstance(value, list) and all(type(name) is str for name in value) else None
+
+
+def _amount(value: object) -> float | None:
+    return value if isinstance(value, int | float) and abs(value) < _LARGEST_USD else None
 
 
 def _endpoint(value: object) -> str | None:
@@ -70,6 +79,12 @@ _FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
     "client": _TEXT,
     "key_order_kept": (_only(bool), "true or false"),
     "marked_by_guard": (_only(bool), "true or false"),
+    "route": _LABEL,
+    "route_signs": (_names, "a list of strings"),
+    "other_workers": (_only(bool), "true or false"),
+    "reshaped": (_names, "a list of strings"),
+    "saved_usd": (_amount, "a number"),
+    "would_save_usd": (_amount, "a number"),
     "shared_prefix_tokens": _COUNT,
     "static_prefix_tokens": _COUNT,
     "status": _COUNT,
@@ -81,7 +96,13 @@ _FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
 _CONTENT_KEYS = frozenset({"request", "response", "fingerprint"})
 _KEYS_OF_NO_REQUEST = frozenset(_FIELDS) - {"model", "betas"}
 TRACE_KEYS = frozenset({"trace_version", *_FIELDS})
-_GOES_WITHOUT_SAYING = {"id": "", "endpoint": "messages", "key_order_kept": True, "marked_by_guard": False}
+_GOES_WITHOUT_SAYING = {
+    "id": "",
+    "endpoint": "messages",
+    "key_order_kept": True,
+    "marked_by_guard": False,
+    "other_workers": False,
+}
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
-from ctxpolicy.analysis.plan.replay import Replays, lifetimes_under
-from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step, spot_of
 from ctxpolicy.policy.apply import FIXED_PLACES, prewarm_point
 from ctxpolicy.policy.shape import Caching, PolicyMarker
 from ctxpolicy.request.markers import MAX_MARKERS
+from ctxpolicy.tuning.replay import Replays, lifetimes_under
+from ctxpolicy.tuning.steps import LAST, SPOTS, SYSTEM, Spot, Step, spot_of
 
 _PLACES_TRIED, _MOVING_PLACES_TRIED = 6, 3
 # A fan-out needs one marker on what it shares, and one more if its conversations go on.

@@ -6,8 +6,10 @@ from math import sqrt
 from statistics import stdev
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.keep_alive import fit_keep_alive, fit_shared_keep_alive
-from ctxpolicy.analysis.plan.placement import (
+from ctxpolicy.policy.shape import Caching
+from ctxpolicy.request.markers import MAX_MARKERS, TTL_1H
+from ctxpolicy.tuning.keep_alive import fit_keep_alive, fit_shared_keep_alive
+from ctxpolicy.tuning.placement import (
     best_placements,
     caching_of,
     gives_own_markers,
@@ -16,11 +18,8 @@ from ctxpolicy.analysis.plan.placement import (
     shared_placements,
     with_prewarm,
 )
-from ctxpolicy.analysis.plan.replay import Replays, replay
-from ctxpolicy.analysis.plan.result import Holdout
-from ctxpolicy.analysis.plan.steps import LAST, SPOTS, SYSTEM, Spot, Step, spot_of
-from ctxpolicy.policy.shape import Caching
-from ctxpolicy.request.markers import MAX_MARKERS, TTL_1H
+from ctxpolicy.tuning.replay import Replays, replay
+from ctxpolicy.tuning.steps import LAST, SPOTS, SYSTEM, Spot, Step, spot_of
 
 BASELINE = caching_of([LAST])
 ALL_1H = caching_of([LAST], 1)
@@ -41,6 +40,15 @@ class Keep(Enum):
     FEW_REQUESTS = auto()
     UNKNOWN_REPEATS = auto()
     NOT_GOVERNED = auto()
+
+
+class Holdout(NamedTuple):
+    """The share of what was paid that is saved on conversations which the choice never saw, with a 95% interval."""
+
+    conversations: int
+    saving: float
+    low: float
+    high: float
 
 
 class Choice(NamedTuple):

@@ -7,16 +7,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.steps import (
-    PROMPT_END,
-    SPOTS,
-    STATIC_END,
-    TAIL_TOKENS,
-    Step,
-    chain_by_counts,
-    heed_recorded_reads,
-    link,
-)
 from ctxpolicy.cache.outcome import Outcome, falls_short
 from ctxpolicy.cache.store import LOOKBACK
 from ctxpolicy.core.causes import Cause
@@ -29,6 +19,16 @@ from ctxpolicy.policy.apply import locate
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_1H, TTL_5M, why_not_warmable
 from ctxpolicy.tokens.frames import relative_size
+from ctxpolicy.tuning.steps import (
+    PROMPT_END,
+    SPOTS,
+    STATIC_END,
+    TAIL_TOKENS,
+    Step,
+    chain_by_counts,
+    heed_recorded_reads,
+    link,
+)
 
 UNTIMED_SECONDS = 10.0
 _UNKNOWN_PAUSE_SECONDS = 7 * 86_400

@@ -7,13 +7,13 @@ from functools import cached_property
 from math import ceil, inf
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.steps import Step, spot_of
 from ctxpolicy.cache.store import CacheStore, bill
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.policy.apply import SECONDS, keep_alive_count, marker_lifetimes, prewarm_point
+from ctxpolicy.policy.routes import AS_SENT
 from ctxpolicy.policy.shape import Caching, PolicyMarker
+from ctxpolicy.tuning.steps import Step, spot_of
 
-AS_SENT: Caching = {"mode": "as_sent", "breakpoints": [], "keep_alive": None, "prewarm": False}
 # An entry may be gone at the very instant that its lifetime ends, so a request is taken to arrive this much later.
 INSTANT = 1e-4
 

@@ -7,11 +7,11 @@ from itertools import accumulate
 from math import ceil, inf
 from typing import NamedTuple
 
-from ctxpolicy.analysis.plan.replay import INSTANT, keep_alives_due, lifetimes_under
-from ctxpolicy.analysis.plan.steps import Step
 from ctxpolicy.policy.apply import SECONDS, keep_alive_count
 from ctxpolicy.policy.shape import Caching, KeepAlive, KeepAliveRule
 from ctxpolicy.request.markers import TTL_1H
+from ctxpolicy.tuning.replay import INSTANT, keep_alives_due, lifetimes_under
+from ctxpolicy.tuning.steps import Step
 
 INTERVALS = {"5m": 290, "1h": 3540}
 _MOST = 100
