@@ -66,6 +66,7 @@ def plan(
     *logs: str | Path,
     reprice: str | None = None,
     reduce: bool = False,
+    repairs: str | Iterable[str] = (),
     policy: str | Path | Mapping[str, Any] | None = None,
     policy_for: str | None = None,
     require: "Requirements | None" = None,
@@ -80,16 +81,18 @@ def plan(
 
     `reprice` is a model to price them on. Only with `reduce` may the policy lose information. `policy` is an
     existing one whose choices the new one keeps, and `policy_for` says which of the log's models it is for.
+    `repairs` names the changes to a prompt's form that the policy may make.
     """
     from ctxpolicy.analysis.audit import Options
-    from ctxpolicy.analysis.goals import Goals, Requirements, sound_policy
+    from ctxpolicy.analysis.goals import Goals, Requirements, known_repairs, sound_policy
     from ctxpolicy.analysis.planning import plan
 
     if not isinstance(require, Requirements | None):
         raise TypeError(f"require must be a ctxpolicy.Requirements, not {type(require).__name__}")
     known, base = facts_for(day, facts), None if policy is None else sound_policy(policy)
     stated = require.as_fields(base) if require else {}
-    goals = Goals(base=base, stated=stated, policy_for=policy_for, reduce=reduce, reprice=reprice)
+    allowed = known_repairs(_listed(repairs))
+    goals = Goals(base=base, stated=stated, policy_for=policy_for, reduce=reduce, reprice=reprice, repairs=allowed)
     return plan(open_log(_paths(logs), **options), known, goals, Options(per_request, excerpts, every_total))
 
 

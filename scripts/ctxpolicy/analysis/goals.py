@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 from ctxpolicy.analysis.audit.result import Audit, ModelUse
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.policy import defaults
+from ctxpolicy.policy.routes import REPAIRS, Match, Repair, RoutePolicy, Strategy
 from ctxpolicy.policy.shape import Caching, Policy, Retention
 from ctxpolicy.policy.stated import is_stated
 from ctxpolicy.policy.structure import field_findings, structure_findings
@@ -75,6 +76,8 @@ class Goals(NamedTuple):
     reduce: bool = False
     # A model to price the traffic on, in place of those in the log.
     reprice: str | None = None
+    # The changes to a prompt's form that the user allows.
+    repairs: tuple[Repair, ...] = ()
 
     @property
     def retention(self) -> Retention:
@@ -85,6 +88,18 @@ class Goals(NamedTuple):
     def caching(self) -> Caching | None:
         """What a person wrote in the existing policy, which no plan replaces."""
         return self.base["caching"] if self.base and is_stated(self.base, "/caching") else None
+
+    @property
+    def base_routes(self) -> Sequence[RoutePolicy]:
+        """Every route of the existing policy."""
+        if not self.base:
+            return ()
+        return (RoutePolicy("all", self.base["target"]["model"], Match(), Strategy(self.base["caching"])),)
+
+    @property
+    def stated_routes(self) -> Sequence[RoutePolicy]:
+        """Those that a person wrote or edited, which no plan replaces."""
+        return self.base_routes if self.caching else ()
 
     def section(self, name: str) -> dict[str, object]:
         return {field: value for (section, field), value in self.stated.items() if section == name}
@@ -102,6 +117,12 @@ class Goals(NamedTuple):
             models = ", ".join(use.id for use in sized)
             raise CannotRun(f"--policy-for {self.policy_for}: the log's models are {models}")
         return named or sized[0]
+
+
+def known_repairs(names: Sequence[str]) -> tuple[Repair, ...]:
+    if unknown := [name for name in names if name not in REPAIRS]:
+        raise CannotRun(f"--repair {unknown[0]}: the repairs are {' and '.join(REPAIRS)}")
+    return tuple(repair for repair in REPAIRS if repair in names)
 
 
 def sound_policy(source: str | Path | Mapping[str, object]) -> Policy:

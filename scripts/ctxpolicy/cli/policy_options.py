@@ -10,6 +10,7 @@ from ctxpolicy.cli.log_options import log_keywords
 from ctxpolicy.cli.progress import progress_bar
 from ctxpolicy.core.display import wrapped
 from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.policy.routes import REPAIRS
 
 if TYPE_CHECKING:
     from ctxpolicy.analysis.planning import Plan
@@ -29,7 +30,7 @@ _COUNTS = {
     "--max-compactions": "compactions in a conversation",
 }
 _REQUIREMENTS = (*_COUNTS, "--max-conversation-usd", "--keep-tool", "--zdr")
-POLICY_OPTIONS = ("--policy", "--policy-for", "--reduce", *_REQUIREMENTS)
+POLICY_OPTIONS = ("--policy", "--policy-for", "--reduce", "--repair", *_REQUIREMENTS)
 # The others say which model a plan is for, and what it may clear.
 UNPRICED_OPTIONS = tuple(option for option in _REQUIREMENTS if not option.startswith("--keep-"))
 NO_POLICY_WRITTEN = "without --out DIR, since no policy is written"
@@ -41,6 +42,8 @@ def add_policy_options(parser: ArgumentParser) -> None:
     add("--policy", type=Path, metavar="FILE", help="a policy whose choices the new one keeps; default the one in DIR")
     add("--policy-for", metavar="ID", help="which of the log's models the policy is for; default the costliest")
     add("--reduce", action="store_true", help="let the policy clear or compact history where that is cheaper")
+    repairs = f"let the policy change a prompt's form: {' or '.join(REPAIRS)}; repeatable"
+    add("--repair", action="append", choices=REPAIRS, metavar="NAME", help=repairs)
     add("--keep-tool", action="append", metavar="NAME", help="a tool whose results must stay verbatim; repeatable")
     add("--zdr", action="store_const", const=True, help="allow only features eligible for zero data retention")
     for option, meaning in _COUNTS.items():
@@ -65,6 +68,7 @@ def plan_from(args: Namespace, folder: "ReportFolder | None", **further: Any) ->
         return api.plan(
             *args.paths,
             reduce=args.reduce,
+            repairs=args.repair or (),
             policy=folder.base if folder else args.policy,
             policy_for=args.policy_for,
             require=Requirements._make(getattr(args, name) for name in Requirements._fields),
