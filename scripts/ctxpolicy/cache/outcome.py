@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ctxpolicy.core.causes import Cause, ChangeKind
+from ctxpolicy.core.causes import Cause, ChangeKind, SeenChange
 from ctxpolicy.core.findings import Finding
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_1H
+from ctxpolicy.traffic.routes import Route
 from ctxpolicy.traffic.turns import Turn
 
 # A read this close to what was cached is a hit: the API's counts shift by a few tokens between requests.
@@ -62,6 +63,10 @@ class Outcome:
     is_unsplit: bool = False
     compared: bool = False
     unknown: Unknown | None = None
+    # For a trace without text to keep, whether or not the change cost anything.
+    seen_change: SeenChange | None = None
+    # Set by the auditor, for every call to a model.
+    route: Route | None = None
 
     def lose_unmarked(self, tokens: int, detail: str | None = None) -> None:
         """Add tokens that repeated with no marker to cover them."""

@@ -14,7 +14,7 @@ from ctxpolicy.core.findings import finding
 from ctxpolicy.core.jsonvalue import dig
 from ctxpolicy.facts import Facts
 from ctxpolicy.prompt.builder import PromptBuilder
-from ctxpolicy.prompt.changes import changes
+from ctxpolicy.prompt.changes import changes, seen_in
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_5M
 from ctxpolicy.tokens import TokenCounter
@@ -99,7 +99,7 @@ class Simulator:
             prompt=prompt,
             earlier=earlier,
             continues=earlier is last or (old is not None and _asks_the_same(old, prompt)),
-            changes=changes(old, prompt, self.digests.texts) if old else [],
+            changes=changes(old, prompt, self.digests.texts, exchange.seen_change) if old else [],
             passed=prediction.passed,
             billed=billed,
             minimum=minimum,
@@ -110,6 +110,8 @@ class Simulator:
             is_hit=recorded is not None and prediction.is_confirmed_by(recorded),
         )
         outcome = Outcome(last.name, predicted=prediction.tokens, prompt=prompt)
+        if situation.changes:
+            outcome.seen_change = seen_in(situation.changes)
         if last.prompt:
             outcome.shared_tokens = situation.size(situation.shared)
             outcome.idle = None if time is None or last.time is None else time - last.time

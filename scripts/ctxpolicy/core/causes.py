@@ -1,6 +1,7 @@
 """Why a request read less from the cache than it could have. The values are those of the JSON output."""
 
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 
 class Cause(StrEnum):
@@ -42,4 +43,13 @@ class ChangeKind(StrEnum):
     TRUNCATION = auto()
     INSERTION = auto()
     THINKING_DROPPED = auto()
+    SLIDING_WINDOW = auto()
     EDIT = auto()
+
+
+class SeenChange(NamedTuple):
+    """What the text showed of a change, without the text. `offset` is the block's first character that differs."""
+
+    kind: ChangeKind
+    path: str
+    offset: int

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
+from ctxpolicy.core.causes import SeenChange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, dig, quick_hash
 from ctxpolicy.core.usage import Tokens, Usage
 
@@ -96,6 +97,8 @@ class Exchange:
     # Against the request as written: what the guard's changes saved, or in shadow would have. A loss is negative.
     saved_usd: float | None = None
     would_save_usd: float | None = None
+    # How the prompt differs from the one before, as the guard saw it. Hashes alone would show only that it does.
+    seen_change: SeenChange | None = None
     # The client sent it for a subagent, and not on its main thread.
     by_subagent: bool = False
     # A reader that recognised the repeats in the file's text leaves them here, to spare `content_keys` the hashing.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ctxpolicy.core.causes import Cause, ChangeKind
+from ctxpolicy.core.causes import Cause, ChangeKind, SeenChange
 from ctxpolicy.core.credentials import quotable
 from ctxpolicy.prompt.prompt import SYSTEM_SETTINGS, Prompt, shared_length
 from ctxpolicy.request.blocks import THINKING_TYPES
@@ -30,8 +30,10 @@ _TOLD = {
     ChangeKind.TRUNCATION: "content was cut",
     ChangeKind.INSERTION: "content was added",
     ChangeKind.THINKING_DROPPED: "a thinking block is no longer in the prompt",
+    ChangeKind.SLIDING_WINDOW: "the oldest turns were dropped, as by a sliding window",
     ChangeKind.EDIT: "the content changed",
 }
+_SHOWN_BY_TEXT = _TOLD.keys() - {ChangeKind.KEY_ORDER, ChangeKind.THINKING_DROPPED, ChangeKind.SLIDING_WINDOW}
 
 
 class Change(NamedTuple):
@@ -63,8 +65,11 @@ def shared_parts(old: Prompt, new: Prompt) -> int:
     return next((at for at in unequal if old.parts[at].digest != new.parts[at].digest), both)
 
 
-def changes(old: Prompt, new: Prompt, texts: Mapping[int, str]) -> list[Change]:
-    """Everything that keeps `new` from sharing a prefix with `old`, earliest first. Appending is no change."""
+def changes(old: Prompt, new: Prompt, texts: Mapping[int, str], seen: SeenChange | None = None) -> list[Change]:
+    """Everything that keeps `new` from sharing a prefix with `old`, earliest first. Appending is no change.
+
+    `seen` is what the recorder of `new` saw, and stands in for texts that are missing.
+    """
     models, at = [], shared_parts(old, new)
     if old.frame.model != new.frame.model:
         detail = f"The model changed from {old.frame.model} to {new.frame.model}."
@@ -72,12 +77,17 @@ def changes(old: Prompt, new: Prompt, texts: Mapping[int, str]) -> list[Change]:
     settings = [] if old.frame.settings == new.frame.settings else list(_setting_changes(old, new))
     if at == min(len(old.parts), len(new.parts)):
         found = [*models, *settings]
-    elif (content := _content_change(old, new, at, texts)).cause is Cause.MESSAGES_CHANGED:
+    elif (content := _content_change(old, new, at, texts, seen)).cause is Cause.MESSAGES_CHANGED:
         found = [*models, *settings, content]
     else:
         # What was added to the tools or the system prompt stands before the settings that follow them.
         found = [*models, content, *settings]
     return found and sorted(found, key=lambda change: change.at)
+
+
+def seen_in(found: list[Change]) -> SeenChange | None:
+    """The change whose text was compared, if there is one."""
+    return next((SeenChange(each.kind, each.path, each.offset) for each in found if each.offset is not None), None)
 
 
 def _setting_changes(old: Prompt, new: Prompt) -> Iterator[Change]:
@@ -93,7 +103,7 @@ def cacheable_parts(old: Prompt, new: Prompt, found: list[Change]) -> int:
     return min([len(old.parts), len(new.parts), *(change.at for change in found)])
 
 
-def _content_change(old: Prompt, new: Prompt, at: int, texts: Mapping[int, str]) -> Change:
+def _content_change(old: Prompt, new: Prompt, at: int, texts: Mapping[int, str], seen: SeenChange | None) -> Change:
     side = old if old.order(at) < new.order(at) else new
     layer, path = side.parts[at].layer, side.path(at)
     if new.parts[at].type == "compaction":
@@ -101,7 +111,9 @@ def _content_change(old: Prompt, new: Prompt, at: int, texts: Mapping[int, str])
     before, after = texts.get(old.parts[at].digest), texts.get(new.parts[at].digest)
     kind = _structural_kind(old, new, at, layer)
     if before is None or after is None:
-        return Change(LAYER_CAUSES[layer], at, path, kind or ChangeKind.EDIT, _detail(layer, kind or ChangeKind.EDIT))
+        # The recorder may have compared with another request, as when several processes share a conversation.
+        kind = kind or (seen.kind if seen and seen.path == path and seen.kind in _SHOWN_BY_TEXT else ChangeKind.EDIT)
+        return Change(LAYER_CAUSES[layer], at, path, kind, _detail(layer, kind))
     offset = first_difference(before, after)
     kind = kind or _text_kind(before, after, offset)
     return Change(LAYER_CAUSES[layer], at, path, kind, _detail(layer, kind), offset, (before, after))

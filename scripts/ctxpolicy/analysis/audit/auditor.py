@@ -23,6 +23,7 @@ from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
 from ctxpolicy.facts.pricing import PriceList
 from ctxpolicy.readers import Log
+from ctxpolicy.traffic.routes import Route, Routes
 
 if TYPE_CHECKING:
     from ctxpolicy.rules.checker import RequestChecker
@@ -59,6 +60,7 @@ class Auditor:
         self._prices = PriceList(facts)
         self._books = Books(self._prices, None if options.every_total else CONVERSATIONS_SHOWN)
         self._simulator = Simulator(facts, excerpts=options.excerpts, conversations=self._books.conversations)
+        self._routes = Routes(facts, Route)
         self._groups = Groups()
         self._diagnostics = DiagnosticStates()
         self._number = 0
@@ -86,6 +88,7 @@ class Auditor:
             prompt = self._simulator.prompt(exchange)
             placed = self._books.conversations.place(exchange, prompt)
             outcome = self._simulator.settle(exchange, prompt, placed)
+            outcome.route = self._routes.place(exchange)
             usage = exchange.usage or _estimated_usage(exchange, outcome)
             # A client's note of an error is no request of its own: it names no model, and may repeat a retry's.
             if usage or exchange.request is not None or not exchange.client:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from ctxpolicy.core.causes import ChangeKind, SeenChange
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_object, whole_number
 from ctxpolicy.core.usage import Tokens, Usage
@@ -48,6 +49,15 @@ def _amount(value: object) -> float | None:
     return value if isinstance(value, int | float) and abs(value) < _LARGEST_USD else None
 
 
+def _seen_change(value: object) -> SeenChange | None:
+    """A kind that a later release added is read as an edit."""
+    stated = as_object(value)
+    kind, path, offset = stated.get("kind"), stated.get("path"), _count(stated.get("offset"))
+    if not isinstance(kind, str) or not isinstance(path, str) or offset is None:
+        return None
+    return SeenChange(ChangeKind(kind) if kind in list(ChangeKind) else ChangeKind.EDIT, path, offset)
+
+
 def _endpoint(value: object) -> str | None:
     """A line may give the call's path or URL in place of the endpoint's name."""
     if not isinstance(value, str):
@@ -85,6 +95,7 @@ _FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
     "reshaped": (_names, "a list of strings"),
     "saved_usd": (_amount, "a number"),
     "would_save_usd": (_amount, "a number"),
+    "seen_change": (_seen_change, "an object with `kind`, `path` and `offset`"),
     "shared_prefix_tokens": _COUNT,
     "static_prefix_tokens": _COUNT,
     "status": _COUNT,
@@ -138,6 +149,8 @@ def trace_line(exchange: Exchange) -> str:
         value = getattr(exchange, name)
         if value is not None and value != _GOES_WITHOUT_SAYING.get(name):
             record[name] = datetime.fromtimestamp(value, UTC).isoformat() if _FIELDS[name] is _TIME else value
+    if exchange.seen_change:
+        record["seen_change"] = exchange.seen_change._asdict()
     if exchange.response is None and (exchange.usage or _CONTENT_KEYS.isdisjoint(record)):
         usage = exchange.usage and _usage_json(exchange.usage)
         summary = {"id": exchange.message_id, "stop_reason": exchange.stop_reason, "usage": usage}
