@@ -11,7 +11,9 @@ from ctxpolicy.analysis import planning
 from ctxpolicy.analysis.audit import audit
 from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.policy.apply import apply_caching, warming_request
-from ctxpolicy.tuning.placement import LEAST_GAIN_A_MARKER, placements
+from ctxpolicy.policy.routes import AS_SENT, policy_for
+from ctxpolicy.tuning.choice import NOISE
+from ctxpolicy.tuning.placement import placements
 from ctxpolicy.tuning.steps import LAST, SYSTEM
 from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.reading import Reading
@@ -63,25 +65,27 @@ def _opening(exchange):
 
 def cheapest_audited(exchanges, facts):
     every = placements([SYSTEM, ("previous_turn", 0), ("last_block", 1), LAST])
-    return min(audited_under(each, exchanges, facts) for each in every) * (1 + 5 * LEAST_GAIN_A_MARKER)
+    return min(audited_under(each, exchanges, facts) for each in every) * (1 + NOISE)
 
 
-# The search can miss the cheapest placement, as the next test shows, so these examples are fixed.
+# The search does not try every placement, so these examples are fixed.
 @seed(1)
 @settings(max_examples=12)
 @given(exchanges=traces())
 def test_the_plan_is_what_the_audit_finds_and_no_placement_beats_it(facts, exchanges):
-    lossless = planning.plan(exchanges, facts).lossless
-    if not lossless.caching["prewarm"]:
-        assert float(lossless.input_usd) == pytest.approx(audited_under(lossless.caching, exchanges, facts), rel=0.002)
-    # Where the markers are changed at all, it is to the cheapest.
-    if lossless.caching["mode"] == "managed":
-        assert lossless.input_usd <= cheapest_audited(exchanges, facts)
+    plan = planning.plan(exchanges, facts)
+    policies, audited = [route.policy for route in plan.routes], 0.0
+    for policy in (*policies, None):
+        its_own = [each for each in exchanges if policy_for(each, each.model, policies) is policy]
+        caching = policy.strategy.caching if policy else AS_SENT
+        usd = audited_under(caching, its_own, facts) if its_own else 0.0
+        # Where the markers are changed at all, it is to the cheapest, within noise.
+        assert caching["mode"] != "managed" or usd <= cheapest_audited(its_own, facts)
+        audited += usd
+    if not any(policy.strategy.caching["prewarm"] for policy in policies):
+        assert float(plan.lossless.input_usd) == pytest.approx(audited, rel=0.002)
 
 
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="the search tries three moving places, and the best is a fourth"
-)
 def test_no_placement_beats_the_plan_where_only_some_conversations_end_on_a_note(facts):
     with_note, without = (
         conversation(0, 330, 0, True, [400, 20, 20, 20]),
@@ -102,29 +106,36 @@ def coding():
     return workloads.coding_agent()
 
 
-def test_markers_stay_where_a_repair_would_make_them_pay(facts):
-    plan, policy = planned(workloads.chat_app(), facts)
-    assert policy["caching"]["mode"] == "as_sent"
+def caching_in(plan):
+    [route] = plan.routes
+    return route.policy.strategy.caching
+
+
+def test_markers_that_are_never_read_come_off_and_the_repair_is_the_first_advice(facts):
+    plan, _ = planned(workloads.chat_app(), facts)
+    # A write costs a quarter more than uncached input.
+    assert float(plan.lossless.input_usd / plan.recorded.input_usd) == pytest.approx(1 / 1.25, abs=0.002)
+    assert caching_in(plan)["mode"] == "off"
     assert plan.actions[0].title == "Keep the system prompt the same"
 
 
 def test_a_fan_out_gets_its_shared_block_marked_and_warmed(facts):
-    caching = planned(workloads.retrieval_service(), facts)[1]["caching"]
+    caching = caching_in(planned(workloads.retrieval_service(), facts)[0])
     assert (caching["breakpoints"], caching["prewarm"]) == ([{"at": "message_block", "index": 0, "ttl": "5m"}], True)
 
 
 def test_the_saving_is_tested_on_other_conversations_and_bounded_by_hindsight(facts, coding):
-    plan, policy = planned(coding, facts)
+    plan, _ = planned(coding, facts)
     usd = {each.kind: each.input_usd for each in plan.candidates if each.kind != "lossless" or each.chosen}
     assert usd["bound"] <= usd["lossless"] < usd["baseline"]
-    assert policy["caching"]["keep_alive"]
+    assert caching_in(plan)["keep_alive"]
     assert 0 < plan.holdout.low < plan.holdout.saving < plan.holdout.high
 
 
 def test_no_keep_alive_where_the_api_would_refuse_one_and_no_automatic_marker_on_bedrock(facts, coding):
     forced = {"model": "global.anthropic.claude-sonnet-4-6", "tool_choice": {"type": "any"}}
     log = [replace(e, provider="bedrock", model=forced["model"], request=e.request | forced) for e in coding[:66]]
-    caching = planned(log, facts)[1]["caching"]
+    caching = caching_in(planned(log, facts)[0])
     assert caching["keep_alive"] is None
     assert caching["breakpoints"][-1]["at"] == "last_block"
 

@@ -89,8 +89,17 @@ def chosen(planned):
     return [each["kind"] for each in planned["candidates"] if each["chosen"]]
 
 
+def strategies(planned):
+    return [route["policy"]["strategy"] for route in planned["routes"]]
+
+
+def caching_in(planned):
+    [strategy] = strategies(planned)
+    return strategy["caching"]
+
+
 def assert_left_as_sent(planned):
-    assert planned["policy"]["caching"]["mode"] == "as_sent"
+    assert all(each["caching"]["mode"] == "as_sent" for each in strategies(planned))
     assert planned["lossless"]["input_usd"] == planned["recorded"]["input_usd"]
     assert chosen(planned) == ["recorded"]
 
@@ -101,8 +110,9 @@ def single_calls(count, system):
 
 
 @pytest.mark.parametrize("count", [2, 40])
-def test_single_calls_never_turn_caching_off_and_the_advice_has_its_price(plan, count):
-    planned = plan(single_calls(count, lambda number: prose(120, number)))
+def test_calls_on_no_route_keep_their_markers_and_the_advice_has_its_price(plan, count):
+    planned = plan(single_calls(count, lambda number: f"{'a' * (number + 1)} {prose(120).replace('.', ',')}"))
+    assert planned["routes"] == []
     assert_left_as_sent(planned)
     [action] = planned["actions"]
     assert float(action["usd"]) == pytest.approx(count * 2000 * (WRITE_5M - INPUT))
@@ -111,7 +121,7 @@ def test_single_calls_never_turn_caching_off_and_the_advice_has_its_price(plan, 
 @pytest.mark.parametrize(("count", "places"), [(3, []), (8, ["system", "automatic"]), (12, ["system"])])
 def test_a_handful_of_requests_does_not_replace_the_applications_markers(plan, count, places):
     planned = plan(single_calls(count, lambda number: prose(120)))
-    assert [point["at"] for point in planned["policy"]["caching"]["breakpoints"]] == places
+    assert [point["at"] for point in caching_in(planned)["breakpoints"]] == places
 
 
 def test_a_fast_loop_without_first_byte_times_is_left_alone(plan):
@@ -141,10 +151,11 @@ def test_misses_that_the_same_markers_should_have_hit_are_no_saving(plan):
     assert_left_as_sent(plan(log))
 
 
-def test_another_models_requests_stay_at_their_cost(plan):
+def test_each_model_is_planned(plan):
     planned = plan(loop(14, 20, marked=False, model=OPUS) + loop(6, 20, marked=False, start=500))
     opus = 2 * (7200 * WRITE_5M + sum(1600 + 400 * turn for turn in range(1, 14)) * READ)
-    sonnet = sum(2000 + 400 * turn for turn in range(6)) * INPUT
+    sonnet = 4000 * WRITE_5M + sum(1600 + 400 * turn for turn in range(1, 6)) * READ
+    assert [(each["policy"]["model"], each["requests"]) for each in planned["routes"]] == [(OPUS, 14), (SONNET, 6)]
     assert usd(planned, "lossless") == pytest.approx(opus + sonnet, rel=0.01)
 
 
@@ -156,10 +167,10 @@ def test_repricing_keeps_the_regional_rate(plan):
 
 
 def test_a_log_recorded_under_a_policy_keeps_that_policy(plan, tmp_path):
-    first = plan(loop(14, 20, marked=False))["policy"]
-    (tmp_path / "first.json").write_text(json.dumps(first))
+    first = plan(loop(14, 20, marked=False))
+    (tmp_path / "first.json").write_text(json.dumps(first["policy"]))
     again = plan(loop(14, 20), "--policy", tmp_path / "first.json")
-    assert (again["policy"]["caching"], chosen(again)) == (first["caching"], ["recorded"])
+    assert (caching_in(again), chosen(again)) == (caching_in(first), ["recorded"])
 
 
 def test_a_transcript_with_caching_off_is_told_to_turn_it_on(plan, tmp_path):
@@ -287,7 +298,7 @@ def test_a_single_fan_out_is_pre_warmed_for_five_minutes(plan, is_marked):
     document = text(prose(320, "handbook"), **({"cache_control": MARK} if is_marked else {}))
     counts = usage(10, 0, 5000) if is_marked else usage(5010)
     planned = plan(questions(8, 0.01, counts, document, cache_control=...))
-    caching = planned["policy"]["caching"]
+    caching = caching_in(planned)
     assert ([point["ttl"] for point in caching["breakpoints"]], caching["prewarm"]) == (["5m"], True)
     # One request with max_tokens 0 writes the document, and all eight read it.
     assert usd(planned, "lossless") == pytest.approx(5000 * (WRITE_5M + 8 * READ) + 90 * INPUT, rel=0.01)
@@ -353,7 +364,7 @@ def hits_for_an_hour(turns):
 
 def test_recorded_reads_are_evidence_enough_for_a_shorter_lifetime(plan):
     planned = plan(counts_only(hits_for_an_hour(14)))
-    assert planned["policy"]["caching"]["breakpoints"] == [{"at": "automatic", "index": 0, "ttl": "5m"}]
+    assert caching_in(planned)["breakpoints"] == [{"at": "automatic", "index": 0, "ttl": "5m"}]
     assert usd(planned, "lossless") == pytest.approx(33_000 * WRITE_5M + 338_000 * READ)
 
 
@@ -366,27 +377,25 @@ def test_a_read_that_stops_short_of_the_last_prompt_does_not_move_the_marker_to_
 def test_a_log_without_prompts_or_conversations_gets_no_verdict(plan, cli, tmp_path):
     planned = plan(counts_only(hits_for_an_hour(14), None))
     assert (planned["candidates"], planned["actions"], planned["baseline"]["input_usd"]) == ([], [], None)
-    assert planned["policy"]["caching"]["mode"] == "as_sent"
+    assert planned["routes"] == []
     printed = " ".join(cli("plan", tmp_path / "log.jsonl", "--date", DAY).out.split())
     assert printed.startswith("Input cost $0.1658 as recorded. No plan can be made from this log.")
     assert "`conversation`" in printed
 
 
-@pytest.mark.parametrize(("unknown", "mode"), [(1, "managed"), (30, "as_sent")])
-def test_requests_that_nothing_is_known_about_are_priced_at_their_worst_for_the_policy(plan, unknown, mode):
-    hits = counts_only([(20 * n, usage(10, 4990)) for n in range(unknown)], None, start=1000)
+def test_requests_that_nothing_is_known_about_stay_at_their_cost(plan):
+    hits = counts_only([(20 * n, usage(10, 4990)) for n in range(30)], None, start=1000)
     planned = plan(loop(14, 20, marked=False) + hits)
     chat_usd = 7200 * WRITE_5M + sum(1600 + 400 * turn for turn in range(1, 14)) * READ
-    assert usd(planned, "baseline") == pytest.approx(chat_usd + unknown * (10 * INPUT + 4990 * READ), rel=0.01)
-    assert planned["policy"]["caching"]["mode"] == mode
-    if mode == "managed":
-        assert usd(planned, "lossless") == pytest.approx(chat_usd + 5000 * WRITE_5M, rel=0.01)
+    expected = pytest.approx(chat_usd + 30 * (10 * INPUT + 4990 * READ), rel=0.01)
+    assert (usd(planned, "baseline"), usd(planned, "lossless")) == (expected, expected)
+    assert [each["caching"]["mode"] for each in strategies(planned)] == ["managed", "as_sent"]
     assert "no prompt and no conversation" in notes(planned)
 
 
 def test_a_keep_alive_holds_a_document_for_the_next_conversation(plan):
     planned = plan(questions(8, 5000, usage(5010), cache_control=...))
-    caching = planned["policy"]["caching"]
+    caching = caching_in(planned)
     assert [point["ttl"] for point in caching["breakpoints"]] == ["1h"]
     # One write, seven reads by requests, and eight by the keep-alive that follows each.
     assert usd(planned, "lossless") == pytest.approx(5000 * (WRITE_1H + 15 * READ) + 160 * INPUT, rel=0.01)
@@ -411,7 +420,7 @@ def by_guard(log):
 
 def test_the_markers_that_a_guard_placed_stay_in_the_policy(plan):
     planned = plan(by_guard(loop(14, 20)))
-    assert planned["policy"]["caching"]["breakpoints"] == [{"at": "automatic", "index": 0, "ttl": "5m"}]
+    assert caching_in(planned)["breakpoints"] == [{"at": "automatic", "index": 0, "ttl": "5m"}]
     assert planned["lossless"]["input_usd"] == planned["recorded"]["input_usd"]
 
 
@@ -420,7 +429,7 @@ def test_a_guards_keep_alives_are_planned_again_and_paid_for_once(plan):
     for turn, each in enumerate(list(log)):
         log.append(answered(400 * turn + 290, each.request | {"max_tokens": 0}, usage(0, 2000 + 400 * turn)))
     planned = plan(by_guard(sorted(log, key=lambda each: each.time)))
-    assert planned["policy"]["caching"]["keep_alive"]["rules"][-1]["max_count"] == 1
+    assert caching_in(planned)["keep_alive"]["rules"][-1]["max_count"] == 1
     # Turns read 57,200 tokens, and the keep-alive after each reads 64,400 in all.
     expected = 7200 * WRITE_5M + (57_200 + 64_400) * READ
     assert (usd(planned, "recorded"), usd(planned, "lossless")) == pytest.approx((expected, expected), rel=0.005)
@@ -431,7 +440,7 @@ def test_a_guards_log_gives_no_cost_for_requests_left_as_sent(plan, tmp_path):
     stated["assumptions"] = [each for each in stated["assumptions"] if each["path"] != "/caching"]
     (tmp_path / "out" / "policy.json").write_text(json.dumps(stated))
     planned = plan(by_guard(loop(14, 20)))
-    assert (planned["policy"]["caching"]["mode"], planned["lossless"]["input_usd"]) == ("as_sent", None)
+    assert (caching_in(planned)["mode"], planned["lossless"]["input_usd"]) == ("as_sent", None)
 
 
 def test_repricing_names_the_model_and_gives_what_was_paid(plan, cli, tmp_path):
@@ -463,7 +472,7 @@ def test_a_saving_must_exceed_the_cost_of_one_request(plan, count, mode):
     for n in range(count):
         asked = user(text(prose(100, n // 2)), text(prose(200, f"own {n}")))
         log.append(answered(20 * n, body([asked], system=..., cache_control=...), usage(4500)))
-    assert plan(log)["policy"]["caching"]["mode"] == mode
+    assert caching_in(plan(log))["mode"] == mode
 
 
 def test_a_document_in_one_block_with_its_question_is_advised_apart(plan):

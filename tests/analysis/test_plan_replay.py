@@ -15,6 +15,7 @@ from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.usage import ModelCall, Tokens
 from ctxpolicy.facts import Rates, load_facts
 from ctxpolicy.facts.pricing import Tariff
+from ctxpolicy.policy.routes import Strategy
 from ctxpolicy.prompt.fingerprint import fingerprint_of
 from ctxpolicy.prompt.parts import Digests
 from ctxpolicy.tuning.keep_alive import fit_keep_alive
@@ -165,7 +166,7 @@ def test_no_plan_is_dearer_than_the_recording_and_no_saving_exceeds_it(facts, se
     recorded, lossless = plan.recorded.input_usd, plan.lossless.input_usd
     assert recorded == plan.audit.totals.usd - plan.audit.usd_by_class["output"]
     assert lossless <= recorded
-    assert (lossless == recorded) == (plan.caching["mode"] == "as_sent")
+    assert (lossless == recorded) == all(each.policy.strategy == Strategy() for each in plan.routes)
     assert all(Decimal() < action.usd <= recorded for action in plan.actions)
     chosen = [each.input_usd for each in plan.candidates if each.chosen]
     bounds = [each.input_usd for each in plan.candidates if each.kind == "bound"]

@@ -1,11 +1,11 @@
 """A plan on one screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ctxpolicy.analysis.plan.result import Action, Recommendation
-from ctxpolicy.core.display import money, table, wrapped
+from ctxpolicy.analysis.plan.result import Action, PlannedRoute, Recommendation
+from ctxpolicy.core.display import money, plain, table, wrapped
 
-_ACTIONS_SHOWN = 4
+_ACTIONS_SHOWN, _ROUTES_SHOWN = 4, 8
 
 
 def lines(plan: Recommendation) -> Iterator[str]:
@@ -22,6 +22,8 @@ def lines(plan: Recommendation) -> Iterator[str]:
         ]
         yield from (*wrapped(_headline(plan)), "")
         yield from table(("  policy", "input", "ratio" if plan.repriced else "of paid", "context"), rows)
+        if len(plan.routes) > 1:
+            yield from ("", *_route_lines(plan.routes))
         for action in plan.actions[:_ACTIONS_SHOWN]:
             yield from _action_lines(action)
         yield ""
@@ -35,20 +37,22 @@ def lines(plan: Recommendation) -> Iterator[str]:
 
 
 def _headline(plan: Recommendation) -> str:
-    planned = plan.lossless
-    if not planned.changes_markers or planned.input_usd is None:
+    planned = plan.planned_usd
+    if planned is None or planned == plan.recorded.input_usd:
         # Only a log that bounds what any policy could save can show that there is nothing to change.
         is_bounded = any(each.kind == "bound" for each in plan.candidates)
-        is_settled = is_bounded and not plan.actions and planned.input_usd is not None
+        is_settled = is_bounded and not plan.actions and planned is not None
         verdict = "Nothing to change." if is_settled else "The policy leaves the markers as they are."
-        if planned.caching and planned.caching["mode"] == "managed":
+        if any(route.policy.strategy.caching["mode"] == "managed" for route in plan.routes):
             verdict = "The policy goes on placing the same markers."
         return f"{_cost_as_recorded(plan)} {verdict}"
-    warming = ", keep-alives included" if planned.keep_alives else ""
-    cost, recorded = money(planned.input_usd), money(plan.recorded.input_usd)
+    warming = ", keep-alives included" if any(route.keep_alives for route in plan.routes) else ""
+    cost, recorded = money(planned), money(plan.recorded.input_usd)
+    month = plan.monthly
+    monthly = f" At this rate, {money(month.planned_usd)} a month against {money(month.recorded_usd)}." if month else ""
     if plan.repriced:
-        return f"{_cost_as_recorded(plan)} Under the plan it would cost {cost} there{warming}."
-    return f"Input would cost {cost} under the plan{warming}, against {recorded} as recorded."
+        return f"{_cost_as_recorded(plan)} Under the plan it would cost {cost} there{warming}.{monthly}"
+    return f"Input would cost {cost} under the plan{warming}, against the {recorded} that you paid.{monthly}"
 
 
 def _cost_as_recorded(plan: Recommendation) -> str:
@@ -59,9 +63,25 @@ def _cost_as_recorded(plan: Recommendation) -> str:
     return f"Input cost {recorded} as recorded."
 
 
+def _route_lines(routes: Sequence[PlannedRoute]) -> Iterator[str]:
+    rows = [
+        (
+            f"  {plain(each.policy.name)}",
+            plain(each.policy.model),
+            f"{each.requests:,}",
+            money(each.recorded_usd),
+            "unknown" if each.planned_usd is None else money(each.planned_usd),
+        )
+        for each in sorted(routes, key=lambda each: -each.recorded_usd)[:_ROUTES_SHOWN]
+    ]
+    yield from table(("  route", "model", "requests", "recorded", "planned"), rows)
+    if (hidden := len(routes) - _ROUTES_SHOWN) > 0:
+        yield f"  ... and {hidden:,} more; --format json lists them"
+
+
 def _action_lines(action: Action) -> Iterator[str]:
     saving = money(action.usd) if action.usd else ""
-    yield from ("", f"{saving:>9}  {action.title}{' (hypothetical)' if action.hypothetical else ''}")
+    route = f", on {plain(action.route)}" if action.route else ""
+    yield from ("", f"{saving:>9}  {action.title}{route}{' (hypothetical)' if action.hypothetical else ''}")
     yield from wrapped(action.detail, 11)
-    if action.code:
-        yield f"{'':11}{action.code}"
+    yield from (f"{'':11}{line}" for line in action.code.splitlines())

@@ -16,14 +16,19 @@ from ctxpolicy.tuning.placement import (
     has_overlap,
     placement_of,
     shared_placements,
+    weighed,
     with_prewarm,
 )
 from ctxpolicy.tuning.replay import Replays, replay
+from ctxpolicy.tuning.risk import deepest_shortfall
 from ctxpolicy.tuning.steps import LAST, SPOTS, SYSTEM, Spot, Step, spot_of
 
 BASELINE = caching_of([LAST])
 ALL_1H = caching_of([LAST], 1)
+NO_MARKERS = caching_of([]) | {"mode": "off"}
 LEAST_CONVERSATIONS = 10
+# Costs that are this close may change places on the next log.
+NOISE = 0.03
 # The share that a change must save: where conversations held back confirm it, and where they do not.
 CONFIRMED_MARGIN, MARGIN = 0.02, 0.05
 # The requests needed to add to an application's own markers, and to move, shorten or drop one.
@@ -61,8 +66,10 @@ class Choice(NamedTuple):
 
 def choose(log: Replays, paid: Mapping[str, float], is_governed: bool, has_prompts: bool) -> Choice:
     """`paid` is each conversation's whole input cost, of which the steps may be only a part."""
-    cheapest, recorded = cheapest_of_all(log), log.recorded.usd
+    cheapest, recorded = _safest(log, _finalists(log)), log.recorded.usd
     is_caching_cheaper = log.cost(cheapest).usd < log.uncached_usd
+    if is_governed and has_prompts and not is_caching_cheaper and _are_markers_wasted(log):
+        return Choice(NO_MARKERS, None)
     if not is_caching_cheaper or log.expected_usd(cheapest) >= (1 - CONFIRMED_MARGIN) * recorded:
         if log.has_unknown_repeats:
             return Choice(cheapest, Keep.UNKNOWN_REPEATS)
@@ -86,12 +93,34 @@ def choose(log: Replays, paid: Mapping[str, float], is_governed: bool, has_promp
 
 
 def cheapest_of_all(log: Replays) -> Caching:
+    """The cheapest markers, or simpler ones that cost about the same. Sending none may be cheaper still."""
+    return _cheapest(log, _finalists(log))
+
+
+def _finalists(log: Replays) -> list[Caching]:
     # The yardsticks are candidates too, though the search may have ranked them on a part of the log.
-    return _cheapest(log, [_search(log), BASELINE, ALL_1H])
+    return [*_with_warming(log.steps, best_placements(log)), BASELINE, ALL_1H]
 
 
 def _search(log: Replays) -> Caching:
     return _cheapest(log, _with_warming(log.steps, best_placements(log)))
+
+
+def _safest(log: Replays, candidates: Sequence[Caching]) -> Caching:
+    """Among those within noise of the cheapest, what one would lose if habits changed counts as a cost."""
+    within = (1 + NOISE) * min(weighed(log, each) for each in candidates)
+    near = list({repr(each): each for each in candidates if weighed(log, each) <= within}.values())
+    if len(near) == 1:
+        return near[0]
+    return min(
+        near, key=lambda each: round(weighed(log, each) + deepest_shortfall(log.charges(each), log.as_written), 9)
+    )
+
+
+def _are_markers_wasted(log: Replays) -> bool:
+    is_shown = len(log.steps) >= REQUESTS_TO_REPLACE and not log.has_unknown_repeats
+    # Markers that should have hit and did not, as in an outage, are not at fault.
+    return is_shown and log.uncached_usd < (1 - MARGIN) * (log.recorded.usd - log.unexplained_usd)
 
 
 def as_it_ran(log: Replays, base: Caching | None, has_warming: bool) -> Caching | None:
@@ -117,7 +146,7 @@ def _cheapest(log: Replays, candidates: Sequence[Caching]) -> Caching:
     """The first wins a tie."""
     if len(candidates) == 1:
         return candidates[0]
-    return min(candidates, key=lambda caching: round(log.cost(caching).usd, 9))
+    return min(candidates, key=lambda caching: round(weighed(log, caching), 9))
 
 
 def _with_warming(steps: Sequence[Step], placements: Sequence[Caching]) -> list[Caching]:

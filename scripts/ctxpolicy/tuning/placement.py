@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 
 from ctxpolicy.policy.apply import FIXED_PLACES, prewarm_point
 from ctxpolicy.policy.shape import Caching, PolicyMarker
@@ -18,8 +18,13 @@ _REPLAY_BUDGET = 120_000
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 200, 4000
 _FINALISTS = 3
 _FINALIST_WITHIN = 1.15
-# A further marker must save this share of the cost, or it only fits the accidents of one log.
-LEAST_GAIN_A_MARKER = 0.001
+# A marker must save this share of the cost, or it only fits the accidents of one log. The odder its place, the more.
+_LEAST_GAIN: dict[Spot, float] = {
+    **dict.fromkeys(SPOTS, 0.05),
+    **dict.fromkeys((("tools", 0), ("system_block", 0), ("message_block", 0)), 0.02),
+    **dict.fromkeys((("previous_turn", 0), ("last_block", 1)), 0.02),
+    **dict.fromkeys((SYSTEM, LAST), 0.001),
+}
 # Where two places always coincide, the one that is easier to mark in code stands for both.
 _PREFERRED = (LAST, SYSTEM)
 _FIXED = {(place, index) for place, index in SPOTS if place in FIXED_PLACES}
@@ -43,15 +48,20 @@ def placements(spots: Sequence[Spot]) -> Iterator[Caching]:
 
 def best_placements(log: Replays) -> list[Caching]:
     """The cheapest, then the best of each mix of lifetimes, which keep-alives may make cheaper still."""
-    candidates = list(placements(useful_spots(log.steps) or [LAST]))
+    repeating = _repeating_spots(log.steps)
+    spots = _most_useful(repeating)
+    candidates = list(placements(spots or [LAST]))
     if has_overlap(log.steps):
         candidates += with_prewarm([each for each in candidates if len(each["breakpoints"]) <= _MARKERS_WITH_PREWARM])
     stretch = _stretch(log, min(max(_REPLAY_BUDGET // len(candidates), _SHORTEST_STRETCH), _LONGEST_STRETCH))
-    costs = sorted((_weighed(stretch, caching), number) for number, caching in enumerate(candidates))
+    # Too many places repeat to try every combination, so the others each get a turn in the best so far.
+    best = min(candidates, key=lambda caching: weighed(stretch, caching))
+    candidates += _with_one_moved(best, [spot for spot in repeating if spot not in spots])
+    costs = sorted((weighed(stretch, caching), number) for number, caching in enumerate(candidates))
     ranked = [candidates[number] for _, number in costs]
     close = sum(usd <= costs[0][0] * _FINALIST_WITHIN for usd, _ in costs[:_FINALISTS])
     if stretch is not log and close > 1:
-        ranked[:close] = sorted(ranked[:close], key=lambda caching: _weighed(log, caching))
+        ranked[:close] = sorted(ranked[:close], key=lambda caching: weighed(log, caching))
     by_lifetimes = {frozenset(marker["ttl"] for marker in each["breakpoints"]): each for each in reversed(ranked)}
     # Where most pauses outlast five minutes, the best of that lifetime is merely the one that writes least.
     shortened = ranked[0] | {"breakpoints": [marker | {"ttl": "5m"} for marker in ranked[0]["breakpoints"]]}
@@ -60,7 +70,7 @@ def best_placements(log: Replays) -> list[Caching]:
 
 def shared_placements(steps: Sequence[Step]) -> list[Caching]:
     """One marker on what conversations may share. It can be the dearest without keep-alives, and the cheapest with."""
-    fixed = [spot for spot in useful_spots(steps) if spot in _FIXED]
+    fixed = [spot for spot in _most_useful(_repeating_spots(steps)) if spot in _FIXED]
     return [caching_of([spot], long_lived) for spot in fixed for long_lived in (0, 1)]
 
 
@@ -91,8 +101,13 @@ def with_prewarm(candidates: Sequence[Caching]) -> list[Caching]:
     return [warmed for each in candidates if prewarm_point(warmed := each | {"prewarm": True})]
 
 
-def useful_spots(steps: Sequence[Step]) -> list[Spot]:
-    """The spots whose prefix comes back most. Of those that always fall on the same position, one is taken."""
+def weighed(log: Replays, caching: Caching) -> float:
+    """The cost, with what each marker must save to earn its place."""
+    return log.cost(caching).usd * (1 + sum(_LEAST_GAIN.get(spot_of(marker), 0) for marker in caching["breakpoints"]))
+
+
+def _repeating_spots(steps: Sequence[Step]) -> list[Spot]:
+    """The spots whose prefix comes back, the most useful last. Of those that always coincide, one is taken."""
     uses = Counter(key for step in steps for key in step.keys.values())
     sharers = Counter(key for key, _ in {(key, step.conversation) for step in steps for key in step.keys.values()})
     repeated, shared, signature = Counter[Spot](), Counter[Spot](), Counter[Spot]()
@@ -108,13 +123,25 @@ def useful_spots(steps: Sequence[Step]) -> list[Spot]:
     fixed = [spot for spot in distinct if spot in _FIXED]
     moving = [spot for spot in distinct if spot not in _FIXED]
     # A changing suffix is served by the nearest moving place before it, and what conversations share by a fixed one.
-    moving = sorted(moving, key=lambda spot: (spot == LAST, repeated[spot]))[-_MOVING_PLACES_TRIED:]
-    fixed.sort(key=lambda spot: (spot == SYSTEM, shared[spot], repeated[spot]))
-    return sorted(moving + fixed[-(_PLACES_TRIED - len(moving)) :], key=SPOTS.index)
+    moving.sort(key=lambda spot: (spot == LAST, -_LEAST_GAIN[spot], repeated[spot]))
+    fixed.sort(key=lambda spot: (spot == SYSTEM, shared[spot], -_LEAST_GAIN[spot], repeated[spot]))
+    return moving + fixed
 
 
-def _weighed(log: Replays, caching: Caching) -> float:
-    return log.cost(caching).usd * (1 + LEAST_GAIN_A_MARKER * len(caching["breakpoints"]))
+def _most_useful(repeating: Sequence[Spot]) -> list[Spot]:
+    moving = [spot for spot in repeating if spot not in _FIXED][-_MOVING_PLACES_TRIED:]
+    fixed = [spot for spot in repeating if spot in _FIXED][-(_PLACES_TRIED - len(moving)) :]
+    return sorted(moving + fixed, key=SPOTS.index)
+
+
+def _with_one_moved(caching: Caching, others: Sequence[Spot]) -> Iterator[Caching]:
+    """With a marker at one of the other spots, in place of one of its own or beside them."""
+    spots = [spot_of(marker) for marker in caching["breakpoints"]]
+    long_lived = sum(marker["ttl"] == "1h" for marker in caching["breakpoints"])
+    for other, moved in product(others, [*spots, None]):
+        chosen = [spot for spot in SPOTS if spot == other or (spot in spots and spot != moved)]
+        if len(chosen) <= MAX_MARKERS:
+            yield caching_of(chosen, long_lived) | {"prewarm": caching["prewarm"]}
 
 
 def _stretch(log: Replays, most: int) -> Replays:

@@ -2,28 +2,27 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
 
-from ctxpolicy.cache.outcome import Outcome, falls_short
-from ctxpolicy.cache.store import LOOKBACK
+from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.exchange import BYTES_A_TOKEN, CONTENT_KINDS, MODEL_CALLS, SERVER_CALLS, Exchange
 from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
 from ctxpolicy.facts.pricing import PriceList, Tariff
-from ctxpolicy.policy.apply import locate
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_1H, TTL_5M, why_not_warmable
 from ctxpolicy.tokens.frames import relative_size
+from ctxpolicy.traffic.routes import signs_of
+from ctxpolicy.tuning.prefixes import Prefixes
 from ctxpolicy.tuning.steps import (
     PROMPT_END,
-    SPOTS,
     STATIC_END,
     TAIL_TOKENS,
+    UNMARKED,
+    Origin,
     Step,
     chain_by_counts,
     heed_recorded_reads,
@@ -32,8 +31,6 @@ from ctxpolicy.tuning.steps import (
 
 UNTIMED_SECONDS = 10.0
 _UNKNOWN_PAUSE_SECONDS = 7 * 86_400
-_ROUNDING_TOKENS = 2
-_UNMARKED: dict[int, int] = {}
 _END_FOR_5M, _END_FOR_1H = {PROMPT_END: TTL_5M}, {PROMPT_END: TTL_1H}
 _RESULTS, _THINKING = CONTENT_KINDS.index("tool_results"), CONTENT_KINDS.index("thinking")
 
@@ -44,14 +41,6 @@ class Tools:
 
     tokens: dict[str, int] = field(default_factory=dict)
     called: set[str] = field(default_factory=set)
-
-
-class _Slot(NamedTuple):
-    """A part that can carry a marker, as `locate` takes it."""
-
-    layer: str
-    number: int
-    role: str
 
 
 class StepRecorder:
@@ -74,10 +63,9 @@ class StepRecorder:
         self._has_usage = False
         self._latest: dict[str, Step] = {}
         self._last_replies: dict[str, int | None] = {}
-        # A prefix keeps the size that it was first given, or a read would differ from the write before it.
-        self._prefix_sizes: dict[int, int] = {}
-        # The conversation in which each prefix was first sent.
-        self._first_holders: dict[int, str] = {}
+        self._prefixes = Prefixes()
+        # Many requests have one origin, which is kept once.
+        self._origins: dict[Origin, Origin] = {}
 
     def add(self, exchange: Exchange, outcome: Outcome | None) -> None:
         if outcome is None or exchange.endpoint not in MODEL_CALLS:
@@ -134,12 +122,16 @@ class StepRecorder:
         prompt, last = outcome.prompt, self._latest.get(outcome.conversation)
         time, total = self._time_of(exchange, outcome), round(tokens.prompt * growth)
         warmable = exchange.endpoint != "batch" and _can_repeat(exchange, prompt)
+        origin = Origin(exchange.route, signs_of(exchange))
         step = Step(
             conversation=outcome.conversation,
             time=time,
             readable=time,
             model=tariff.model.id,
+            provider=exchange.provider,
             sender="client" if exchange.client else "batch" if exchange.endpoint == "batch" else "application",
+            route=outcome.route,
+            origin=self._origins.setdefault(origin, origin),
             by_subagent=exchange.by_subagent,
             stop_reason=exchange.stop_reason or "",
             warmable=warmable,
@@ -148,6 +140,9 @@ class StepRecorder:
             shared=min(total, round(outcome.shared_tokens * growth)),
             read=round(tokens.read * growth),
             marked_by_guard=exchange.marked_by_guard,
+            reshaped=exchange.reshaped or (),
+            saved_usd=exchange.saved_usd,
+            other_workers=exchange.other_workers,
             tariff=tariff,
         )
         if last is None and outcome.cause == Cause.NONE and not (outcome.predicted and outcome.predicted.read):
@@ -158,7 +153,8 @@ class StepRecorder:
             # Each model has a cache of its own.
             step.shared, last = 0, None
         if prompt and prompt.parts:
-            self._place(step, prompt, round((tokens.read + tokens.written) * growth))
+            self.models_with_prompts.add(step.model)
+            self._prefixes.place(step, prompt, round((tokens.read + tokens.written) * growth))
             self._time_reply(step, last, exchange, prompt)
             self._note_content(step, prompt, exchange)
         else:
@@ -207,57 +203,6 @@ class StepRecorder:
         step.seen = step.shared
         chain_by_counts(step, last)
 
-    def _place(self, step: Step, prompt: Prompt, cached: int) -> None:
-        """Find the step's spots, and size the prefixes that a marker there could write or read.
-
-        `cached` is the recorded size of the prefix at the request's own last marker.
-        """
-        self.models_with_prompts.add(step.model)
-        step.has_prompt = True
-        scale, known = step.total / max(prompt.total, 1), self._prefix_sizes
-        markable = [at for at, part in enumerate(prompt.parts) if part.markable]
-        slots = [_slot(prompt, at) for at in markable]
-        found = {spot: markable[slot] for spot in SPOTS if (slot := locate(slots, *spot)) is not None}
-        positions = prompt.positions({})
-        if cached and prompt.markers:
-            known.setdefault(prompt.keys[max(prompt.markers)], cached)
-        # The position of each part that is or may be marked.
-        ends = {}
-        for at in {*found.values(), *prompt.markers}:
-            known.setdefault(prompt.keys[at], round(prompt.sizes[at] * scale))
-            # A marker inside a run of calls or results is never found again once it has moved on.
-            if positions[end := bisect_left(positions, at)] == at:
-                ends[at] = end
-        sizes: dict[int, int] = {}
-        step.sizes = sizes
-        in_reach = {position for end in ends.values() for position in range(max(0, end - LOOKBACK + 1), end + 1)}
-        for position in in_reach:
-            if (size := known.get(key := prompt.keys[positions[position]])) is not None:
-                if size > step.total:
-                    # The server has since cleared a part of it.
-                    size = known[key] = round(prompt.sizes[positions[position]] * scale)
-                step.keys[position], sizes[position] = key, size
-        step.spots = {spot: ends[at] for spot, at in found.items() if at in ends}
-        if ends.keys() >= prompt.markers.keys():
-            step.own = {ends[at]: ttl for at, ttl in prompt.markers.items()} or _UNMARKED
-        step.static = round(prompt.sizes[prompt.static - 1] * scale) if prompt.static else 0
-        if step.warm and step.own:
-            step.warm_at = next((at for at in step.own if not falls_short(sizes[at], step.warm)), max(step.own))
-        self._note_seen(step, prompt, positions, scale)
-
-    def _note_seen(self, step: Step, prompt: Prompt, positions: Sequence[int], scale: float) -> None:
-        """Find the longest prefix sent before. It may end at any block, since an edited policy may mark any."""
-        holders, at = self._first_holders, len(prompt.keys) - 1
-        while at >= 0 and prompt.keys[at] not in holders:
-            holders[prompt.keys[at]] = step.conversation
-            at -= 1
-        if at < 0:
-            return
-        estimate = round(prompt.sizes[at] * scale)
-        step.seen = max([estimate, *(step.sizes[each] for each in step.keys if positions[each] <= at)])
-        if estimate > step.shared + _ROUNDING_TOKENS:
-            step.seen_in = holders[prompt.keys[at]]
-
     def _note_content(self, step: Step, prompt: Prompt, exchange: Exchange) -> None:
         """Note the tools, results and thinking in the part of the prompt that is new."""
         start = bisect_left(prompt.sizes, step.shared * prompt.total / max(step.total, 1) + 1)
@@ -286,7 +231,7 @@ class StepRecorder:
 def _markers_by_usage(tokens: Tokens, last: Step | None) -> dict[int, int] | None:
     """Usage shows a marker at the prompt's end and its lifetime. It does not show where any other stands."""
     if tokens.uncached == tokens.prompt:
-        return _UNMARKED
+        return UNMARKED
     if tokens.uncached > TAIL_TOKENS or (tokens.write_5m and tokens.write_1h):
         return None
     lives_an_hour = tokens.write_1h if tokens.written else last and last.own is _END_FOR_1H
@@ -305,11 +250,6 @@ def _can_repeat(exchange: Exchange, prompt: Prompt | None) -> bool:
 
 def _compacted(exchange: Exchange) -> bool:
     return exchange.stop_reason == "compaction" or bool(exchange.usage and exchange.usage.compacted)
-
-
-def _slot(prompt: Prompt, at: int) -> _Slot:
-    part = prompt.parts[at]
-    return _Slot(part.layer, max(part.place, 0), part.role)
 
 
 def _static_tokens(exchange: Exchange, tokens: Tokens) -> int:

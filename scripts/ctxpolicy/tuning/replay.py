@@ -1,7 +1,7 @@
 """What a log's input would cost under one caching policy."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
 from math import ceil, inf
@@ -19,15 +19,25 @@ INSTANT = 1e-4
 
 
 class Cost(NamedTuple):
-    """`peak_per_minute` counts input as the rate limiter does, without cache reads."""
+    """`by_minute` counts input as the rate limiter does, without cache reads."""
 
     by_conversation: dict[str, float]
     keep_alives: int
-    peak_per_minute: int
+    by_minute: Mapping[float, int]
 
     @property
     def usd(self) -> float:
         return sum(self.by_conversation.values())
+
+
+class Charge(NamedTuple):
+    """One call of a replay, made for the step of this `number`. A keep-alive or pre-warm has no `uncached_usd`."""
+
+    number: int
+    time: float
+    usd: float
+    uncached_usd: float | None = None
+    read: int = 0
 
 
 class Replays:
@@ -45,6 +55,20 @@ class Replays:
             self._costs[key] = replay(self.steps, caching)
         return self._costs[key]
 
+    def charges(self, caching: Caching) -> list[Charge]:
+        charges: list[Charge] = []
+        self._costs[repr(caching)] = replay(self.steps, caching, charges)
+        return charges
+
+    @cached_property
+    def as_written(self) -> list[float]:
+        """What the guard will hold each request's bill against. Where one changed it, its own markers are lost."""
+        usd = [charge.usd for charge in self.charges(AS_SENT)]
+        for number, step in enumerate(self.steps):
+            if step.marked_by_guard or step.reshaped:
+                usd[number] = step.uncached_usd if step.saved_usd is None else step.paid + step.saved_usd
+        return usd
+
     @cached_property
     def warming_usd(self) -> float:
         return sum(self.warming.values())
@@ -60,7 +84,7 @@ class Replays:
         for step in self.steps:
             usd[step.conversation] += step.paid
             by_minute[step.time // 60] += step.total - step.read
-        return Cost(dict(usd), 0, max(by_minute.values(), default=0))
+        return Cost(dict(usd), 0, by_minute)
 
     @cached_property
     def unexplained_usd(self) -> float:
@@ -69,11 +93,11 @@ class Replays:
 
     @cached_property
     def uncached_usd(self) -> float:
-        return sum(step.total * step.rates.uncached for step in self.steps)
+        return sum(step.uncached_usd for step in self.steps)
 
     def expected_usd(self, caching: Caching) -> float:
-        """The figure to set against the recording."""
-        return self.cost(caching).usd + self.unexplained_usd
+        """The figure to set against the recording. Without markers there is no hit to fall short."""
+        return self.cost(caching).usd + (self.unexplained_usd if caching["mode"] != "off" else 0.0)
 
 
 def keep_alives_due(gap: float, interval: int) -> float:
@@ -86,17 +110,20 @@ def lifetimes_under(caching: Caching, step: Step) -> dict[int, int]:
     return marker_lifetimes((step.spots.get(spot_of(marker)), marker["ttl"]) for marker in caching["breakpoints"])
 
 
-def replay(steps: Sequence[Step], caching: Caching) -> Cost:
+def replay(steps: Sequence[Step], caching: Caching, charges: list[Charge] | None = None) -> Cost:
+    """Each call is added to `charges`, if given."""
     store, renewal, warmed = CacheStore(), caching["keep_alive"], prewarm_point(caching)
     is_as_sent = caching["mode"] == "as_sent"
     usd: defaultdict[str, float] = defaultdict(float)
     by_minute: defaultdict[float, int] = defaultdict(int)
     warm_until: dict[Hashable, float] = {}
     keep_alives, spots, lifetimes = 0, None, {}
-    for step in steps:
+    for number, step in enumerate(steps):
         if is_as_sent:
             if step.own is None:
                 usd[step.conversation] += step.paid
+                if charges is not None:
+                    charges.append(Charge(number, step.time, step.paid, step.uncached_usd, step.read))
                 continue
             lifetimes = step.own
         elif step.spots is not spots:
@@ -110,7 +137,10 @@ def replay(steps: Sequence[Step], caching: Caching) -> Cost:
             found = step.warm
         tokens = bill(markers, found, total)
         cost = step.rates.input_usd(tokens)
-        if warmed and _needs_prewarm(step, warmed, warm_until):
+        is_prewarmed = warmed is not None and _needs_prewarm(step, warmed, warm_until)
+        if charges is not None:
+            charges += _charges_for(number, step, tokens, is_prewarmed)
+        if is_prewarmed:
             store.commit(key_at, markers, hit, time, time)
             cost += _repeat_usd(step, tokens)
             by_minute[time // 60] += tokens.uncached
@@ -123,9 +153,28 @@ def replay(steps: Sequence[Step], caching: Caching) -> Cost:
             store.renew(key_at, markers, time + sent * interval)
             cost += sent * each_usd
             keep_alives += sent
+            if charges is not None:
+                charges += (Charge(number, time + n * interval, each_usd) for n in range(1, sent + 1))
         usd[step.conversation] += cost
         by_minute[time // 60] += total - tokens.read
-    return Cost(dict(usd), keep_alives, max(by_minute.values(), default=0))
+    return Cost(dict(usd), keep_alives, by_minute)
+
+
+def peak_per_minute(costs: Iterable[Cost]) -> int:
+    tokens = Counter[float]()
+    for cost in costs:
+        tokens.update(cost.by_minute)
+    return max(tokens.values(), default=0)
+
+
+def _charges_for(number: int, step: Step, billed: Tokens, is_prewarmed: bool) -> list[Charge]:
+    first = Charge(number, step.time, step.rates.input_usd(billed))
+    if not is_prewarmed:
+        return [first._replace(uncached_usd=step.uncached_usd, read=billed.read)]
+    return [
+        first,
+        Charge(number, step.time, _repeat_usd(step, billed), step.uncached_usd, step.total - billed.uncached),
+    ]
 
 
 def _repeat_usd(step: Step, billed: Tokens) -> float:

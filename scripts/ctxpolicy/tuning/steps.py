@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from math import inf
 from operator import itemgetter
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from ctxpolicy.core.exchange import DEFAULT_PROVIDER
 from ctxpolicy.facts.pricing import PerToken, Tariff
 from ctxpolicy.policy.shape import Place
 from ctxpolicy.request.markers import TTL_5M
+from ctxpolicy.traffic.routes import Route
 
 # Where a policy puts a marker: its `at` and its `index`.
 Spot = tuple[Place, int]
@@ -34,6 +36,16 @@ _fresh_keys = count()
 TAIL_TOKENS = 16
 # The guard can change only what the application sends to the Messages endpoint.
 Sender = Literal["application", "batch", "client"]
+# Changes to the form of a prompt, by their names in a policy.
+Changes = tuple[str, ...]
+UNMARKED: dict[int, int] = {}
+
+
+class Origin(NamedTuple):
+    """What a policy knows a request's route by: the application's name for it, and its signs."""
+
+    name: str | None = None
+    signs: tuple[str, ...] | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -46,7 +58,10 @@ class Step:
     readable: float
     is_readable_assumed: bool = False
     model: str = ""
+    provider: str = DEFAULT_PROVIDER
     sender: Sender = "application"
+    route: Route | None = None
+    origin: Origin = field(default_factory=Origin)
     by_subagent: bool = False
     stop_reason: str
     # Whether the guard could send it as a pre-warm, and whether it would send a keep-alive after it.
@@ -87,6 +102,12 @@ class Step:
     own: dict[int, int] | None = None
     # A guard placed those markers, so the request would not have them if it were left as sent.
     marked_by_guard: bool = False
+    # What else that guard noted, as in `Exchange`.
+    reshaped: Changes = ()
+    saved_usd: float | None = None
+    other_workers: bool = False
+    # The same request under each set of changes that would have altered it, or one before it on its route.
+    variants: "dict[Changes, Step] | None" = None
 
     # Set by `link`: the time to its conversation's next request, what that one shares, and the long gaps so far.
     gap: float = inf
@@ -106,6 +127,10 @@ class Step:
         """It still acts on the cache, and costs nothing."""
         self.tariff, self.paid = self.tariff.waived(), 0.0
         self.rates = self.tariff.per_token
+
+    @property
+    def uncached_usd(self) -> float:
+        return self.total * self.rates.uncached
 
     @property
     def is_marked(self) -> bool:

@@ -1,11 +1,12 @@
 """A plan as things to do. It advises only what the user controls."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from ctxpolicy.analysis.audit.remedies import Circumstance, remedy_for
 from ctxpolicy.analysis.audit.result import Audit, Group
 from ctxpolicy.analysis.audit.summary import WHY_UNKNOWN
+from ctxpolicy.analysis.plan import snippets
 from ctxpolicy.analysis.plan.client import Lifetime, Settings
 from ctxpolicy.analysis.plan.lossy import Priced
 from ctxpolicy.analysis.plan.reduction import SUMMARY_TOKENS
@@ -13,6 +14,7 @@ from ctxpolicy.analysis.plan.result import Action
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.facts import Model
+from ctxpolicy.policy.routes import Repair
 from ctxpolicy.policy.shape import Caching, PolicyMarker
 from ctxpolicy.tuning.choice import CONFIRMED_MARGIN, MARGIN, REQUESTS_TO_REPLACE, Choice, Holdout, Keep
 from ctxpolicy.tuning.steps import Sender, Step, spot_of
@@ -28,12 +30,23 @@ IN_PLACE_OF_GUARD = (
     "markers found. To keep the policy that it ran under, pass that with --policy."
 )
 AS_SENT_UNKNOWN = "A guard placed markers in this log, so it cannot show what requests cost if left as sent."
+RESHAPED_UNKNOWN = (
+    "A guard changed the form of prompts in this log, so it cannot show what they cost without that. To keep a "
+    "repair, name it with --repair."
+)
+OTHER_WORKERS = "Several processes share its conversations, so the guard sends no keep-alives and none is planned."
+_STEADY_TOOLS = "Send the tools, and the keys of their schemas, in the same order each time."
+# For each repair: the misses that it answers, and the change in the application that would make it needless.
+_IN_CODE: dict[Repair, tuple[Cause, str]] = {
+    "volatile_system": (Cause.SYSTEM_CHANGED, "Move the system prompt's changing lines behind the last marker."),
+    "sliding_window": (Cause.MESSAGES_CHANGED, "Drop old turns in steps, since each drop rewrites the whole history."),
+}
 # An interval wider than this fits a good plan and a poor one alike.
 _WIDEST_INTERVAL = 0.5
 _UNTESTED = "The log has too few conversations to test the plan on unseen ones, so its saving may not carry over."
 _WHY_KEPT = {
     Keep.NOTHING_CHEAPER: f"No other markers would save {CONFIRMED_MARGIN:.0%}.",
-    Keep.NO_MARKER_PAYS: "None of the markers tried would pay on this log, but a policy never turns caching off.",
+    Keep.NO_MARKER_PAYS: "None of the markers tried would pay on this log, so the policy changes none.",
     Keep.SMALL_SAVING: (
         f"Other markers would save under {MARGIN:.0%} or less than one request costs, too little to trust on this log."
     ),
@@ -94,6 +107,10 @@ def choice_notes(choice: Choice, sender: Sender, repairs: Sequence[Action]) -> I
         yield _holdout_note(choice.holdout) if choice.holdout else _UNTESTED
 
 
+def on_no_route_note(requests: int) -> str:
+    return f"The policy has no route for {counted(requests, 'request')}, and such requests go out as written."
+
+
 def cannot_plan_note(requests: int) -> str:
     return (
         f"No plan can be made from this log. It has no prompts, and no two of its {counted(requests, 'request')} are "
@@ -130,12 +147,18 @@ def ranked(actions: Sequence[Action]) -> list[Action]:
     return sorted(worthwhile, key=lambda action: (action.hypothetical, action.lossy, -action.usd))
 
 
-def repairs(audit: Audit, scale: Decimal, recorded: Decimal) -> Iterator[Action]:
-    """`scale` turns the audit's money into the plan's, which differs where the plan reprices the log."""
+def repairs(audit: Audit, scale: Decimal, recorded: Decimal, answered: Mapping[str, float]) -> Iterator[Action]:
+    """`scale` turns the audit's money into the plan's, which differs where the plan reprices the log.
+
+    `answered` is what the plan saves by each change to the prompts' form. A loss that is mostly met so is not repeated.
+    """
+    causes = {"steady_tools": Cause.TOOLS_CHANGED} | {name: cause for name, (cause, _) in _IN_CODE.items()}
+    saved: dict[Cause | None, float] = {causes[name]: usd for name, usd in answered.items()}
     for group in audit.findings:
-        if group.usd and (title := _repair_title(group, audit.client)):
+        usd = (group.usd or 0) * scale
+        if usd > 2 * saved.get(group.cause, 0) and (title := _repair_title(group, audit.client)):
             place = f" At {group.path}." if group.path else ""
-            yield Action(title, f"{group.message}{place} {group.remedy}", min(group.usd * scale, recorded))
+            yield Action(title, f"{group.message}{place} {group.remedy}", min(usd, recorded))
 
 
 def _repair_title(group: Group, client: str | None) -> str | None:
@@ -162,9 +185,24 @@ def change_settings(settings: Settings, recorded: Decimal, client: str | None) -
             yield Action(f"Use the {value} cache lifetime for {each.covers}", detail, as_usd(each.paid - usd))
 
 
-def cache_as_planned(caching: Caching, saving: float) -> Action:
-    code = 'Anthropic(middleware=[ctxpolicy.Guard("policy.json")])'
-    return Action("Cache as planned", caching_text(caching), as_usd(saving), code=code)
+def cache_as_planned(caching: Caching | None, steady_tools: bool, saving: float) -> Action:
+    """`caching` is None where the markers stay as they are sent."""
+    sentences = [*([_STEADY_TOOLS] if steady_tools else ()), *([caching_text(caching)] if caching else ())]
+    code = snippets.for_caching(caching, steady_tools)
+    title = "Cache as planned" if caching else _REPAIRS[Cause.TOOLS_CHANGED]
+    if caching and caching["mode"] == "off":
+        title, sentences = "Take the markers off", [*sentences, "Too little of what these requests write is read."]
+    if code != snippets.GUARD:
+        sentences.append("The guard does this under the policy. In your own code:")
+    return Action(title, " ".join(sentences), as_usd(saving), code=code)
+
+
+def repair_in_code(name: Repair, caching: Caching | None, saving: float, is_in_policy: bool) -> Action:
+    cause, change = _IN_CODE[name]
+    guard = f"The policy has the repair {name}" if is_in_policy else f"With --repair {name} the guard does this"
+    markers = " The saving counts on markers to suit, so plan again afterwards." if caching else ""
+    detail = f"{change}{markers} {guard}. In your own code:"
+    return Action(_REPAIRS[cause], detail, as_usd(saving), code=snippets.REPAIRS[name])
 
 
 def give_up_stated(caching: Caching, saving: float) -> Action:
@@ -181,7 +219,8 @@ def cache_by_hand(
         detail = "Claude Code places its own markers and sends no keep-alives. In your own agent: "
         return [Action("Cache as planned", detail + caching_text(caching), as_usd(paid - expected), hypothetical=True)]
     title = "If all traffic is like this log: change the markers in your code"
-    return [Action(title, caching_text(caching), as_usd(paid - expected))]
+    code = snippets.for_caching(caching)
+    return [Action(title, caching_text(caching), as_usd(paid - expected), code="" if code == snippets.GUARD else code)]
 
 
 def cache_if_repeated(caching: Caching, assumed: float, usd: float) -> list[Action]:

@@ -57,6 +57,14 @@ def under_own_markers(log: Replays, options: Sequence[Option]) -> Iterator[Price
         del reduced
 
 
+def together(priced: Sequence[Priced], tokens: Sequence[int], other_usd: float) -> Priced:
+    """One option's figures on several routes, of these sizes. `other_usd` is for the traffic that it leaves alone."""
+    kept = sum(each.context_kept * size for each, size in zip(priced, tokens, strict=True)) / max(sum(tokens), 1)
+    return Priced(
+        priced[0].option, other_usd + sum(each.usd for each in priced), kept, max(each.peak for each in priced)
+    )
+
+
 def room_in(model: Model) -> float:
     """The prompt size from which the window counts as crowded."""
     return CROWDED * (model.window or float("inf"))

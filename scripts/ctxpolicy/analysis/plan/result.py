@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.policy.routes import Repair, RoutePolicy
 from ctxpolicy.policy.shape import Caching, Compaction, Editing
 from ctxpolicy.tuning.choice import Holdout
 
@@ -23,13 +24,47 @@ class Baseline(NamedTuple):
 
 
 class Lossless(NamedTuple):
-    """Under the policy's caching, before any repair or reduction."""
+    """Under the policy's markers and order of tools, before any repair or reduction."""
 
     input_usd: Decimal | None
     peak_input_tokens_per_minute: int | None = None
     keep_alives: int = 0
-    caching: Caching | None = None
     changes_markers: bool = False
+
+
+class Repaired(NamedTuple):
+    """Under the policy with one repair, whether or not the user allowed it."""
+
+    name: Repair
+    input_usd: Decimal
+    in_policy: bool
+
+
+class Monthly(NamedTuple):
+    """The log's input cost, scaled to 30 days."""
+
+    recorded_usd: Decimal
+    planned_usd: Decimal
+
+
+class PlannedRoute(NamedTuple):
+    """One route of the policy. Its costs are those of its own prompts and keep-alives.
+
+    `lossless_usd` is before repairs, and `planned_usd` with those that its strategy has.
+    """
+
+    policy: RoutePolicy
+    requests: int
+    recorded_usd: Decimal
+    lossless_usd: Decimal | None
+    planned_usd: Decimal | None
+    keep_alives: int = 0
+    is_stated: bool = False
+    holdout: Holdout | None = None
+
+    def as_json(self) -> JsonObject:
+        policy = self.policy._asdict() | {name: getattr(self.policy, name)._asdict() for name in ("match", "strategy")}
+        return self._asdict() | {"policy": policy, "holdout": self.holdout and self.holdout._asdict()}
 
 
 class Reduced(NamedTuple):
@@ -53,7 +88,7 @@ class Candidate(NamedTuple):
 
     name: str
     input_usd: Decimal
-    kind: Literal["recorded", "baseline", "lossless", "reduced", "bound"]
+    kind: Literal["recorded", "baseline", "lossless", "repaired", "reduced", "bound"]
     chosen: bool = False
     context_kept: float = 1
 
@@ -67,6 +102,8 @@ class Action(NamedTuple):
     hypothetical: bool = False
     code: str = ""
     lossy: bool = False
+    # The route that it is for, where the log has several.
+    route: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -77,12 +114,20 @@ class Recommendation:
     baseline: Baseline
     lossless: Lossless
     reduced: Reduced
+    # In the policy's order, which settles a request that fits two equally well.
+    routes: tuple[PlannedRoute, ...] = ()
+    repairs: tuple[Repaired, ...] = ()
+    # What the written policy delivers: `lossless`, with the repairs that the user allowed.
+    planned_usd: Decimal | None = None
+    monthly: Monthly | None = None
+    # That of the costliest route which has one.
     holdout: Holdout | None = None
     # For each of Claude Code's lifetime settings: the cost as recorded, and under each value.
     lifetimes: dict[str, dict[str, Decimal]] = field(default_factory=dict)
     repriced: Repriced | None = None
-    # Sections for the policy. `editing` and `compaction` are set only where the user asked for reduction.
+    # That of the costliest route.
     caching: Caching
+    # Sections for the policy, set only where the user asked for reduction.
     editing: Editing | None = None
     compaction: Compaction | None = None
     # The policy's model, where repricing changes it.
@@ -102,6 +147,10 @@ class Recommendation:
         if self.repriced:
             document["repriced"] = self.repriced._asdict()
         return document | {
+            "planned_usd": self.planned_usd,
+            "monthly": self.monthly and self.monthly._asdict(),
+            "routes": [route.as_json() for route in self.routes],
+            "repairs": [repair._asdict() for repair in self.repairs],
             **{name: getattr(self, name) for name in ("caching", "editing", "compaction", "model")},
             "candidates": [candidate._asdict() for candidate in self.candidates],
             "actions": [action._asdict() for action in self.actions],
