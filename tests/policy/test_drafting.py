@@ -85,6 +85,6 @@ def test_a_plan_prices_the_caching_that_a_person_wrote(draft, cli, tmp_path):
     policy["caching"] |= {"mode": "managed", "breakpoints": [{"at": "system", "index": 0, "ttl": "5m"}]}
     save(tmp_path, policy)
     plan = cli("plan", tmp_path / "log.jsonl", "--out", tmp_path / "out", "--format", "json").json
-    assert plan["lossless"]["caching"] == policy["caching"]
+    assert plan["routes"][0]["policy"]["strategy"]["caching"] == policy["caching"]
     assert float(plan["lossless"]["input_usd"]) > 2 * float(plan["recorded"]["input_usd"])
     assert [each["name"] for each in plan["candidates"] if each["chosen"]] == ["the caching that you stated"]
