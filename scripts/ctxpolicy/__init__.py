@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ctxpolicy.analysis.audit.result import Group as Group
     from ctxpolicy.analysis.audit.result import Loss as Loss
     from ctxpolicy.analysis.audit.result import RequestRow as RequestRow
+    from ctxpolicy.analysis.audit.result import RouteUse as RouteUse
     from ctxpolicy.analysis.audit.result import Totals as Totals
     from ctxpolicy.analysis.goals import Requirements as Requirements
     from ctxpolicy.analysis.plan.result import Action as Action
@@ -33,7 +34,7 @@ __version__ = "0.3.0"
 
 # Loaded on first use: `lint` must not pay for the SDK that `Guard` imports.
 _NAMES_BY_MODULE = {
-    "analysis.audit.result": ("Audit", "Group", "Loss", "RequestRow", "Totals"),
+    "analysis.audit.result": ("Audit", "Group", "Loss", "RequestRow", "RouteUse", "Totals"),
     "analysis.goals": ("Requirements",),
     "analysis.plan.result": ("Action", "Candidate"),
     "analysis.planning": ("Plan",),

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from ctxpolicy.analysis.audit import headline
-from ctxpolicy.analysis.audit.result import Audit, Group, Spend, Window
+from ctxpolicy.analysis.audit.result import Audit, Group, RouteUse, Spend, Window
 from ctxpolicy.core.display import counted, money, table, wrapped
 
 FINDINGS_SHOWN = 4
+ROUTES_SHOWN = 4
 
 
 def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
@@ -20,6 +21,11 @@ def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
         f"Tokens: {tokens.read:,} read ({totals.read_share:.0%} of input), {tokens.written:,} written, "
         f"{tokens.uncached:,} uncached, {tokens.output:,} output{output_usd}"
     )
+    if saved := headline.saved(figures):
+        yield from wrapped(saved)
+    # Without prompts or names the routes are only the models.
+    if by != "route" and len(audit.routes) > 1 and any(each.named or each.tools is not None for each in audit.routes):
+        yield from ("", *_routes(audit, None if everything else ROUTES_SHOWN))
     shown = audit.findings if everything else audit.findings[:FINDINGS_SHOWN]
     for group in shown:
         yield from ("", *_finding(group))
@@ -27,10 +33,12 @@ def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
         yield from ("", f"... and {counted(len(audit.findings) - len(shown), 'more finding')}; --all shows them.")
     yield from ("", *(line for note in _standing(audit) for line in wrapped(note)))
     if by:
-        yield from ("", *_totals(audit, by))
+        yield from ("", *(_routes(audit, None) if by == "route" else _totals(audit, by)))
     if audit.requests is not None:
-        rows = [(row.id, row.cache.cause, row.cache_read_tokens, _cost(row.usd)) for row in audit.requests]
-        yield from ("", *table(("request", "cache", "read", "cost"), rows))
+        rows = [
+            (row.id, row.route or "", row.cache.cause, row.cache_read_tokens, _cost(row.usd)) for row in audit.requests
+        ]
+        yield from ("", *table(("request", "route", "cache", "read", "cost"), rows))
 
 
 def _is_unpriced(spend: Spend) -> bool:
@@ -48,6 +56,34 @@ def _finding(group: Group) -> Iterator[str]:
     place = f" See {first.file}:{first.line}." if first.file else ""
     for text in filter(None, (group.message + place, first.excerpt, f"Fix: {group.remedy}")):
         yield from wrapped(text, 11)
+
+
+def _routes(audit: Audit, most: int | None) -> Iterator[str]:
+    shown = audit.routes[:most]
+    for route in shown:
+        cost = _cost(None if _is_unpriced(route.spend) else route.spend.usd)
+        yield f"{cost:>9}  {route.name} on {route.model or 'no model'}, {counted(route.spend.requests, 'request')}"
+        yield from wrapped(" ".join(_about(route)), 11)
+    if more := len(audit.routes) - len(shown) + audit.omitted["routes"]:
+        yield f"... and {counted(more, 'more route')}; --by route shows them."
+
+
+def _about(route: RouteUse) -> Iterator[str]:
+    if route.lost_usd:
+        yield f"{money(route.lost_usd)} lost, most of it to {next(iter(route.causes))}."
+    elif route.lost_usd is None:
+        yield "Loss unknown."
+    else:
+        unjudged = route.unjudged_requests
+        yield f"Loss unknown for {counted(unjudged, 'request')}." if unjudged else "Nothing lost."
+    for label, usd in (("Saved", route.saved_usd), ("Would save", route.would_save_usd)):
+        if usd is not None:
+            yield f"{label} {'-' if usd < 0 else ''}{money(abs(usd))}."
+    if route.tools is not None:
+        system = f"about {route.system_tokens:,} tokens of" if route.system_tokens else "no"
+        yield f"{counted(route.tools, 'tool')}, {system} system prompt."
+    if route.example and route.example.file:
+        yield f"See {route.example.file}:{route.example.line}."
 
 
 def _window(window: Window, names_model: bool) -> str:

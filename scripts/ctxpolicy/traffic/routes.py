@@ -1,34 +1,31 @@
 """A route is the traffic of one feature: a model, and the part of its tools and system prompt that stays the same.
 
-A request is known by signs that are made from lengths alone: one for its tools' names, and one for each of the first
-and last few sentences of its system prompt. They leave out capitalised words and figures, so a name, a date or an id
-makes no new route. They need no secret key, so a policy that holds them fits on any machine.
+System prompts that share only some sentences may be one feature's, with retrieved passages, or two features' with one
+preamble. They are taken for one until the traffic shows otherwise: a wording that keeps opening new conversations
+is a feature's, and gets a route to itself. `signs.py` says how a wording is known without its text.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Generic, TypeVar
-from zlib import crc32
 
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, dig
+from ctxpolicy.core.jsonvalue import as_list, dig, whole_number
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
-from ctxpolicy.request.blocks import system_blocks
+from ctxpolicy.traffic.signs import signs_of as signs_of
 
 ROUTES_KEPT = 200
-_SENTENCES_AT_EACH_END, _CHARACTERS_AT_EACH_END = 4, 1200
-# Shorter sentences, such as "Current time: ...", turn up in unrelated prompts.
-_TELLING_WORDS = 4
-_SENTENCE_END = re.compile(r"[.!?]\s+|[\n\u3002]")
-_PLAIN_WORD = re.compile(r"(?<![\w-])[^\W\dA-Z_]+(?![\w-])|(?<=[^\x00-\u2fff])[^\x00-\u2fff]")
+_WORDINGS_A_ROUTE = 10
+# A wording is a feature's once it has come back this often after another, or has opened this many conversations.
+_RETURNS, _OPENINGS = 2, 20
+# More wordings than this with sentences in common are more likely one feature's tenants or documents.
+_FEATURES_A_PREAMBLE = 6
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Route:
-    """`sentences` are the signs that all its requests had. `tools` is None where the log has no prompts."""
+    """`sentences` are the signs that its requests have in common. `tools` is None where the log has no prompts."""
 
     name: str = ""
     model: str = ""
@@ -36,44 +33,134 @@ class Route:
     tools: str | None = None
     sentences: tuple[str, ...] = ()
     requests_placed: int = 0
+    # Those of its first request, and of the latest that opened a conversation.
+    first_sentences: tuple[str, ...] = ()
+    latest_sentences: tuple[str, ...] = ()
+    # Its wording has proved to be a feature's, so a request must have all of it.
+    is_settled: bool = False
 
 
 Record = TypeVar("Record", bound=Route, covariant=True)
 
 
-class Routes(Generic[Record]):
-    """Finds each request's route, or opens one. The longest idle are forgotten past `capacity`. It takes no lock."""
+@dataclass(slots=True)
+class _Wording(Generic[Record]):
+    """The requests to one model that have the very same signs."""
 
-    def __init__(self, facts: Facts, new_record: Callable[[], Record], capacity: int = ROUTES_KEPT) -> None:
-        self.open: Recent[tuple[str, str], Record] = Recent(capacity)
+    model: str
+    tools: str | None
+    sentences: tuple[str, ...]
+    route: Record | None = None
+    openings: int = 0
+    returns: int = 0
+    is_judged: bool = False
+
+
+class Routes(Generic[Record]):
+    """Finds each request's route, or opens one. It takes no lock.
+
+    Past `capacity` routes are handed to `on_forgotten`: first those that had a single request, then the longest idle.
+    """
+
+    def __init__(
+        self,
+        facts: Facts,
+        new_record: Callable[[], Record],
+        capacity: int = ROUTES_KEPT,
+        on_forgotten: Callable[[Record], None] | None = None,
+    ) -> None:
+        self.open: Recent[tuple[str, str], Record] = Recent(capacity, None, on_forgotten, _is_reused)
         self._facts, self._new_record = facts, new_record
+        self._wordings: Recent[object, _Wording[Record]] = Recent(_WORDINGS_A_ROUTE * capacity)
+        self._signs_by_content: Recent[int, tuple[str, ...]] = Recent(capacity)
         self._count = 0
 
     def place(self, exchange: Exchange) -> Record:
-        model = self._facts.model_of(exchange).id
-        tools, *sentences = signs_of(exchange) or [None]
-        found = self.open.get((model, exchange.route)) if exchange.route else self._alike(model, tools, sentences)
-        if found is None:
-            found = self._new_record()
-            self._count += not exchange.route
-            found.name, found.is_named = exchange.route or f"route-{self._count}", bool(exchange.route)
-            found.model, found.tools, found.sentences = model, tools, tuple(filter(None, sentences))
+        wording = self._wording_of(exchange)
+        if exchange.route:
+            route = self._named(exchange.route, wording)
         else:
-            found.sentences = tuple(sign for sign in found.sentences if sign in sentences)
-        found.requests_placed += 1
-        self.open.put((model, found.name), found)
-        return found
+            route = wording.route = self._route_of(wording)
+            if wording.sentences and not wording.is_judged and _opens_conversation(exchange):
+                route = wording.route = self._after_opening(route, wording)
+        if route.sentences != wording.sentences:
+            route.sentences = tuple(sign for sign in route.sentences if sign in wording.sentences)
+        route.requests_placed += 1
+        if self.open.renew(key := (route.model, route.name)) is None:
+            self.open.put(key, route)
+        return route
 
-    def _alike(self, model: str, tools: str | None, sentences: Sequence[str | None]) -> Record | None:
-        best, best_share = None, 0.0
-        for route in self.open.values():
-            if route.is_named or route.model != model or route.tools != tools:
-                continue
-            share = share_held(route.sentences, sentences)
-            # Until a second request comes, nobody knows how much of the first will stay.
-            if share > best_share and (share >= 0.5 or route.requests_placed == 1):
-                best, best_share = route, share
-        return best
+    def _wording_of(self, exchange: Exchange) -> _Wording[Record]:
+        signs = self._signs(exchange)
+        wording = self._wordings.get(key := (exchange.model, exchange.provider, signs))
+        if wording is None:
+            model = self._facts.model_of(exchange).id
+            wording = _Wording(model, signs[0], signs[1:]) if signs else _Wording(model, None, ())
+            self._wordings.put(key, wording)
+        return wording
+
+    def _signs(self, exchange: Exchange) -> tuple[str, ...] | None:
+        """Looked up where the request's content has its key already, as in an audit."""
+        keys = exchange.known_keys
+        if exchange.route_signs is None and keys and keys.request is exchange.request:
+            exchange.route_signs = self._signs_by_content.get(keys.static)
+            if exchange.route_signs is None:
+                self._signs_by_content.put(keys.static, signs_of(exchange) or ())
+        return signs_of(exchange)
+
+    def _named(self, name: str, wording: _Wording[Record]) -> Record:
+        route = self.open.get((wording.model, name))
+        if route and not route.is_named:
+            # The application happens to use a name that we made up.
+            self.open.take((route.model, name))
+            route.name = self._new_name(route.model)
+            self.open.put((route.model, route.name), route)
+        return route if route and route.is_named else self._new(wording, name)
+
+    def _route_of(self, wording: _Wording[Record]) -> Record:
+        route = wording.route
+        is_open = route is not None and self.open.get((route.model, route.name)) is route
+        if route and is_open and (route.sentences == wording.sentences or _fit(route, wording)[0] == 1):
+            return route
+        best = max(self._kin(wording), key=lambda each: _fit(each, wording), default=None)
+        return best if best and _fit(best, wording)[0] else self._new(wording)
+
+    def _kin(self, wording: _Wording[Record]) -> list[Record]:
+        """The routes that have its model and tools, and a sentence in common with it or, like it, none."""
+        sentences = set(wording.sentences)
+        return [
+            route
+            for route in self.open.values()
+            if (not sentences.isdisjoint(route.sentences) if sentences else not route.sentences)
+            and (route.model, route.tools, route.is_named) == (wording.model, wording.tools, False)
+        ]
+
+    def _after_opening(self, route: Record, wording: _Wording[Record]) -> Record:
+        """Counts a new conversation, and returns the wording's own route if that shows it to be a feature's."""
+        wording.returns += wording.openings > 0 and route.latest_sentences != wording.sentences
+        wording.openings += 1
+        route.latest_sentences = wording.sentences
+        if wording.returns < _RETURNS and wording.openings < _OPENINGS:
+            return route
+        wording.is_judged = True
+        if sum(each.is_settled for each in self._kin(wording)) >= _FEATURES_A_PREAMBLE:
+            return route
+        own = route if route.first_sentences == wording.sentences else self._new(wording)
+        own.sentences, own.is_settled = wording.sentences, True
+        return own
+
+    def _new(self, wording: _Wording[Record], name: str | None = None) -> Record:
+        route = self._new_record()
+        route.name, route.is_named = name or self._new_name(wording.model), bool(name)
+        route.model, route.tools = wording.model, wording.tools
+        route.sentences = route.first_sentences = wording.sentences
+        return route
+
+    def _new_name(self, model: str) -> str:
+        self._count += 1
+        while (model, f"route-{self._count}") in self.open:
+            self._count += 1
+        return f"route-{self._count}"
 
 
 def share_held(known: Sequence[str], sentences: Sequence[str | None]) -> float:
@@ -81,39 +168,24 @@ def share_held(known: Sequence[str], sentences: Sequence[str | None]) -> float:
     return sum(sign in sentences for sign in known) / len(known) if known else float(not sentences)
 
 
-def signs_of(exchange: Exchange) -> tuple[str, ...] | None:
-    """That of the tools, then those of the sentences. A guard records those of the request as it was written."""
-    if exchange.route_signs is None and exchange.request is not None:
-        exchange.route_signs = (_tools_sign(exchange.request), *_sentence_signs(exchange.request))
-    return exchange.route_signs
+def _fit(route: Route, wording: _Wording[Route]) -> tuple[float, int]:
+    """The share that the wording holds, or 0 if that is too little. Of two routes that fit, the longer fits better."""
+    share = share_held(route.sentences, wording.sentences)
+    # Until a second wording comes, nobody knows how much of the first will stay.
+    least = 1 if route.is_settled else 0 if route.sentences == route.first_sentences else 0.5
+    return (share if share >= least else 0), len(route.sentences)
 
 
-def _tools_sign(request: JsonObject) -> str:
-    return _sign(sorted(len(as_text(dig(tool, "name"))) for tool in as_list(request.get("tools"))))
+def _is_reused(route: Route) -> bool:
+    return route.requests_placed > 1
 
 
-def _sentence_signs(request: JsonObject) -> tuple[str, ...]:
-    text = "\n".join(as_text(block.value.get("text")) for block in system_blocks(request))
-    return _signs_at_ends(text[:_CHARACTERS_AT_EACH_END], text[-_CHARACTERS_AT_EACH_END:])
-
-
-@lru_cache(256)
-def _signs_at_ends(start: str, end: str) -> tuple[str, ...]:
-    first, last = _shapes(_SENTENCE_END.split(start)), _shapes(_SENTENCE_END.split(end)[::-1])
-    return tuple(dict.fromkeys(map(_sign, first + last)))
-
-
-def _shapes(sentences: list[str]) -> list[list[int]]:
-    """The lengths of the plain words in the first few telling sentences or, if there are none, in any."""
-    telling: list[list[int]] = []
-    short: list[list[int]] = []
-    for sentence in filter(str.strip, sentences):
-        lengths = list(map(len, _PLAIN_WORD.findall(sentence)))
-        (telling if len(lengths) >= _TELLING_WORDS else short).append(lengths)
-        if len(telling) == _SENTENCES_AT_EACH_END:
-            break
-    return telling or short[:_SENTENCES_AT_EACH_END]
-
-
-def _sign(lengths: list[int]) -> str:
-    return f"{crc32(repr(lengths).encode()) & 0xFFFFFF:06x}"
+def _opens_conversation(exchange: Exchange) -> bool:
+    """No reply has been answered yet: it has one message, and perhaps a prefill or a system message after it."""
+    if exchange.params.get("max_tokens") == 0:
+        return False
+    if exchange.request is not None:
+        return len(as_list(exchange.request.get("messages"))) <= 2
+    rows = as_list(dig(exchange.fingerprint, "parts"))
+    last_message = whole_number(next(iter(as_list(rows[-1])), None)) if rows else None
+    return last_message is not None and last_message < 2

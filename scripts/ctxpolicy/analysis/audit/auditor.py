@@ -6,11 +6,11 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ctxpolicy.analysis.audit.books import BookedConversation, Books
+from ctxpolicy.analysis.audit.books import NO_USAGE, BookedConversation, Books, is_estimated
 from ctxpolicy.analysis.audit.groups import Groups
-from ctxpolicy.analysis.audit.losses import Losses
 from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
-from ctxpolicy.analysis.audit.result import Audit, Prediction, ReadingSummary, RequestRow, Spend
+from ctxpolicy.analysis.audit.result import Audit, Prediction, ReadingSummary, RequestRow, Saving, Spend
+from ctxpolicy.analysis.audit.routes import BookedRoute, RouteBooks
 from ctxpolicy.analysis.audit.rows import request_row
 from ctxpolicy.analysis.audit.summary import add_model_findings, loss_notices, model_use, total_notices
 from ctxpolicy.cache.outcome import Outcome
@@ -23,7 +23,6 @@ from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
 from ctxpolicy.facts.pricing import PriceList
 from ctxpolicy.readers import Log
-from ctxpolicy.traffic.routes import Route, Routes
 
 if TYPE_CHECKING:
     from ctxpolicy.rules.checker import RequestChecker
@@ -31,15 +30,15 @@ if TYPE_CHECKING:
 CONVERSATIONS_SHOWN = 100
 FINDINGS_KEPT = 200
 MODELS_KEPT = 50
+ROUTES_SHOWN = 50
 DAYS_KEPT = 400
 _USUAL_STOPS = frozenset(("end_turn", "tool_use", None))
 _NO_MISS = (Cause.NONE, Cause.COLD_START)
 _NOTHING_LOST = Decimal()
-_NO_USAGE = Usage(Tokens())
 
 
 class Options(NamedTuple):
-    """`every_total` keeps all conversations and days. Like `per_request`, it lets the result grow with the log."""
+    """`every_total` keeps all conversations, routes and days. Like `per_request`, it lets the result grow."""
 
     per_request: bool = False
     excerpts: bool = False
@@ -60,14 +59,12 @@ class Auditor:
         self._prices = PriceList(facts)
         self._books = Books(self._prices, None if options.every_total else CONVERSATIONS_SHOWN)
         self._simulator = Simulator(facts, excerpts=options.excerpts, conversations=self._books.conversations)
-        self._routes = Routes(facts, Route)
+        self._routes = RouteBooks(facts, options.every_total)
         self._groups = Groups()
         self._diagnostics = DiagnosticStates()
         self._number = 0
         self._unlisted = Spend()
         self._other_calls = 0
-        # Recorded and estimated apart, under False and True.
-        self._losses = {False: Losses(), True: Losses()}
         self._stops = dict.fromkeys(STOPS.values(), 0)
         self._compared = self._hit_or_miss_right = self._within_5_percent = 0
         self._clients: set[str | None] = set()
@@ -88,11 +85,11 @@ class Auditor:
             prompt = self._simulator.prompt(exchange)
             placed = self._books.conversations.place(exchange, prompt)
             outcome = self._simulator.settle(exchange, prompt, placed)
-            outcome.route = self._routes.place(exchange)
+            outcome.route = route = self._routes.place(exchange)
             usage = exchange.usage or _estimated_usage(exchange, outcome)
             # A client's note of an error is no request of its own: it names no model, and may repeat a retry's.
             if usage or exchange.request is not None or not exchange.client:
-                lost_usd = self._book(placed.conversation, exchange, outcome, usage)
+                lost_usd = self._book(placed.conversation, route, exchange, outcome, usage)
         else:
             self._other_calls += 1
             outcome = Outcome(exchange.conversation or "")
@@ -118,7 +115,10 @@ class Auditor:
         findings = self._groups.worst_first(books.is_estimate)
 
         by_class = books.usd_by_class[books.is_estimate]
-        losses, left_out = self._losses[books.is_estimate], self._losses[not books.is_estimate]
+        routes = sorted(self._routes.kept(), key=lambda route: route.spend.weight, reverse=True)
+        shown = routes if every_total else routes[:ROUTES_SHOWN]
+        total = self._routes.total()
+        losses, left_out = total.losses[books.is_estimate], total.losses[not books.is_estimate]
         unjudged = losses.unjudged(left_out, books.totals.requests)
         notices = [*loss_notices(unjudged, losses.untimed, len(self._key_checks))]
         notices += total_notices(books, self._unlisted, self._other_calls)
@@ -136,6 +136,8 @@ class Auditor:
             prediction=Prediction(self._compared, self._hit_or_miss_right, self._within_5_percent),
             window=next((use.window for use in models if use.window), None),
             models={use.id: use for use in models},
+            routes=tuple(route.use(books.shown(route.spend), books.is_estimate) for route in shown),
+            saving=total.saving,
             days={day: books.shown(books.days[day]) for day in days},
             conversations=conversations,
             conversation_count=books.conversation_count,
@@ -148,6 +150,7 @@ class Auditor:
             omitted={
                 "findings": max(0, len(findings) - FINDINGS_KEPT),
                 "models": len(ranked) - len(models),
+                "routes": len(routes) - len(shown) + self._routes.dropped_count,
                 "days": len(books.days) - len(days),
                 "conversations": books.conversation_count - len(conversations),
             },
@@ -164,14 +167,23 @@ class Auditor:
         return RequestChecker(self._facts)
 
     def _book(
-        self, conversation: BookedConversation, exchange: Exchange, outcome: Outcome, usage: Usage | None
+        self,
+        conversation: BookedConversation,
+        route: BookedRoute,
+        exchange: Exchange,
+        outcome: Outcome,
+        usage: Usage | None,
     ) -> Decimal:
-        """Enter one request in its conversation, and return the money that its miss lost."""
-        estimated, usage = usage is not exchange.usage, usage or _NO_USAGE
-        is_priced = self._books.enter(conversation, exchange, usage, outcome.prompt, estimated)
+        """Enter one request in its conversation and route, and return the money that its miss lost."""
+        estimated, usage = usage is not exchange.usage, usage or NO_USAGE
+        is_priced = self._books.enter(conversation, route, exchange, usage, outcome.prompt)
+        if route.example is None:
+            route.describe(exchange, outcome.prompt)
+        if exchange.saved_usd is not None or exchange.would_save_usd is not None:
+            route.saving = route.saving.plus(Saving.of(exchange))
         if outcome.predicted and exchange.usage:
             self._score(outcome.predicted.read, exchange.first_call)
-        losses = self._losses[estimated]
+        losses = route.losses[estimated]
         losses.by_cause[outcome.cause].count += 1
         if not is_priced:
             losses.unknown["no_price"] += 1
@@ -181,14 +193,15 @@ class Auditor:
             losses.compared += 1
         if outcome.cause in _NO_MISS:
             return _NOTHING_LOST
-        return self._book_miss(conversation, exchange, outcome, usage, estimated)
+        return self._book_miss(conversation, route, exchange, outcome, usage)
 
     def _book_miss(
-        self, conversation: BookedConversation, exchange: Exchange, outcome: Outcome, usage: Usage, estimated: bool
+        self, conversation: BookedConversation, route: BookedRoute, exchange: Exchange, outcome: Outcome, usage: Usage
     ) -> Decimal:
         """Each lost token counts once: first under the request's cause, and the rest as unmarked."""
         tariff, paid = next(self._prices.calls(exchange, usage))
-        losses, usd = self._losses[estimated], tariff.lost_usd(outcome.lost_tokens, paid)
+        estimated = is_estimated(usage, exchange)
+        losses, usd = route.losses[estimated], tariff.lost_usd(outcome.lost_tokens, paid)
         conversation.misses += bool(outcome.lost_tokens)
         if estimated:
             conversation.estimated_lost_usd += usd

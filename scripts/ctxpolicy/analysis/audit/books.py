@@ -1,6 +1,6 @@
-"""Where the money went: by conversation, model, day and class of token.
+"""Where the money went: by conversation, route, model, day and class of token.
 
-While a conversation is open only its tokens are summed, one account a tariff. They are priced when it is closed.
+While a conversation is open only its tokens are summed, one account a tariff and route. They are priced on closing.
 """
 
 from collections import Counter, defaultdict
@@ -10,6 +10,7 @@ from heapq import nlargest
 from math import inf
 
 from ctxpolicy.analysis.audit.result import Conversation, Extremes, Spend
+from ctxpolicy.analysis.audit.routes import BookedRoute
 from ctxpolicy.analysis.audit.timeline import Timeline
 from ctxpolicy.analysis.audit.window import Fullest, Occupancy
 from ctxpolicy.core.exchange import Exchange
@@ -21,6 +22,8 @@ from ctxpolicy.traffic import conversations
 
 TIMELINES_KEPT = 20
 UNDATED = "undated"
+# Of a request that has none, and for which none can be estimated.
+NO_USAGE = Usage(Tokens())
 
 
 @dataclass(slots=True, eq=False)
@@ -40,6 +43,7 @@ class Account:
     tariff: Tariff
     estimated: bool
     book: ModelBook
+    route: BookedRoute
     requests: int = 0
     web_searches: int = 0
     uncached: int = 0
@@ -69,7 +73,7 @@ class Account:
 
 @dataclass(slots=True, eq=False)
 class BookedConversation(conversations.Conversation):
-    accounts: dict[tuple[Tariff, bool], Account] = field(default_factory=dict)
+    accounts: dict[tuple[Tariff, bool, BookedRoute], Account] = field(default_factory=dict)
     timeline: Timeline = field(default_factory=Timeline)
     occupancy: Occupancy = field(default_factory=Occupancy)
     start: float = inf
@@ -98,20 +102,28 @@ class Books:
         self._closed: list[tuple[Conversation, Timeline]] = []
 
     def enter(
-        self, conversation: BookedConversation, exchange: Exchange, usage: Usage, prompt: Prompt | None, estimated: bool
+        self,
+        conversation: BookedConversation,
+        route: BookedRoute,
+        exchange: Exchange,
+        usage: Usage,
+        prompt: Prompt | None,
     ) -> bool:
         """Returns whether the request's price is known."""
+        estimated = is_estimated(usage, exchange)
         tokens = usage.context if usage.iterations else usage.tokens
         size = tokens.prompt
         tariff = self._prices.tariff(exchange, usage, size)
-        account = conversation.accounts.get((tariff, estimated)) or self._account(conversation, tariff, estimated)
+        account = conversation.accounts.get((tariff, estimated, route)) or self._account(
+            conversation, route, tariff, estimated
+        )
         account.requests += 1
         account.web_searches += usage.web_searches
         if tokens.output and not usage.iterations:
             account.add(tokens)
         else:
             for call_tariff, call_tokens in self._prices.calls(exchange, usage):
-                self._account(conversation, call_tariff, estimated).add(call_tokens)
+                self._account(conversation, route, call_tariff, estimated).add(call_tokens)
             conversation.compactions += usage.compacted
         conversation.compactions += exchange.compacted
         if exchange.time is not None:
@@ -144,13 +156,15 @@ class Books:
         if time < conversation.start:
             conversation.start = time
 
-    def _account(self, conversation: BookedConversation, tariff: Tariff, estimated: bool) -> Account:
-        account = conversation.accounts.get((tariff, estimated))
+    def _account(
+        self, conversation: BookedConversation, route: BookedRoute, tariff: Tariff, estimated: bool
+    ) -> Account:
+        account = conversation.accounts.get(key := (tariff, estimated, route))
         if account is None:
             model = tariff.model
             if model.id not in self.models:
                 self.models[model.id] = ModelBook(model)
-            account = conversation.accounts[tariff, estimated] = Account(tariff, estimated, self.models[model.id])
+            account = conversation.accounts[key] = Account(tariff, estimated, self.models[model.id], route)
         return account
 
     @property
@@ -188,6 +202,7 @@ class Books:
         for account in conversation.accounts.values():
             spend, by_class = account.settle()
             by_model[account.book] = by_model[account.book].plus(spend)
+            account.route.spend = account.route.spend.plus(spend)
             day = account.tariff.day.isoformat() if account.tariff.day else UNDATED
             self.days[day] = self.days[day].plus(spend)
             self.usd_by_class[account.estimated].update(by_class)
@@ -212,6 +227,10 @@ class Books:
             conversation.occupancy.ledger_at_peak(),
             estimated_lost_usd=conversation.estimated_lost_usd,
         )
+
+
+def is_estimated(usage: Usage, exchange: Exchange) -> bool:
+    return usage is not exchange.usage and usage is not NO_USAGE
 
 
 def _weight(closed: tuple[Conversation, Timeline]) -> tuple[Decimal, int]:

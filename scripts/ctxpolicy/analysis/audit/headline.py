@@ -7,6 +7,10 @@ from ctxpolicy.core.display import counted, money
 from ctxpolicy.core.jsonvalue import JsonObject
 
 _TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_SAVINGS = (
+    ("saved_usd", "saved {}", "cost {} more"),
+    ("would_save_usd", "in shadow would have saved {}", "in shadow would have cost {} more"),
+)
 
 
 def spent(audit: JsonObject) -> str:
@@ -15,6 +19,17 @@ def spent(audit: JsonObject) -> str:
     if is_unpriced or not any(totals[name] for name in _TOKENS):
         return "Cost unknown"
     return f"{'At least ' if totals['unpriced_requests'] else ''}{money(totals['usd'])} spent"
+
+
+def saved(audit: JsonObject) -> str | None:
+    """None unless a guard stated a saving. It is the guard's own estimate, since the other bill was never sent."""
+    clauses = []
+    for name, gain, loss in _SAVINGS:
+        if (usd := audit["totals"].get(name)) is not None:
+            clauses.append((loss if Decimal(usd) < 0 else gain).format(money(abs(Decimal(usd)))))
+    return (
+        f"By its own estimate, the guard {', and '.join(clauses)} against the requests as written." if clauses else None
+    )
 
 
 def lost(audit: JsonObject) -> str:

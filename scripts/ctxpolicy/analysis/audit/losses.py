@@ -19,6 +19,16 @@ class Losses:
     # Requests whose unmarked repeat was counted though no time shows that it came within a lifetime.
     untimed: int = 0
 
+    def add(self, other: "Losses") -> None:
+        for cause, loss in other.by_cause.items():
+            total = self.by_cause[cause]
+            total.count += loss.count
+            total.lost_tokens += loss.lost_tokens
+            total.usd += loss.usd
+        self.compared += other.compared
+        self.unknown += other.unknown
+        self.untimed += other.untimed
+
     def causes(self, left_out: "Losses") -> dict[Cause, Loss]:
         """Costliest first. Requests that are left out of the totals are counted, and their money is not."""
         causes = dict(self.by_cause)

@@ -103,15 +103,34 @@ class Spend(_TokensByApiName):
 _NO_SPEND = Spend()
 
 
+class Saving(NamedTuple):
+    """What a guard wrote on a trace's lines, summed. None where no line states one. A loss is negative."""
+
+    saved_usd: Decimal | None = None
+    would_save_usd: Decimal | None = None
+
+    @classmethod
+    def of(cls, exchange: Exchange) -> "Saving":
+        stated = (exchange.saved_usd, exchange.would_save_usd)
+        return cls._make(None if usd is None else Decimal(str(usd)) for usd in stated)
+
+    def plus(self, other: "Saving") -> "Saving":
+        pairs = zip(self, other, strict=True)
+        return Saving._make(ours if theirs is None else theirs + (ours or 0) for ours, theirs in pairs)
+
+
 @dataclass(kw_only=True)
 class Totals(Spend):
     # None where no request could be judged, since zero would read as nothing lost.
     lost_usd: Decimal | None
     unjudged_requests: int
     conversations: int
+    # As in `Saving`.
+    saved_usd: Decimal | None = None
+    would_save_usd: Decimal | None = None
 
     def as_json(self) -> JsonObject:
-        return super().as_json() | _fields(self, "lost_usd", "unjudged_requests", "conversations")
+        return super().as_json() | _fields(self, "lost_usd", "unjudged_requests", "conversations", *Saving._fields)
 
 
 @dataclass
@@ -264,6 +283,44 @@ class ModelUse(NamedTuple):
         }
 
 
+class Place(NamedTuple):
+    """Where a request stands in the log."""
+
+    id: str
+    file: str
+    line: int
+
+
+class RouteUse(NamedTuple):
+    """One feature's traffic. `named` is whether the application gave the name, which another model's route may share.
+
+    `tools` and `system_tokens`, an estimate, are those of `example`, and None in a log without prompts.
+    """
+
+    name: str
+    model: str
+    named: bool
+    tools: int | None
+    system_tokens: int | None
+    example: Place | None
+    spend: Spend
+    # These are as in `Totals` and `Audit`.
+    lost_usd: Decimal | None
+    unjudged_requests: int
+    causes: dict[Cause, Loss]
+    saved_usd: Decimal | None
+    would_save_usd: Decimal | None
+
+    def as_json(self) -> JsonObject:
+        return {
+            **_fields(self, "name", "model", "named", "tools", "system_tokens"),
+            "example": self.example and self.example._asdict(),
+            **self.spend.as_json(),
+            **_fields(self, "lost_usd", "unjudged_requests", *Saving._fields),
+            "causes": _causes_json(self.causes),
+        }
+
+
 class Prediction(NamedTuple):
     """Of the requests with recorded usage and a cache to predict: hit or miss right, and tokens read within 5%."""
 
@@ -307,6 +364,7 @@ class RequestRow(_TokensByApiName):
     file: str
     line: int
     conversation: str
+    route: str | None
     time: float | None
     model: str | None
     status: int | None
@@ -319,7 +377,7 @@ class RequestRow(_TokensByApiName):
 
     def as_json(self) -> JsonObject:
         return {
-            **_fields(self, "id", "file", "line", "conversation"),
+            **_fields(self, "id", "file", "line", "conversation", "route"),
             "time": iso_time(self.time),
             **_fields(self, "model", "status", "stop_reason"),
             **tokens_json(self.tokens),
@@ -371,6 +429,9 @@ class Audit(NamedTuple):
     window: Window | None
     # By id, the costliest first.
     models: dict[str, ModelUse]
+    # The costliest first.
+    routes: tuple[RouteUse, ...]
+    saving: Saving
     days: dict[str, Spend]
     conversations: tuple[Conversation, ...]
     conversation_count: int
@@ -399,6 +460,7 @@ class Audit(NamedTuple):
             lost_usd=lost_usd if unjudged < self.spend.requests else None,
             unjudged_requests=unjudged,
             conversations=self.conversation_count,
+            **self.saving._asdict(),
         )
 
     @property
@@ -421,7 +483,7 @@ class Audit(NamedTuple):
             **self.totals_json(),
             "unlisted": self.unlisted.as_json(),
             "usd_by_class": self.usd_by_class,
-            "causes": {cause: dict(vars(loss)) for cause, loss in self.causes.items()},
+            "causes": _causes_json(self.causes),
             "findings": [group.as_json() for group in self.findings],
             "stops": self.stops,
             "diagnostics": {
@@ -431,6 +493,7 @@ class Audit(NamedTuple):
             "prediction": self.prediction._asdict(),
             "window": self.window and self.window.as_json(),
             "models": {name: use.as_json() for name, use in self.models.items()},
+            "routes": [route.as_json() for route in self.routes],
             "days": {day: spend.as_json() for day, spend in self.days.items()},
             "conversations": [conversation.as_json() for conversation in self.conversations],
             "peak_concurrency": self.peak_concurrency,
@@ -448,6 +511,10 @@ class Audit(NamedTuple):
 
 def _fields(result: object, *names: str) -> JsonObject:
     return {name: getattr(result, name) for name in names}
+
+
+def _causes_json(causes: dict[Cause, Loss]) -> JsonObject:
+    return {cause: dict(vars(loss)) for cause, loss in causes.items()}
 
 
 def tokens_json(tokens: Tokens) -> JsonObject:

@@ -36,6 +36,7 @@ def request_row(
         file=exchange.file,
         line=exchange.line,
         conversation=outcome.conversation,
+        route=outcome.route.name if outcome.route else None,
         time=exchange.time,
         model=exchange.model,
         status=exchange.status,
