@@ -10,7 +10,6 @@ from ctxpolicy.traffic.routes import Route, share_held, signs_of
 Repair = Literal["volatile_system", "sliding_window"]
 REPAIRS: tuple[Repair, ...] = ("volatile_system", "sliding_window")
 AS_SENT: Caching = {"mode": "as_sent", "breakpoints": [], "keep_alive": None, "prewarm": False}
-_SENTENCES_KEPT = 3
 
 
 class Match(NamedTuple):
@@ -24,9 +23,8 @@ class Match(NamedTuple):
     def of(cls, route: Route) -> "Match":
         if route.is_named:
             return cls(name=route.name)
-        # From both ends of the system prompt, so that an edit at one end does not lose the route.
-        known = route.sentences
-        return cls(None, route.tools, known if len(known) <= _SENTENCES_KEPT else (known[0], known[1], known[-1]))
+        # All of them, since any one may be what tells it from a feature with the same preamble.
+        return cls(None, route.tools, route.sentences)
 
 
 class Strategy(NamedTuple):
@@ -48,7 +46,7 @@ class RoutePolicy(NamedTuple):
 
 
 def policy_for(exchange: Exchange, model: str, routes: Sequence[RoutePolicy]) -> RoutePolicy | None:
-    """The best fit: by name, else by signs, else one for all of the model's traffic. The first wins a tie."""
+    """The best fit: by name, else by signs, else one for all of the model's traffic. The longer match wins a tie."""
     tools, *sentences = signs_of(exchange) or [""]
 
     def fit(route: RoutePolicy) -> float:
@@ -60,7 +58,8 @@ def policy_for(exchange: Exchange, model: str, routes: Sequence[RoutePolicy]) ->
         if match.tools is None:
             return 0.1
         share = share_held(match.sentences, sentences) if match.tools == tools else 0
-        return share if share >= 0.5 else 0
+        # A small edit keeps the route. One end of the system prompt, which is half of the signs, is not enough.
+        return share if share > 0.5 else 0
 
-    best = max(routes, key=fit, default=None)
+    best = max(routes, key=lambda route: (fit(route), len(route.match.sentences)), default=None)
     return best if best and fit(best) else None

@@ -11,6 +11,8 @@ from ctxpolicy.prompt.prompt import SYSTEM_SETTINGS, Prompt, shared_length
 from ctxpolicy.request.blocks import THINKING_TYPES
 
 _CONTEXT = 40
+# A client may keep the task, and the reply to it, ahead of the turns that it drops.
+_MESSAGES_PINNED = 2
 _TIME = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?|\d\d?:\d\d(?::[\d.]+)?|\d\d?/\d\d?/\d{4}"
     r"|\b1[5-9]\d{8}[\d.]*|[A-Z][a-z]{2,8} \d\d?, \d{4}"
@@ -129,11 +131,27 @@ def _structural_kind(old: Prompt, new: Prompt, at: int, layer: str) -> ChangeKin
         return ChangeKind.KEY_ORDER
     if was.type in THINKING_TYPES and now.type not in THINKING_TYPES:
         return ChangeKind.THINKING_DROPPED
+    if layer == "messages" and _slides(old, new, at):
+        return ChangeKind.SLIDING_WINDOW
     earlier, later = ({part.digest for part in side.parts[at:] if part.layer == layer} for side in (old, new))
     removed, added = now.digest in earlier or now.layer != layer, was.digest in later or was.layer != layer
     if removed and added:
         return ChangeKind.REORDERING
     return ChangeKind.TRUNCATION if removed else ChangeKind.INSERTION if added else None
+
+
+def _slides(old: Prompt, new: Prompt, at: int) -> bool:
+    """The oldest turns are gone, behind any that are pinned, and the rest of the history has come back."""
+    if old.indexes[at] > _MESSAGES_PINNED or at < max(old.static, new.static):
+        return False
+    # Thinking drops out of a prompt by itself.
+    was, now = ([part for part in side.parts[at:] if part.markable] for side in (old, new))
+    before, after = [part.digest for part in was], [part.digest for part in now]
+    first_reply = next((place for place, part in enumerate(was) if part.role == "assistant"), len(was))
+    return any(
+        before[start] == after[0] and before[start:] == after[: len(before) - start]
+        for start in range(max(first_reply, len(before) - len(after)) + 1, len(before))
+    )
 
 
 def first_difference(before: str, after: str) -> int:

@@ -53,7 +53,13 @@ class _Wording(Generic[Record]):
     route: Record | None = None
     openings: int = 0
     returns: int = 0
-    is_judged: bool = False
+    is_feature: bool = False
+
+    def count_opening(self, route: Route) -> None:
+        self.returns += self.openings > 0 and route.latest_sentences != self.sentences
+        self.openings += 1
+        self.is_feature = self.returns >= _RETURNS or self.openings >= _OPENINGS
+        route.latest_sentences = self.sentences
 
 
 class Routes(Generic[Record]):
@@ -69,10 +75,11 @@ class Routes(Generic[Record]):
         capacity: int = ROUTES_KEPT,
         on_forgotten: Callable[[Record], None] | None = None,
     ) -> None:
-        self.open: Recent[tuple[str, str], Record] = Recent(capacity, None, on_forgotten, _is_reused)
+        self.open: Recent[tuple[str, str], Record] = Recent(capacity, None, on_forgotten, self._is_spared)
         self._facts, self._new_record = facts, new_record
         self._wordings: Recent[object, _Wording[Record]] = Recent(_WORDINGS_A_ROUTE * capacity)
         self._signs_by_content: Recent[int, tuple[str, ...]] = Recent(capacity)
+        self._latest: Route | None = None
         self._count = 0
 
     def place(self, exchange: Exchange) -> Record:
@@ -81,14 +88,20 @@ class Routes(Generic[Record]):
             route = self._named(exchange.route, wording)
         else:
             route = wording.route = self._route_of(wording)
-            if wording.sentences and not wording.is_judged and _opens_conversation(exchange):
-                route = wording.route = self._after_opening(route, wording)
+            if wording.sentences and not wording.is_feature and _opens_conversation(exchange):
+                wording.count_opening(route)
+                if wording.is_feature:
+                    route = wording.route = self._settle(wording) or route
         if route.sentences != wording.sentences:
             route.sentences = tuple(sign for sign in route.sentences if sign in wording.sentences)
         route.requests_placed += 1
+        self._latest = route
         if self.open.renew(key := (route.model, route.name)) is None:
             self.open.put(key, route)
         return route
+
+    def _is_spared(self, route: Route) -> bool:
+        return route.requests_placed > 1 or route is self._latest
 
     def _wording_of(self, exchange: Exchange) -> _Wording[Record]:
         signs = self._signs(exchange)
@@ -135,19 +148,15 @@ class Routes(Generic[Record]):
             and (route.model, route.tools, route.is_named) == (wording.model, wording.tools, False)
         ]
 
-    def _after_opening(self, route: Record, wording: _Wording[Record]) -> Record:
-        """Counts a new conversation, and returns the wording's own route if that shows it to be a feature's."""
-        wording.returns += wording.openings > 0 and route.latest_sentences != wording.sentences
-        wording.openings += 1
-        route.latest_sentences = wording.sentences
-        if wording.returns < _RETURNS and wording.openings < _OPENINGS:
-            return route
-        wording.is_judged = True
+    def _settle(self, wording: _Wording[Record]) -> Record | None:
+        """The route that a feature's wording has to itself: the one that it opened, or else a new one."""
         if sum(each.is_settled for each in self._kin(wording)) >= _FEATURES_A_PREAMBLE:
-            return route
-        own = route if route.first_sentences == wording.sentences else self._new(wording)
-        own.sentences, own.is_settled = wording.sentences, True
-        return own
+            return None
+        route = wording.route
+        if route is None or route.first_sentences != wording.sentences:
+            route = self._new(wording)
+        route.sentences, route.is_settled = wording.sentences, True
+        return route
 
     def _new(self, wording: _Wording[Record], name: str | None = None) -> Record:
         route = self._new_record()
@@ -174,10 +183,6 @@ def _fit(route: Route, wording: _Wording[Route]) -> tuple[float, int]:
     # Until a second wording comes, nobody knows how much of the first will stay.
     least = 1 if route.is_settled else 0 if route.sentences == route.first_sentences else 0.5
     return (share if share >= least else 0), len(route.sentences)
-
-
-def _is_reused(route: Route) -> bool:
-    return route.requests_placed > 1
 
 
 def _opens_conversation(exchange: Exchange) -> bool:

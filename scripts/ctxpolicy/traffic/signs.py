@@ -81,7 +81,7 @@ def _is_telling(words: list[str]) -> bool:
 
 def _shape(word: str) -> int | tuple[int, int]:
     """Many unrelated clauses have one length, so a byte of checksum goes with it."""
-    return (len(word), sum(map(ord, word)) % 256) if _UNSPACED.match(word) else len(word)
+    return (len(word), crc32(word.encode(errors="replace")) & 0xFF) if _UNSPACED.match(word) else len(word)
 
 
 def _sign(shapes: object) -> str:

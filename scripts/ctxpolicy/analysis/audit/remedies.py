@@ -3,7 +3,7 @@
 from enum import StrEnum, auto
 
 from ctxpolicy.cache.outcome import Outcome
-from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.causes import Cause, ChangeKind
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import catalogue
 from ctxpolicy.core.jsonvalue import JsonObject
@@ -26,6 +26,22 @@ class Circumstance(StrEnum):
     OVER_AN_HOUR = auto()
     # The entry that expired was a subagent's, whose lifetime has a setting of its own.
     SUBAGENT = auto()
+    # A timestamp, an id or a number in the system prompt differs.
+    VOLATILE_LINE = auto()
+    # The same tools come in another order, or their keys do.
+    SHUFFLED = auto()
+    # The oldest turns are dropped as new ones come.
+    SLIDING_WINDOW = auto()
+
+
+_BY_CHANGE: dict[tuple[Cause, ChangeKind | None], Circumstance] = {
+    (Cause.SYSTEM_CHANGED, ChangeKind.TIMESTAMP): Circumstance.VOLATILE_LINE,
+    (Cause.SYSTEM_CHANGED, ChangeKind.ID): Circumstance.VOLATILE_LINE,
+    (Cause.SYSTEM_CHANGED, ChangeKind.NUMBER): Circumstance.VOLATILE_LINE,
+    (Cause.TOOLS_CHANGED, ChangeKind.REORDERING): Circumstance.SHUFFLED,
+    (Cause.TOOLS_CHANGED, ChangeKind.KEY_ORDER): Circumstance.SHUFFLED,
+    (Cause.MESSAGES_CHANGED, ChangeKind.SLIDING_WINDOW): Circumstance.SLIDING_WINDOW,
+}
 
 
 def _advice(client: str | None) -> JsonObject:
@@ -52,7 +68,7 @@ def circumstance_of(exchange: Exchange, outcome: Outcome) -> Circumstance | None
     if outcome.ends_differ:
         return Circumstance.UNMARKED_START
     if outcome.cause != Cause.TTL_EXPIRED:
-        return None
+        return _BY_CHANGE.get((outcome.cause, outcome.change))
     if outcome.idle is not None and outcome.idle > TTL_1H:
         return Circumstance.OVER_AN_HOUR
     return Circumstance.SUBAGENT if exchange.by_subagent else None

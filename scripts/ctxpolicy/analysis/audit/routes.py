@@ -90,12 +90,11 @@ class RouteBooks:
         self._without_prompt = {model: each for model, each in self._without_prompt.items() if each is not route}
         self._closed.append(route)
         if not self._keeps_all and len(self._closed) > 2 * ROUTES_KEPT:
-            # The route just closed may be that of the request in hand, which is yet to be booked.
-            earlier = sorted(self._closed[: -ROUTES_KEPT // 2], key=attrgetter("requests_placed"), reverse=True)
-            for dropped in earlier[ROUTES_KEPT:]:
+            self._closed.sort(key=attrgetter("requests_placed"), reverse=True)
+            for dropped in self._closed[ROUTES_KEPT:]:
                 _add(self._dropped, dropped)
                 self.dropped_count += dropped.example is not None
-            self._closed[: -ROUTES_KEPT // 2] = earlier[:ROUTES_KEPT]
+            del self._closed[ROUTES_KEPT:]
 
 
 def _add(total: BookedRoute, route: BookedRoute) -> None:
