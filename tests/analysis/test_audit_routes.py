@@ -52,13 +52,13 @@ def test_the_saving_is_totalled_with_keep_alives(cli, two_features):
     as_numbers = [tuple(usd and float(usd) for usd in pair) for pair in stated]
     assert as_numbers == [(0.4, 0.25), (0.4, None), (None, 0.25)]
     shown = " ".join(cli("audit", two_features).out.split())
-    assert "the guard saved $0.40, and in shadow would have saved $0.25" in shown
+    assert "the guard saved $0.4000, and in shadow would have saved $0.2500" in shown
 
 
 def test_a_loss_is_called_one_and_silence_is_no_saving(cli, tmp_path):
     losing = write_trace(tmp_path / "losing.jsonl", [paying(0, body(chat(1)), saved_usd=-0.5)])
     silent = write_trace(tmp_path / "silent.jsonl", [paying(0, body(chat(1)))])
-    assert "the guard cost $0.50 more" in cli("audit", losing).out
+    assert "the guard cost $0.5000 more" in cli("audit", losing).out
     assert "own estimate" not in cli("audit", silent).out
     assert ctxpolicy.audit(silent).totals.saved_usd is None
 
