@@ -65,7 +65,7 @@ def _opening(exchange):
 
 def cheapest_audited(exchanges, facts):
     every = placements([SYSTEM, ("previous_turn", 0), ("last_block", 1), LAST])
-    return min(audited_under(each, exchanges, facts) for each in every) * (1 + NOISE)
+    return min(audited_under(each, exchanges, facts) for each in every)
 
 
 # The search does not try every placement, so these examples are fixed.
@@ -78,10 +78,10 @@ def test_the_plan_is_what_the_audit_finds_and_no_placement_beats_it(facts, excha
     for policy in (*policies, None):
         its_own = [each for each in exchanges if policy_for(each, each.model, policies) is policy]
         caching = policy.strategy.caching if policy else AS_SENT
-        usd = audited_under(caching, its_own, facts) if its_own else 0.0
+        audited += audited_under(caching, its_own, facts) if its_own else 0.0
         # Where the markers are changed at all, it is to the cheapest, within noise.
-        assert caching["mode"] != "managed" or usd <= cheapest_audited(its_own, facts)
-        audited += usd
+        if caching["mode"] == "managed":
+            assert plan.routes[policies.index(policy)].lossless_usd <= cheapest_audited(its_own, facts) * (1 + NOISE)
     if not any(policy.strategy.caching["prewarm"] for policy in policies):
         assert float(plan.lossless.input_usd) == pytest.approx(audited, rel=0.002)
 
@@ -92,7 +92,7 @@ def test_no_placement_beats_the_plan_where_only_some_conversations_end_on_a_note
         conversation(1, 67, 0, False, [400, 5000, 20, 20]),
     )
     exchanges = billed([*with_note, *without], output=0)
-    assert planning.plan(exchanges, facts).lossless.input_usd <= cheapest_audited(exchanges, facts)
+    assert planning.plan(exchanges, facts).lossless.input_usd <= cheapest_audited(exchanges, facts) * 1.005
 
 
 def planned(exchanges, facts, **goals):

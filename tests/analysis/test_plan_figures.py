@@ -111,7 +111,14 @@ def single_calls(count, system):
 
 @pytest.mark.parametrize("count", [2, 40])
 def test_calls_on_no_route_keep_their_markers_and_the_advice_has_its_price(plan, count):
-    planned = plan(single_calls(count, lambda number: f"{'a' * (number + 1)} {prose(120).replace('.', ',')}"))
+    planned = plan(
+        single_calls(
+            count,
+            lambda number: f"{prose(120).replace('.', ',')} {'a' * (number + 1)}".replace(
+                "e ", "e" * (number + 1) + " "
+            ),
+        )
+    )
     assert planned["routes"] == []
     assert_left_as_sent(planned)
     [action] = planned["actions"]

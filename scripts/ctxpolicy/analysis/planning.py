@@ -61,7 +61,7 @@ def plan(
     if goals.reprice and facts.model(goals.reprice).rates() is None:
         raise CannotRun(f"--model {goals.reprice}: no price is known; `ctxpolicy models` lists the models")
     auditor = Auditor(facts, options)
-    recorder = StepRecorder(facts, goals.reprice, tuple(goals.retention["tools"]))
+    recorder = StepRecorder(facts, goals.reprice, tuple(goals.retention["tools"]), with_variants=True)
     survey = Survey(goals.retention, facts)
     for exchange in exchanges:
         survey.add(exchange)

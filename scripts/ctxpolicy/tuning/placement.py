@@ -21,8 +21,7 @@ _FINALIST_WITHIN = 1.15
 # A marker must save this share of the cost, or it only fits the accidents of one log. The odder its place, the more.
 _LEAST_GAIN: dict[Spot, float] = {
     **dict.fromkeys(SPOTS, 0.05),
-    **dict.fromkeys((("tools", 0), ("system_block", 0), ("message_block", 0)), 0.02),
-    **dict.fromkeys((("previous_turn", 0), ("last_block", 1)), 0.02),
+    **dict.fromkeys((("tools", 0), ("system_block", 0), ("previous_turn", 0), ("last_block", 1)), 0.02),
     **dict.fromkeys((SYSTEM, LAST), 0.001),
 }
 # Where two places always coincide, the one that is easier to mark in code stands for both.

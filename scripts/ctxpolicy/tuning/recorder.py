@@ -17,6 +17,7 @@ from ctxpolicy.request.markers import TTL_1H, TTL_5M, why_not_warmable
 from ctxpolicy.tokens.frames import relative_size
 from ctxpolicy.traffic.routes import signs_of
 from ctxpolicy.tuning.prefixes import Prefixes
+from ctxpolicy.tuning.reshaper import Reshaper
 from ctxpolicy.tuning.steps import (
     PROMPT_END,
     STATIC_END,
@@ -44,9 +45,14 @@ class Tools:
 
 
 class StepRecorder:
-    """With `reprice`, every request is priced and sized as if sent to that model. `kept_tools` are never cleared."""
+    """With `reprice`, every request is priced and sized as if sent to that model. `kept_tools` are never cleared.
 
-    def __init__(self, facts: Facts, reprice: str | None = None, kept_tools: tuple[str, ...] = ()) -> None:
+    `with_variants` also records each step as a steady order of tools and the repairs would have made it.
+    """
+
+    def __init__(
+        self, facts: Facts, reprice: str | None = None, kept_tools: tuple[str, ...] = (), with_variants: bool = False
+    ) -> None:
         # The whole input cost of each conversation.
         self.paid: defaultdict[str, float] = defaultdict(float)
         # The cost of keep-alives and pre-warms, by model and conversation.
@@ -64,6 +70,7 @@ class StepRecorder:
         self._latest: dict[str, Step] = {}
         self._last_replies: dict[str, int | None] = {}
         self._prefixes = Prefixes()
+        self._reshaper = Reshaper(facts, self._prefixes) if with_variants else None
         # Many requests have one origin, which is kept once.
         self._origins: dict[Origin, Origin] = {}
 
@@ -154,7 +161,10 @@ class StepRecorder:
             step.shared, last = 0, None
         if prompt and prompt.parts:
             self.models_with_prompts.add(step.model)
-            self._prefixes.place(step, prompt, round((tokens.read + tokens.written) * growth))
+            cached = round((tokens.read + tokens.written) * growth)
+            if self._reshaper and step.sender == "application":
+                step.variants = self._reshaper.variants_of(step, exchange, outcome, cached)
+            self._prefixes.place(step, prompt, cached)
             self._time_reply(step, last, exchange, prompt)
             self._note_content(step, prompt, exchange)
         else:

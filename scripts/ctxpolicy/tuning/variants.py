@@ -7,8 +7,6 @@ from ctxpolicy.policy.routes import AS_SENT
 from ctxpolicy.tuning.replay import Replays
 from ctxpolicy.tuning.steps import LAST, Changes, Step
 
-STEADY_TOOLS = "steady_tools"
-
 
 def variant_of(log: Replays, changes: Changes) -> Replays | None:
     """Its steps have paid what their own markers would now cost. None if the changes leave every prompt alone."""
@@ -18,9 +16,10 @@ def variant_of(log: Replays, changes: Changes) -> Replays | None:
     latest: dict[str, Step] = {}
     for step in log.steps:
         changed = (step.variants or {}).get(changes, step)
-        # These were settled only when the log ended.
+        # These were settled only after the variant was made.
         later = replace(changed, readable=step.readable, renewable=step.renewable, tariff=step.tariff, paid=step.paid)
         later.gap, later.pauses, later.next_shared = step.gap, step.pauses, step.next_shared
+        later.results, later.thinking = step.results, step.thinking
         if last := latest.get(step.conversation):
             last.next_shared = later.shared
         latest[step.conversation] = later

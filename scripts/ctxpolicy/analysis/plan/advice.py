@@ -16,6 +16,7 @@ from ctxpolicy.core.display import counted, money
 from ctxpolicy.facts import Model
 from ctxpolicy.policy.routes import Repair
 from ctxpolicy.policy.shape import Caching, PolicyMarker
+from ctxpolicy.reshaping import STEADY_TOOLS
 from ctxpolicy.tuning.choice import CONFIRMED_MARGIN, MARGIN, REQUESTS_TO_REPLACE, Choice, Holdout, Keep
 from ctxpolicy.tuning.steps import Sender, Step, spot_of
 
@@ -152,7 +153,7 @@ def repairs(audit: Audit, scale: Decimal, recorded: Decimal, answered: Mapping[s
 
     `answered` is what the plan saves by each change to the prompts' form. A loss that is mostly met so is not repeated.
     """
-    causes = {"steady_tools": Cause.TOOLS_CHANGED} | {name: cause for name, (cause, _) in _IN_CODE.items()}
+    causes = {STEADY_TOOLS: Cause.TOOLS_CHANGED} | {name: cause for name, (cause, _) in _IN_CODE.items()}
     saved: dict[Cause | None, float] = {causes[name]: usd for name, usd in answered.items()}
     for group in audit.findings:
         usd = (group.usd or 0) * scale

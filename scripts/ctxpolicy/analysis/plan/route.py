@@ -10,11 +10,12 @@ from ctxpolicy.analysis.plan.routing import Traffic
 from ctxpolicy.facts import Facts
 from ctxpolicy.policy.routes import AS_SENT, REPAIRS, Repair, Strategy
 from ctxpolicy.policy.shape import Caching
+from ctxpolicy.reshaping import STEADY_TOOLS
 from ctxpolicy.tuning.choice import CONFIRMED_MARGIN, Choice, as_it_ran, choose, in_place_of_guard
 from ctxpolicy.tuning.replay import Cost, Replays
 from ctxpolicy.tuning.risk import deepest_shortfall
 from ctxpolicy.tuning.steps import Changes, without_guesses
-from ctxpolicy.tuning.variants import STEADY_TOOLS, have_same_prompts, variant_of
+from ctxpolicy.tuning.variants import have_same_prompts, variant_of
 
 # Past this share of its requests, a route is taken to be served by several processes.
 _SHARE_WITH_OTHER_WORKERS = 0.25

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from ctxpolicy.analysis.plan import advice
 from ctxpolicy.analysis.plan.result import Action
 from ctxpolicy.analysis.plan.route import RoutePlan
+from ctxpolicy.reshaping import STEADY_TOOLS
 from ctxpolicy.tuning.choice import Keep, cheapest_of_all
-from ctxpolicy.tuning.variants import STEADY_TOOLS
 
 
 def actions(plan: RoutePlan, repairs: Sequence[Action], settings: Sequence[Action]) -> Iterator[Action]:
