@@ -12,7 +12,7 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.live import recorder
 from tests.analysis.test_audit import reply, usage
 from tests.cache.test_routes import uuid, writing
-from tests.traffic import DAY, NOON, at, billed, body, chat, prose, tool, write_trace
+from tests.traffic import DAY, MARK, NOON, assistant, at, billed, body, chat, prose, text, tool, user, write_trace
 
 
 def paying(seconds, request, uncached=1000, **fields):
@@ -156,3 +156,24 @@ def test_shuffled_tools_point_to_the_guard_and_to_the_code(facts, tmp_path):
     remedy = ctxpolicy.audit(trace).findings[0].remedy
     assert "Sort the tools" in remedy
     assert "Guard(optimize=True)" in remedy
+
+
+@pytest.mark.parametrize("marker", [{"cache_control": MARK}, {}])
+def test_moved_lines_draw_no_miss_and_split_no_conversation(tmp_path, marker):
+    """The turns are too short to know a conversation by anything but its whole history."""
+    history, calls = [], []
+    for turn in range(5):
+        last = user(text(f"Step {turn}?", **marker), text(f"Time: 12:0{turn}\n{prose(30, turn)}"))
+        calls.append(at(30 * turn, body([*history, last], cache_control=...), reshaped=("volatile_system",)))
+        history += [user(f"Step {turn}?"), assistant("Done.")]
+    audit = ctxpolicy.audit(write_trace(tmp_path / "log.jsonl", billed(calls)), per_request=True)
+    assert audit.totals.conversations == 1
+    assert [row.cache.cause for row in audit.requests[1:]] == ["none" if marker else "no_breakpoint"] * 4
+    assert [row.cache.change for row in audit.requests] == [None] * 5
+
+
+def test_the_step_of_a_kept_window_is_not_blamed_on_the_application(tmp_path):
+    calls = [at(0, body(chat(6)), reshaped=("sliding_window",)), at(30, body(chat(7)[6:]))]
+    found = ctxpolicy.audit(write_trace(tmp_path / "log.jsonl", billed(calls))).findings[0]
+    assert (found.code, found.circumstance) == ("cache_messages_changed", "by_guard")
+    assert "the guard let go" in found.remedy

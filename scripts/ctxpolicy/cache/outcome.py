@@ -67,6 +67,8 @@ class Outcome:
     seen_change: SeenChange | None = None
     # Set by the auditor, for every call to a model.
     route: Route | None = None
+    # Set by the auditor: the change is a step of a guard's repair.
+    by_guard: bool = False
 
     def lose_unmarked(self, tokens: int, detail: str | None = None) -> None:
         """Add tokens that repeated with no marker to cover them."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ctxpolicy.analysis.audit.books import NO_USAGE, BookedConversation, Books, is_estimated
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
+from ctxpolicy.analysis.audit.reshaped import is_guards_step, without_moved_lines
 from ctxpolicy.analysis.audit.result import Audit, Prediction, ReadingSummary, RequestRow, Saving, Spend
 from ctxpolicy.analysis.audit.routes import BookedRoute, RouteBooks
 from ctxpolicy.analysis.audit.rows import request_row
@@ -83,8 +84,13 @@ class Auditor:
         usage, lost_usd = None, _NOTHING_LOST
         if exchange.endpoint in MODEL_CALLS:
             prompt = self._simulator.prompt(exchange)
+            if exchange.reshaped and prompt:
+                prompt = without_moved_lines(prompt, exchange.reshaped)
             placed = self._books.conversations.place(exchange, prompt)
             outcome = self._simulator.settle(exchange, prompt, placed)
+            if exchange.reshaped != placed.conversation.reshaped:
+                outcome.by_guard = is_guards_step(outcome.cause, placed.conversation.reshaped, exchange.reshaped)
+                placed.conversation.reshaped = exchange.reshaped
             outcome.route = route = self._routes.place(exchange)
             usage = exchange.usage or _estimated_usage(exchange, outcome)
             # A client's note of an error is no request of its own: it names no model, and may repeat a retry's.

@@ -80,6 +80,8 @@ class BookedConversation(conversations.Conversation):
     end: float = -inf
     # The clock minute of its latest request.
     minute: int = -1
+    # What a guard did to its latest request.
+    reshaped: tuple[str, ...] | None = None
     misses: int = 0
     lost_usd: Decimal = Decimal()
     estimated_lost_usd: Decimal = Decimal()

@@ -32,6 +32,8 @@ class Circumstance(StrEnum):
     SHUFFLED = auto()
     # The oldest turns are dropped as new ones come.
     SLIDING_WINDOW = auto()
+    # A guard began or ended a repair with this request.
+    BY_GUARD = auto()
 
 
 _BY_CHANGE: dict[tuple[Cause, ChangeKind | None], Circumstance] = {
@@ -61,6 +63,8 @@ def remedy_for(code: str, circumstance: Circumstance | None, client: str | None)
 
 
 def circumstance_of(exchange: Exchange, outcome: Outcome) -> Circumstance | None:
+    if outcome.by_guard:
+        return Circumstance.BY_GUARD
     if outcome.cause == Cause.NO_MARKER and outcome.change:
         return Circumstance.CHANGING
     if outcome.is_unsplit:
