@@ -2,7 +2,6 @@
 
 import json
 import random
-from copy import deepcopy
 from dataclasses import replace
 from hashlib import sha256
 
@@ -11,10 +10,12 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.prompt.fingerprint import fingerprint_of
 from ctxpolicy.reshaping import CHANGES
 from ctxpolicy.reshaping.requests import RequestReshaper
+from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.traffic.conversations import Conversation, Conversations
 from ctxpolicy.traffic.replies import STORED_KEYS
 
 BINDING, FREE = "claude-sonnet-5-5", "claude-sonnet-4-6"
+COUNTER = TokenCounter("quick")
 MARKER = {"cache_control": {"type": "ephemeral"}}
 WORDS = ["river", "stone", "lantern", "copper", "meadow", "harbour", "signal", "winter", "garden", "thread"]
 
@@ -37,6 +38,10 @@ TOOLS = [
 def with_keys_shuffled(rng, tool):
     properties = tool["input_schema"]["properties"]
     return tool | {"input_schema": {"type": "object", "properties": dict(rng.sample(list(properties.items()), 4))}}
+
+
+def copied(value):
+    return json.loads(json.dumps(value))
 
 
 def blocks(content):
@@ -62,7 +67,7 @@ def is_broken(request):
 class Worker:
     def __init__(self, facts):
         self.conversations = Conversations(Conversation)
-        self.simulator = Simulator(facts, conversations=self.conversations)
+        self.simulator = Simulator(facts, COUNTER, conversations=self.conversations)
         self.reshaper = RequestReshaper(facts, self.simulator.digests)
 
 
@@ -78,7 +83,7 @@ class Wire:
         self.workers = [Worker(self.facts) for _ in self.workers]
 
     def call(self, request, reply, caller="", status=200):
-        worker, before = self.workers[len(self.sent) % len(self.workers)], deepcopy(request)
+        worker, before = self.workers[len(self.sent) % len(self.workers)], copied(request)
         exchange = Exchange(time=1_798_848_000 + 10 * len(self.sent), model=request["model"], request=request)
         prompt = worker.simulator.prompt(exchange)
         placed = worker.conversations.place(exchange, prompt)
@@ -97,7 +102,7 @@ class Wire:
         self.traced.append(replace(exchange, request=None, response=outline, fingerprint=stored))
         self.written.append(replace(exchange, request=before))
         self.reshaped.append(reshaped)
-        self.sent.append(deepcopy(sent))
+        self.sent.append(copied(sent))
         return content
 
     @property

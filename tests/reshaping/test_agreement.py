@@ -8,7 +8,19 @@ from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.reshaping import CHANGES
 from ctxpolicy.reshaping.prompts import PromptReshaper
-from tests.reshaping.support import MARKER, RULES, WORDS, Wire, converse, shuffled, stamped, text, together, windowed
+from tests.reshaping.support import (
+    COUNTER,
+    MARKER,
+    RULES,
+    WORDS,
+    Wire,
+    converse,
+    shuffled,
+    stamped,
+    text,
+    together,
+    windowed,
+)
 
 
 def own_block(seed):
@@ -37,7 +49,7 @@ def test_the_plan_and_the_guard_agree(facts, client, log):
     for seed in range(2):
         converse(wire, seed, 16, shape=shape(seed))
     assert {name for names in wire.applied for name in names} == expected
-    simulator, reshaper = Simulator(facts), PromptReshaper(facts)
+    simulator, reshaper = Simulator(facts, COUNTER), PromptReshaper(facts)
     for exchange, live, sent in zip(getattr(wire, log), wire.reshaped, wire.sent, strict=True):
         outcome = simulator.observe(exchange)
         planned = reshaper.reshape(exchange, outcome, CHANGES)
@@ -53,7 +65,7 @@ def test_a_trace_made_with_nothing_wanted_prices_every_change_and_holds_no_text(
     assert wire.sent == [exchange.request for exchange in wire.written]
     notes = json.dumps([each.notes for each in wire.reshaped])
     assert not any(word in notes for word in (*WORDS, "time"))
-    simulator, reshaper = Simulator(facts), PromptReshaper(facts)
+    simulator, reshaper = Simulator(facts, COUNTER), PromptReshaper(facts)
     applied = set()
     for exchange in wire.traced:
         reshaper.reshape(exchange, simulator.observe(exchange), CHANGES)
@@ -65,7 +77,7 @@ def test_a_trace_made_with_nothing_wanted_prices_every_change_and_holds_no_text(
 def test_damaged_notes_move_nothing(facts, rows):
     wire = Wire(facts, wanted=())
     converse(wire, shape=stamped(0))
-    simulator, reshaper = Simulator(facts), PromptReshaper(facts)
+    simulator, reshaper = Simulator(facts, COUNTER), PromptReshaper(facts)
     for exchange in wire.traced:
         exchange.fingerprint["reshaping"]["remainders"] = rows
         outcome = simulator.observe(exchange)

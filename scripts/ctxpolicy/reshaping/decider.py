@@ -1,11 +1,12 @@
 """Decides the form of a route's requests from hashes and sizes alone, so that a plan decides as the guard does."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import as_list
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
 from ctxpolicy.prompt.prompt import Prompt
@@ -46,8 +47,8 @@ class Form(NamedTuple):
         return tuple(name for name, made in zip(CHANGES, (self.tools, self.split, self.restored), strict=True) if made)
 
     def weight(self) -> int:
-        held = sum(map(len, self.restored.copies)) if self.restored else 0
-        return _BYTES_AN_ENTRY + held + (self.split.characters if self.split else 0)
+        held = (*(self.restored.copies if self.restored else ()), *(self.tools.schemas.values() if self.tools else ()))
+        return _BYTES_AN_ENTRY + sum(map(len, held)) + (self.split.characters if self.split else 0)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -95,7 +96,7 @@ class Decider:
             return decision
         decision.binds = thinking.binds(call.exchange, prompt, self._facts.model_of(call.exchange))
         is_broken = self._is_broken(decision, last, reply_at, call) if decision.binds else False
-        if not is_broken and (bound := self._bound_form(name, prompt)):
+        if not is_broken and (bound := self._bound_form(decision)):
             decision.form = bound
             return decision
         free = [change for change in wanted if is_broken or not decision.binds or self._leaves_thinking_alone(change)]
@@ -112,12 +113,13 @@ class Decider:
         """A call that failed or only warmed the cache is no turn, so its retry is decided as it was."""
         if exchange.has_failed or exchange.params.get("max_tokens") == 0:
             return
-        prompt, thought = decision.prompt, thinking.reply_thought(exchange)
+        prompt, form, thought = decision.prompt, decision.form, thinking.reply_thought(exchange)
         self._habits.note_reply(exchange)
-        decision.thought = bool(thought)
         if decision.slide and decision.slide.dropped and decision.has_slid_before:
             self._window.note_repeat(self._requests, decision.slide, prompt)
-        self._latest.put(decision.conversation, decision)
+        # The next turn needs only the order of the tools.
+        outline = form._replace(tools=Pinned(form.tools.parts, {})) if form.tools else form
+        self._latest.put(decision.conversation, replace(decision, form=outline, thought=bool(thought)))
         if decision.binds and thought is not False:
             self._note_binding(decision)
 
@@ -168,11 +170,12 @@ class Decider:
         decision.witnesses = (broken,) if broken else witnesses[-1:]
         return broken is not None
 
-    def _bound_form(self, conversation: str, prompt: Prompt) -> Form | None:
+    def _bound_form(self, decision: Decision) -> Form | None:
         """The changed form that the request's latest thinking answered, if the application has kept its prefix."""
-        if not self._bound or not thinking.has_thinking(prompt):
+        if not self._bound or not thinking.has_thinking(decision.prompt):
             return None
-        return self._bound.renew((conversation, thinking.latest_prefix(prompt) or 0))
+        form = self._bound.renew((decision.conversation, thinking.latest_prefix(decision.prompt)))
+        return None if form and form.restored and form.restored.caller != decision.caller else form
 
     def _leaves_thinking_alone(self, change: str) -> bool:
         # A window is only ever restored on a route that is seen to slide within its conversations.
@@ -190,8 +193,11 @@ class Decider:
                 return None
             run = slice(slide.head, slide.head + slide.dropped)
             parts = parts_by_message(last.prompt, len(last.prompt.parts))[run]
-            held = held or Restored(slide.head, (), ())
-            held = Restored(slide.head, (*held.parts, *parts), held.copies + last.copies[run])
+            held = held or Restored(call.caller, slide.head, (), ())
+            held = held._replace(parts=(*held.parts, *parts), copies=held.copies + last.copies[run])
+        # The held thinking may be broken, and the request would not have had it.
+        if held and held.has_thinking and not thinking.has_thinking(prompt):
+            return None
         return held if held and has_room(held, call.exchange, prompt, self._facts.model_of(call.exchange)) else None
 
 
@@ -219,7 +225,9 @@ def _takes_moved_lines(call: Call) -> bool:
     request, parts = call.exchange.params, call.prompt.parts
     if request.get("thread") or request.get("compaction") or request.get(UNFINISHED_TURN) or continues_turn(request):
         return False
-    return parts[-1].role == "user"
+    # A last message that is empty has no part, and is no place for them.
+    written = as_list(request.get("messages"))
+    return parts[-1].role == "user" and (not written or len(written) == call.prompt.indexes[-1] + 1)
 
 
 def _owns_history(call: Call) -> bool:

@@ -1,6 +1,6 @@
 """`volatile_system`: which lines of a route's system prompt keep changing, and what is left without them.
 
-A line that every recent prompt has exactly once is an anchor. Any other line has a slot: its label, such as
+Text that every recent prompt has exactly once is an anchor. Any other line has a slot: its label, such as
 "Current time:", or else the gap after the anchor before it. A slot is volatile once it has held three different
 values. So a line that a deploy or an A/B pair changed stays, even beside a clock.
 """
@@ -20,6 +20,9 @@ VALUES_NEEDED = 3
 _SURPRISES_KEPT, _PROMPTS_KEPT, _REQUESTS_COMPARED = 6, 256, 32
 _RECENT_REQUESTS, _RECENT_SECONDS = 200, 2 * 3600
 _LONGEST_PROMPT = 1_000_000
+# A line of a volatile gap that so many prompts in a row have had is an instruction that a deploy put there.
+_PROMPTS_TO_SETTLE = 6
+_TAG = re.compile(r"\s*<(/?)([\w-]+)[^<>]*(?<!/)>\s*")
 _LABEL = re.compile(r"[^\d:=]{3,60}[:=]|[^\d:=]{3,60}(?=\d)|\W*(?=\d{2,4}[-/:]\d)")
 # A client's note to the server, which the model never reads.
 _HEADER = "x-anthropic-"
@@ -57,7 +60,7 @@ class _Sample(NamedTuple):
 
 class _Template(NamedTuple):
     anchors: frozenset[str]
-    # Blank lines and separators, which every prompt has but which do not tell one place from another.
+    # Blank lines, separators and tags, which every prompt has but which do not tell one place from another.
     fillers: frozenset[str]
     labels: frozenset[str]
     gaps: frozenset[str]
@@ -76,7 +79,9 @@ class SystemLines:
         self._surprises: deque[_Sample] = deque(maxlen=_SURPRISES_KEPT)
         self._template: _Template | None = None
         self._explained: Recent[int, bool] = Recent(_PROMPTS_KEPT)
-        self._last: tuple[int, Split | None] = (0, None)
+        # For each line of the latest prompt, how many new prompts in a row have had it.
+        self._streaks: dict[str, int] = {}
+        self._last: tuple[object, Split | None] = (None, None)
 
     def observe(self, exchange: Exchange, prompt: Prompt) -> Split | None:
         """None where nothing keeps changing, or where moving it would cost more than it saves."""
@@ -86,8 +91,8 @@ class SystemLines:
         self._seen.put(key, True)
         if is_new:
             self._last_new = self._requests
-        if key != self._last[0]:
-            self._last = key, self._split(key, _lines_of(exchange.params, prompt), exchange.time or 0)
+        if (blocks := prompt.parts[prompt.tools : prompt.static]) != self._last[0]:
+            self._last = blocks, self._split(key, _lines_of(exchange.params, prompt), exchange.time or 0)
         split = self._last[1]
         if split is None:
             return None
@@ -101,12 +106,13 @@ class SystemLines:
         sample = _Sample(key, [line for lines in blocks.values() for line in lines], self._requests, time)
         if all(key != each.key for each in self._latest):
             self._latest.append(sample)
-        moving = _moving(sample.lines, self._template)
+            self._streaks = {line: self._streaks.get(line, 0) + 1 for line in sample.lines}
+        moving = _moving(sample.lines, self._template, self._streaks)
         if not (moving and _rest(sample.lines, moving) in self._explained):
             if all(key != each.key for each in self._surprises):
                 self._surprises.append(sample)
             self._template = _template_of(self._recent(sample))
-            moving = _moving(sample.lines, self._template)
+            moving = _moving(sample.lines, self._template, self._streaks)
             self._explained.put(_rest(sample.lines, moving), True)
         if not moving or not any(line.strip() for at, line in enumerate(sample.lines) if at not in moving):
             return None
@@ -141,7 +147,7 @@ def system_key(prompt: Prompt) -> int:
 
 def moved_tokens(split: Split, prompt: Prompt) -> int:
     tokens = {part.place: part.tokens for part in prompt.parts[prompt.tools : prompt.static]}
-    return sum(tokens[place] - round(tokens[place] * share) for place, _, share in split.remainders)
+    return sum(tokens[place] - round(tokens[place] * share) for place, _, share in split.remainders if place in tokens)
 
 
 def heirs_of_markers(split: Split, prompt: Prompt) -> dict[int, int]:
@@ -169,12 +175,16 @@ def _template_of(prompts: list[list[str]]) -> _Template | None:
         return None
     counts = list(map(Counter, prompts))
     shared = set(counts[0]).intersection(*counts[1:])
-    anchors = frozenset(line for line in shared if line.strip() and all(each[line] == 1 for each in counts))
+    anchors = frozenset(line for line in shared if _is_telling(line) and all(each[line] == 1 for each in counts))
     template = _Template(anchors, frozenset(shared - anchors), frozenset(), frozenset())
     slotted = [list(_slots(lines, template)) for lines in prompts]
     labels = _volatile([[(label, line) for _, _, label, line in each if label is not None] for each in slotted])
     gaps = _volatile([[(gap, line) for _, gap, label, line in each if label not in labels] for each in slotted])
     return template._replace(labels=labels, gaps=gaps) if labels or gaps else None
+
+
+def _is_telling(line: str) -> bool:
+    return bool(line.strip()) and not _TAG.fullmatch(line)
 
 
 def _slots(lines: list[str], template: _Template) -> Iterator[tuple[int, str, str | None, str]]:
@@ -200,19 +210,44 @@ def _volatile(prompts: list[list[tuple[str, str]]]) -> frozenset[str]:
     return frozenset(slot for slot, seen in values.items() if len(seen) >= VALUES_NEEDED)
 
 
-def _moving(lines: list[str], template: _Template | None) -> set[int]:
+def _moving(lines: list[str], template: _Template | None, streaks: dict[str, int]) -> set[int]:
     """The numbers of the volatile lines, and of the fillers between two of them."""
-    moving: set[int] = set()
     if template is None:
-        return moving
-    previous = None
-    for at, gap, label, _ in _slots(lines, template):
-        if label in template.labels or gap in template.gaps:
-            moving.update(range(previous[0] if previous and previous[1] == gap else at, at + 1))
-            previous = at, gap
+        return set()
+    runs: list[range] = []
+    open_gap = None
+    for at, gap, label, line in _slots(lines, template):
+        if label in template.labels or (gap in template.gaps and streaks.get(line, 0) < _PROMPTS_TO_SETTLE):
+            runs.append(range(runs.pop().start if gap == open_gap else at, at + 1))
+            open_gap = gap
         else:
-            previous = None
-    return moving
+            open_gap = None
+    return {at for run in runs for at in _with_its_tags(lines, run)}
+
+
+def _with_its_tags(lines: list[str], run: range) -> range:
+    """A run of tagged passages begins inside the first and ends inside the last, so it takes the tags that it lacks."""
+    unopened: list[str] = []
+    unclosed: list[str] = []
+    for closes, name in filter(None, (_tag(lines, at) for at in run)):
+        if not closes:
+            unclosed.append(name)
+        elif unclosed[-1:] == [name]:
+            unclosed.pop()
+        else:
+            unopened.append(name)
+    start, stop = run.start, run.stop
+    for name in unopened:
+        start -= _tag(lines, start - 1) == (False, name)
+    for name in reversed(unclosed):
+        stop += _tag(lines, stop) == (True, name)
+    return range(start, stop)
+
+
+def _tag(lines: list[str], at: int) -> tuple[bool, str] | None:
+    """Whether it closes, and its name, if the line is one tag."""
+    tag = _TAG.fullmatch(lines[at]) if 0 <= at < len(lines) else None
+    return (bool(tag[1]), tag[2]) if tag else None
 
 
 def _rest(lines: list[str], moving: set[int]) -> int:

@@ -81,10 +81,10 @@ def prefix_key(prompt: Prompt, end: int) -> int:
     return hash(tuple(part.loose for part in prompt.parts[:end] if part.type not in THINKING_TYPES))
 
 
-def latest_prefix(prompt: Prompt) -> int | None:
-    """The `prefix_key` of what now stands before the latest reply that thought."""
+def latest_prefix(prompt: Prompt) -> int:
+    """The `prefix_key` of what now stands before the latest reply that thought. There must be one."""
     places = (at for at in reversed(range(len(prompt.types))) if prompt.types[at] in THINKING_TYPES)
-    return next((_prefix_of_reply(prompt, at) for at in places), None)
+    return _prefix_of_reply(prompt, next(places))
 
 
 def witness_in(prompt: Prompt, reply_at: int, answered: Prompt) -> Witness | None:

@@ -29,6 +29,7 @@ class Slide(NamedTuple):
 class Restored(NamedTuple):
     """Messages that go back in after the first `head`: the parts of each and, for a live call, a copy of each."""
 
+    caller: int
     head: int
     parts: tuple[tuple[Part, ...], ...]
     copies: tuple[bytes, ...]
@@ -36,6 +37,10 @@ class Restored(NamedTuple):
     @property
     def tokens(self) -> int:
         return sum(part.tokens for message in self.parts for part in message)
+
+    @property
+    def has_thinking(self) -> bool:
+        return any(part.type in THINKING_TYPES for message in self.parts for part in message)
 
 
 class _Repeat(NamedTuple):
