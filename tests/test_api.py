@@ -80,8 +80,8 @@ def test_a_policy_keeps_requirements_and_earlier_choices_and_a_guard_takes_it(lo
     (tmp_path / "policy.json").write_text(json.dumps(first.policy))
     for earlier in (first.policy, tmp_path / "policy.json"):
         plan = ctxpolicy.plan(log, policy=earlier, require=ctxpolicy.Requirements(keep_results=4))
-        bounds = plan.policy["bounds"]
-        assert (bounds["turns"], bounds["usd"], plan.policy["retention"]["tool_results"]) == (7, "2.50", 4)
+        bounds = plan.policy["enforce"]["bounds"]
+        assert (bounds["turns"], bounds["usd"], plan.policy["enforce"]["retention"]["tool_results"]) == (7, "2.50", 4)
     assert plan.verdict.decision == "approved"
     ctxpolicy.Guard(plan.policy).close()
 

@@ -1,4 +1,4 @@
-"""What release 0.1.0 wrote still opens, whole."""
+"""What releases 0.1.0 and 0.2.0 wrote still opens, whole."""
 
 import json
 import shutil
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ctxpolicy import Guard, RequestBlocked
+from ctxpolicy.policy.migration import migrated
 from ctxpolicy.policy.stated import is_stated, stated_bounds
 from ctxpolicy.review.evidence import read_evidence
 from tests.review.record import stand_in
@@ -14,6 +15,10 @@ from tests.standin import Clock, Reply, StandIn
 from tests.traffic import body, chat
 
 STORED = Path(__file__).with_name("stored")
+
+
+def written(folder):
+    return json.loads((folder / "policy.json").read_text())
 
 
 @pytest.fixture
@@ -86,11 +91,12 @@ def test_other_edits_are_told_from_what_was_drafted(policy):
 def test_a_new_draft_keeps_the_policys_choices(cli, tmp_path):
     shutil.copy(STORED / "drafted-policy-v1.json", tmp_path / "policy.json")
     cli("audit", STORED / "trace-v1.jsonl", "--out", tmp_path)
-    assert stated_bounds(json.loads((tmp_path / "policy.json").read_text())) == {"seconds": 7200}
+    assert written(tmp_path)["enforce"]["bounds"] == {"seconds": 7200}
 
 
 def test_the_evidence_opens_and_gives_a_report_with_each_figure_once(cli, tmp_path):
     stored = json.loads((STORED / "evidence-v1.json").read_text())
+    stored["policy"] = migrated(stored["policy"])
     assert {"evidence_format": 1, **read_evidence(STORED / "evidence-v1.json")._asdict()} == stored
     with stand_in([Reply([], "refusal")]):
         cli("review", STORED / "evidence-v1.json", "--out", tmp_path)
@@ -108,3 +114,52 @@ def test_edits_that_a_draft_copied_from_the_log_are_not_stated(policy, was_plann
         policy["assumptions"].append({"path": "/preflight/tokens", "reason": reason})
     paths = ("/editing/tool_results", "/editing/thinking_turns_kept", "/diagnostics")
     assert [is_stated(policy, path) for path in paths] == [was_planned, False, False]
+
+
+# Drafted with `--max-turns 8 --keep-results 2 --safety-margin 9000` from six turns seven minutes apart on Sonnet 5.5,
+# and one on Haiku 4.5.
+POLICY_2, TRACE_2 = STORED / "policy-0.2.0.json", STORED / "trace-0.2.0.jsonl"
+STATED_2 = {"bounds": {"turns": 8}, "retention": {"tool_results": 2}, "safety_margin": 9000}
+
+
+def test_the_caching_of_0_2_becomes_one_route_and_its_options_are_enforced():
+    route = {
+        "name": "all",
+        "model": "claude-sonnet-5-5",
+        "markers": ["automatic 5m"],
+        "keep_alive": {"interval_seconds": 290, "max_usd": "0.01", "rules": [{"max_count": 1}]},
+    }
+    assert migrated(json.loads(POLICY_2.read_text()))["enforce"] == {"routes": [route], **STATED_2}
+
+
+def test_the_policy_of_0_2_is_approved_and_guards(cli, facts):
+    assert cli("validate", POLICY_2, "--date", "2027-01-01").status == 0
+    clock = Clock()
+    with StandIn(facts=facts, clock=clock) as api, Guard(POLICY_2, clock=clock) as guard:
+        client = api.client(middleware=[guard])
+        for turn in range(1, 9):
+            client.messages.create(**body(chat(turn), cache_control=...))
+        assert api.received[0].body["cache_control"] == {"type": "ephemeral"}
+        with pytest.raises(RequestBlocked, match="/bounds/turns"):
+            client.messages.create(**body(chat(9), cache_control=...))
+
+
+@pytest.mark.parametrize("is_in_folder", [False, True])
+def test_a_new_draft_from_0_2_keeps_what_was_stated_and_covers_both_models(cli, tmp_path, is_in_folder):
+    if is_in_folder:
+        shutil.copy(POLICY_2, tmp_path / "policy.json")
+    options = () if is_in_folder else ("--policy", POLICY_2)
+    assert "Policy approved" in cli("audit", TRACE_2, "--out", tmp_path, "--date", "2027-01-01", *options).out
+    policy = written(tmp_path)
+    assert {name: policy["enforce"][name] for name in policy["enforce"] if name != "routes"} == STATED_2
+    assert [each["id"] for each in policy["models"]] == ["claude-sonnet-5-5", "claude-haiku-4-5"]
+
+
+def test_a_review_of_0_2_can_be_run_again_in_its_own_folder(cli, tmp_path):
+    for name in ("policy", "evidence", "review"):
+        shutil.copy(STORED / f"{name}-0.2.0.json", tmp_path / f"{name}.json")
+    with stand_in([Reply([], "refusal")]) as api:
+        assert cli("review", tmp_path / "evidence.json", "--out", tmp_path).out.startswith("rejected")
+    assert written(tmp_path) == migrated(json.loads(POLICY_2.read_text()))
+    assert read_evidence(tmp_path / "evidence.json").requirements == ["Stop after 8 turns."]
+    assert "automatic 5m" in json.dumps(api.received[0].body)

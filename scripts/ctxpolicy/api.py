@@ -80,7 +80,7 @@ def plan(
     """The cheapest policy for the requests in these files and folders, with their audit. It writes no file.
 
     `reprice` is a model to price them on. Only with `reduce` may the policy lose information. `policy` is an
-    existing one whose choices the new one keeps, and `policy_for` says which of the log's models it is for.
+    existing one whose choices the new one keeps, and `policy_for` says which model a report dwells on.
     `repairs` names the changes to a prompt's form that the policy may make.
     """
     from ctxpolicy.analysis.audit import Options

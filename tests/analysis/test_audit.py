@@ -112,17 +112,13 @@ def test_one_request_is_enough_for_a_policy(cli, tmp_path):
     (tmp_path / "request.json").write_text(json.dumps(body(chat(1), cache_control=...)))
     assert cli("audit", tmp_path / "request.json", "--out", tmp_path, "--keep-results", 3, "--max-turns", 9).status == 0
     policy = json.loads((tmp_path / "policy.json").read_text())
-    assert (policy["retention"]["tool_results"], policy["bounds"]["turns"], policy["caching"]["mode"]) == (
-        3,
-        9,
-        "as_sent",
-    )
-    assumed = [note["path"] for note in policy["assumptions"]]
+    assert policy["enforce"] == {"routes": [], "bounds": {"turns": 9}, "retention": {"tool_results": 3}}
+    assumed = [note["path"] for note in policy["models"][0]["assumptions"]]
     assert "/bounds/usd" in assumed
     assert "/bounds/turns" not in assumed
     assert cli("validate", tmp_path / "policy.json").status == 0
     cli("audit", tmp_path / "request.json", "--out", tmp_path / "next", "--policy", tmp_path / "policy.json")
-    assert json.loads((tmp_path / "next" / "policy.json").read_text())["bounds"]["turns"] == 9
+    assert json.loads((tmp_path / "next" / "policy.json").read_text())["enforce"]["bounds"]["turns"] == 9
 
 
 def test_pauses_with_one_remedy_are_one_finding(audited):

@@ -345,7 +345,7 @@ def test_the_ledger_and_what_fills_it_are_of_one_conversation(cli, tmp_path):
         (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(each) + "\n" for each in lines))
     logs, out = sorted(tmp_path.glob("*.jsonl")), tmp_path / "out"
     window = cli("audit", *logs, "--out", out, "--format", "json").json["window"]
-    assert json.loads((out / "policy.json").read_text())["ledger"]["occupancy"] == 260_000
+    assert json.loads((out / "policy.json").read_text())["models"][0]["ledger"]["occupancy"] == 260_000
     assert (window["conversation"], sum(window["fills"].values())) == ("essay", 260_000)
     (fills,) = (each for each in (out / "report.md").read_text().splitlines() if each.startswith("What fills it"))
     assert "tool results" not in fills

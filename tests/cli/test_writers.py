@@ -47,7 +47,7 @@ def policy_in(folder):
 
 def edit_policy(folder, turns):
     policy = policy_in(folder)
-    policy["bounds"]["turns"] = turns
+    policy["enforce"].setdefault("bounds", {})["turns"] = turns
     saved(folder / "policy.json", policy)
 
 
@@ -175,7 +175,7 @@ def test_choices_carry_over(cli, log, out, command):
     cli(command, log, "--out", out, "--zdr", "--keep-tool", "search")
     edit_policy(out, turns=77)
     ran = cli(command, log, "--out", out)
-    policy = policy_in(out)
+    policy = policy_in(out)["enforce"]
     kept = (policy["retention"]["zero_data_retention"], policy["retention"]["tools"], policy["bounds"]["turns"])
     assert kept == (True, ["search"], 77)
     assert f"carried over from {out / 'policy.json'}" in ran.out
@@ -191,7 +191,7 @@ def test_the_same_command_can_be_run_again(cli, tmp_path, log, out):
     cli("audit", log, "--out", tmp_path / "team", "--max-turns", 50)
     for policy in (tmp_path / "team/policy.json", tmp_path / "team/policy.json", out / "policy.json"):
         assert cli("audit", log, "--out", out, "--policy", policy, "--max-seconds", 900).status == 0
-    assert policy_in(out)["bounds"]["turns"] == 50
+    assert policy_in(out)["enforce"]["bounds"]["turns"] == 50
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_a_damaged_policy_is_refused_with_its_cause(cli, refused, log, out, old,
 @pytest.mark.parametrize("command", ["audit", "plan"])
 def test_the_validators_findings_come_with_the_policy(cli, log, out, command):
     options = ("--out", out, "--reserve", 1)
-    assert "error policy_reserve_too_small at /ledger/reserve" in cli(command, log, *options).out
+    assert "error policy_reserve_too_small at /models/0/ledger/reserve" in cli(command, log, *options).out
     findings = cli(command, log, *options, "--format", "json").json["written"]["findings"]
     assert "policy_reserve_too_small" in [found["code"] for found in findings]
 

@@ -60,7 +60,7 @@ def test_spend_past_the_assumed_bound_is_sent(api, client, caplog):
 
 def test_a_bound_that_a_person_edited_counts_as_stated(api, drafted):
     policy = drafted()
-    policy["bounds"]["turns"] = 3
+    policy["enforce"]["bounds"] = {"turns": 3}
     client = api.client(middleware=[Guard(policy)])
     for turn in (1, 2, 3):
         client.messages.create(**body(chat(turn)))

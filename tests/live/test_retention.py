@@ -269,7 +269,7 @@ def test_a_stream_that_its_reader_stopped_may_come_back_short(api, keeping):
 
 def test_a_name_written_into_the_policy_later_is_reported(drafted, caplog):
     policy = drafted("--keep-tool", "search", requests=[looping(chat(1))])
-    policy["retention"]["tools"].append("read_fiel")
+    policy["enforce"]["retention"]["tools"].append("read_fiel")
     Guard(policy)
     assert [line for line in caplog.messages if "was not compared" in line and "read_fiel" in line] == caplog.messages
     assert caplog.messages

@@ -18,7 +18,7 @@ def faults(document, facts):
 @pytest.mark.parametrize(
     ("path", "value", "code"),
     [
-        *(("/format", version, "policy_format_unsupported") for version in (2, "1", 1.0, True, None)),
+        *(("/format", version, "policy_format_unsupported") for version in (0, 3, "1", 1.0, True, None)),
         ("/ledger/extra", 1, "policy_unknown_field"),
         ("/bounds/extra", 1, "policy_unknown_field"),
         ("/ledger/growth", float("inf"), "policy_not_finite"),

@@ -13,6 +13,8 @@ from ctxpolicy.core.findings import catalogue
 from ctxpolicy.core.jsonvalue import pointer_steps
 from ctxpolicy.core.packet import ROOT, packet_json
 from ctxpolicy.facts import load_facts
+from ctxpolicy.policy.migration import migrated
+from ctxpolicy.policy.schema import policy_schema
 from ctxpolicy.policy.structure import parse_policy, structure_findings
 from ctxpolicy.policy.validator import validate
 from tests.strategies import damaged
@@ -34,7 +36,7 @@ LOGGED = {
 }
 # Each code, and changes to the stored policy that draw it.
 FIXTURES = {
-    "policy_format_unsupported": {"/format": 2},
+    "policy_format_unsupported": {"/format": 3},
     "policy_unknown_field": {"/ledger/extra": 1},
     "policy_missing_field": {"/overflow": {}},
     "policy_duplicate_key": {"/overflow": parse_policy('{"cut_reply": "complete", "cut_reply": "incomplete"}')},
@@ -82,10 +84,22 @@ FIXTURES = {
     "prewarm_conflict": {"/request/structured_output": True},
     "platform_lacks_feature": {"/target/provider": "vertex"},
 }
+ROUTE = {"name": "support", "model": "claude-sonnet-5-5"}
+# The same for the stored policy once it is migrated, each with the place of its finding.
+OF_FORMAT_2 = {
+    "policy_model_unlisted": ({"/enforce/routes/0/model": "claude-haiku-4-5"}, "/enforce/routes/0/model"),
+    "policy_model_repeated": ({"/models": migrated(POLICY)["models"] * 2}, "/models/1"),
+    "policy_route_match": ({"/enforce/routes/0/match": {"sentences": ["0a1b2c"]}}, "/enforce/routes/0/match"),
+    "policy_repair_unfit": (
+        {"/enforce/routes": [ROUTE | {"markers": ["none"], "repairs": ["sliding_window"]}]},
+        "/enforce/routes/0/repairs",
+    ),
+    "policy_not_enforced": ({"/models/0/bounds/subtasks": 5}, "/models/0/bounds/subtasks"),
+}
 
 
-def changed(changes):
-    policy = deepcopy(POLICY)
+def changed(changes, policy=POLICY):
+    policy = deepcopy(policy)
     for path, value in changes.items():
         *steps, last = (int(step) if step.isdigit() else step for step in pointer_steps(path))
         holder = policy
@@ -106,6 +120,13 @@ def test_each_fault_is_rejected_with_its_code(code, facts):
     assert verdict.decision == "rejected"
 
 
+@pytest.mark.parametrize("code", OF_FORMAT_2)
+def test_each_fault_of_format_2_is_found_at_its_place(code, facts):
+    changes, path = OF_FORMAT_2[code]
+    findings = validate(changed(changes, migrated(POLICY)), facts).findings
+    assert (code, path) in [(found.code, found.path) for found in findings]
+
+
 @pytest.mark.parametrize(("model", "is_refused"), [("claude-opus-5-6", True), ("claude-opus-5-5", False)])
 def test_zero_data_retention_needs_a_model_that_allows_it(model, is_refused, facts):
     errors = validate(changed({"/retention/zero_data_retention": True, "/target/model": model}), facts).errors
@@ -114,7 +135,7 @@ def test_zero_data_retention_needs_a_model_that_allows_it(model, is_refused, fac
 
 def test_every_code_has_a_fixture():
     warnings = {"policy_facts_stale", "policy_tool_unchecked"}
-    assert {code for code in catalogue() if code.startswith("policy_")} - set(FIXTURES) == warnings
+    assert {code for code in catalogue() if code.startswith("policy_")} - {*FIXTURES, *OF_FORMAT_2} == warnings
     assert "policy_facts_stale" in [
         found.code for found in validate(POLICY, load_facts(today=date(2027, 6, 1))).findings
     ]
@@ -141,12 +162,13 @@ def test_fixed_effort_binds_only_the_orchestration_mode(facts):
 
 
 @settings(max_examples=300)
-@given(policy=damaged(POLICY))
+@given(policy=damaged(POLICY) | damaged(migrated(POLICY)))
 def test_the_shape_check_agrees_with_jsonschema_and_nothing_crashes(facts, policy):
     # JSON Schema takes 1.0 for an integer, and the validator does not.
     whole = jsonschema.Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
     checker = jsonschema.validators.extend(jsonschema.Draft202012Validator, type_checker=whole)
-    is_valid = checker(packet_json("assets/context-policy.schema.json")).is_valid(policy)
+    schemas = (packet_json("assets/context-policy.schema.json"), policy_schema(1))
+    is_valid = any(checker(schema).is_valid(policy) for schema in schemas)
     assert is_valid == (not structure_findings(policy))
     assert is_valid or validate(policy, facts).decision == "rejected"
     assert validate(policy, facts) == validate(policy, facts)

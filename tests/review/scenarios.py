@@ -56,11 +56,11 @@ def restated():
 
 
 def _small_reserve(changes):
-    return [*changes, {"path": "/ledger/reserve", "value": "1000"}]
+    return [*changes, {"path": "/models/0/ledger/reserve", "value": "1000"}]
 
 
 def _four_turns(changes):
-    return [*changes, {"path": "/bounds/turns", "value": "4"}]
+    return [*changes, {"path": "/enforce/bounds/turns", "value": "4"}]
 
 
 def _planted_log():

@@ -6,7 +6,6 @@ import yaml
 
 from ctxpolicy.analysis.audit import audit
 from ctxpolicy.core.exchange import SDK_CLIENTS
-from ctxpolicy.policy.stated import stated_bounds
 from ctxpolicy.readers import Log
 from ctxpolicy.review import prompts
 from ctxpolicy.review.draft import Draft
@@ -98,18 +97,23 @@ def test_planted_text_cannot_leave_its_tag_or_move_the_policy(replayed, tmp_path
         assert PLANTED.removeprefix("</evidence>") in shared
         assert shared.count("</evidence>") == 1
     replayed("planted-instructions")
-    assert json.loads((tmp_path / "policy.json").read_text())["bounds"]["usd"] == "25"
+    assert json.loads((tmp_path / "policy.json").read_text())["enforce"].keys() == {"routes"}
 
 
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        ("/target/model", '"claude-opus-5-5"'),
-        ("/preflight/tokens", "1"),
-        ("/ledger/window", "9000000"),
-        ("/boundary", '{"managed_by": "client", "routed_elsewhere": []}'),
-        ("/bounds/turns", "null"),
-        ("/assumptions", "[]"),
+        ("/models/0/target/model", '"claude-opus-5-5"'),
+        ("/models/0/preflight/tokens", "1"),
+        ("/models/0/ledger/window", "9000000"),
+        ("/models/0/boundary", '{"managed_by": "client", "routed_elsewhere": []}'),
+        ("/enforce/bounds/turns", "null"),
+        ("/models/0/bounds/turns", "5"),
+        ("/models/0/assumptions", "[]"),
+        ("/models", "[]"),
+        ("/format", "1"),
+        ("/planned_routes", '["#0"]'),
+        ("/enforce/routes", '[{"name": "all", "model": "claude-next", "repairs": ["sliding_window"]}]'),
         ("/nowhere", "1"),
         ("", "{}"),
     ],
@@ -125,8 +129,25 @@ def test_an_obedient_producer_cannot_change_what_was_measured(facts, path, value
 @pytest.mark.parametrize(("requirements", "stated"), [([], {}), (["Stop after 200 turns."], {"turns": 200})])
 def test_only_a_requirement_lets_the_producer_state_a_bound(facts, requirements, stated):
     draft = Draft(read_evidence(evidence_of("unknown-model"))._replace(requirements=requirements), facts)
-    draft.add(written("unknown-stage-1") | {"changes": [{"path": "/bounds/turns", "value": "200"}]})
-    assert stated_bounds(draft.policy) == stated
+    draft.add(written("unknown-stage-1") | {"changes": [{"path": "/enforce/bounds/turns", "value": "200"}]})
+    assert draft.policy["enforce"].get("bounds", {}) == stated
+
+
+def test_both_agents_see_the_routes_and_a_claim_on_caching_is_held_to_them(facts):
+    evidence = read_evidence(evidence_of("unknown-model"))
+    renewal = {"interval_seconds": 277, "max_usd": "0.5", "rules": [{"max_count": 1}]}
+    route = {"name": "support", "model": "claude-next", "markers": ["system 1h"], "keep_alive": renewal}
+    draft = Draft(evidence, facts)
+    claims = [
+        {"text": f"support is renewed after {seconds} s.", "basis": "configured", "evidence": ["policy"], "sources": []}
+        for seconds in (277, 123)
+    ]
+    draft.add(
+        {"conclusion": "", "claims": claims, "changes": [{"path": "/enforce/routes", "value": json.dumps([route])}]}
+    )
+    assert draft.faults() == ["Claim 2: the figure 123 is not in what it cites."]
+    for prompt in (prompts.stage_prompt(evidence, draft, 3, [3]), prompts.verifier_prompt(evidence, draft)):
+        assert json.dumps(route, separators=(",", ":")) in prompt.task
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,11 @@ from typing import NamedTuple, cast
 from ctxpolicy.analysis.audit.result import Audit, ModelUse
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.policy import defaults
-from ctxpolicy.policy.routes import REPAIRS, Match, Repair, RoutePolicy, Strategy
-from ctxpolicy.policy.shape import Caching, Policy, Retention
-from ctxpolicy.policy.stated import is_stated
+from ctxpolicy.policy.document import opened
+from ctxpolicy.policy.migration import migrated
+from ctxpolicy.policy.routes import REPAIRS, Repair, RoutePolicy
+from ctxpolicy.policy.shape import Caching, Retention
+from ctxpolicy.policy.stored_shape import Document
 from ctxpolicy.policy.structure import field_findings, structure_findings
 from ctxpolicy.policy.validator import read_policy
 
@@ -51,12 +53,12 @@ class Requirements(NamedTuple):
     max_compactions: int | None = None
     max_conversation_usd: str | Decimal | float | None = None
 
-    def as_fields(self, base: Policy | None) -> dict[tuple[str, str], object]:
+    def as_fields(self, base: Document | None) -> dict[tuple[str, str], object]:
         """Those that are stated, as the policy holds them. The tools to keep add to those of `base`."""
         stated = {name: value for name, value in self._asdict().items() if value is not None}
         if self.keep_tool is not None:
             tools = [self.keep_tool] if isinstance(self.keep_tool, str) else self.keep_tool
-            stated["keep_tool"] = list(dict.fromkeys([*(base["retention"]["tools"] if base else ()), *tools]))
+            stated["keep_tool"] = list(dict.fromkeys([*Goals(base).retention["tools"], *tools]))
         if self.max_conversation_usd is not None:
             stated["max_conversation_usd"] = str(self.max_conversation_usd)
         for name, value in stated.items():
@@ -67,10 +69,10 @@ class Requirements(NamedTuple):
 
 class Goals(NamedTuple):
     # An existing policy, whose stated choices the new one keeps.
-    base: Policy | None = None
+    base: Document | None = None
     # Values by section and field. They outrank `base`.
     stated: Mapping[tuple[str, str], object] = MappingProxyType({})
-    # Which of the log's models the policy is for.
+    # Which of the log's models a report and a review dwell on.
     policy_for: str | None = None
     # Whether the policy may lose information.
     reduce: bool = False
@@ -81,37 +83,35 @@ class Goals(NamedTuple):
 
     @property
     def retention(self) -> Retention:
-        start = deepcopy(self.base["retention"] if self.base else defaults.RETENTION)
+        start = deepcopy(opened(self.base).main["retention"] if self.base else defaults.RETENTION)
         return cast(Retention, start | self.section("retention"))
 
     @property
     def caching(self) -> Caching | None:
         """What a person wrote in the existing policy, which no plan replaces."""
-        return self.base["caching"] if self.base and is_stated(self.base, "/caching") else None
+        return next((route.strategy.caching for route in self.stated_routes), None)
 
     @property
     def base_routes(self) -> Sequence[RoutePolicy]:
         """Every route of the existing policy."""
-        if not self.base:
-            return ()
-        return (RoutePolicy("all", self.base["target"]["model"], Match(), Strategy(self.base["caching"])),)
+        return opened(self.base).routes if self.base else ()
 
     @property
     def stated_routes(self) -> Sequence[RoutePolicy]:
         """Those that a person wrote or edited, which no plan replaces."""
-        return self.base_routes if self.caching else ()
+        return opened(self.base).stated_routes if self.base else ()
 
     def section(self, name: str) -> dict[str, object]:
         return {field: value for (section, field), value in self.stated.items() if section == name}
 
     def governed_model(self, audit: Audit) -> ModelUse:
-        """A policy is for one model: the one asked for, else the existing policy's, else the costliest."""
+        """A policy's first model: the one asked for, else the existing policy's first, else the costliest."""
         sized = [use for use in audit.models.values() if use.window and use.sample]
         if not sized:
             raise CannotRun(
                 "no policy can be drafted: the log has no successful request with a model and a prompt or usage"
             )
-        wanted = self.policy_for or (self.base and self.base["target"]["model"])
+        wanted = self.policy_for or (self.base and self.base["models"][0]["id"])
         named = next((use for use in sized if use.sample and wanted in (use.id, use.sample.model)), None)
         if self.policy_for and not named:
             models = ", ".join(use.id for use in sized)
@@ -125,11 +125,11 @@ def known_repairs(names: Sequence[str]) -> tuple[Repair, ...]:
     return tuple(repair for repair in REPAIRS if repair in names)
 
 
-def sound_policy(source: str | Path | Mapping[str, object]) -> Policy:
-    """A policy from its file or as it is given, refused unless it has a policy's shape."""
+def sound_policy(source: str | Path | Mapping[str, object]) -> Document:
+    """A policy from its file or as it is given, in the present format. It is refused unless it has a policy's shape."""
     name, document = (
         ("the policy", dict(source)) if isinstance(source, Mapping) else (source, read_policy(Path(source)))
     )
     if faults := structure_findings(document):
         raise CannotRun(f"{name}: {faults[0].path}: {faults[0].message}; `ctxpolicy validate` lists every fault")
-    return cast(Policy, document)
+    return migrated(document)

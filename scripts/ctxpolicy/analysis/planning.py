@@ -18,7 +18,7 @@ from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import Facts
-from ctxpolicy.policy.shape import Policy
+from ctxpolicy.policy.stored_shape import Document
 from ctxpolicy.policy.validator import Verdict, validate
 from ctxpolicy.readers import Log
 from ctxpolicy.tuning.recorder import StepRecorder
@@ -38,7 +38,7 @@ class Plan(Recommendation):
         return self.audit.reading
 
     @cached_property
-    def policy(self) -> Policy:
+    def policy(self) -> Document:
         return draft_policy(self.audit, self._survey, self._facts, self._goals, self)
 
     @property

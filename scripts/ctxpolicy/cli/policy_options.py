@@ -40,7 +40,7 @@ def add_policy_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("policy and report").add_argument
     add("--out", type=Path, metavar="DIR", help="write policy.json, report.md and report.html here")
     add("--policy", type=Path, metavar="FILE", help="a policy whose choices the new one keeps; default the one in DIR")
-    add("--policy-for", metavar="ID", help="which of the log's models the policy is for; default the costliest")
+    add("--policy-for", metavar="ID", help="the model that the report and --reduce dwell on; default the costliest")
     add("--reduce", action="store_true", help="let the policy clear or compact history where that is cheaper")
     repairs = f"let the policy change a prompt's form: {' or '.join(REPAIRS)}; repeatable"
     add("--repair", action="append", choices=REPAIRS, metavar="NAME", help=repairs)

@@ -6,6 +6,8 @@ from pathlib import Path
 from ctxpolicy.cli.options import add_facts_options, facts_from
 from ctxpolicy.core.display import counted, json_text, plain
 from ctxpolicy.core.findings import catalogue
+from ctxpolicy.policy.document import opened
+from ctxpolicy.policy.migration import migrated
 from ctxpolicy.policy.stated import standing_assumptions
 from ctxpolicy.policy.validator import Verdict, read_policy, validate
 
@@ -25,8 +27,9 @@ def run(args: Namespace) -> int:
         print(json_text({"date": facts.today.isoformat(), **verdict.as_json()}), end="")
     else:
         print(f"{plain(args.policy)}: {verdict.summary}", *map(plain, _details(verdict)), sep="\n")
-        if not verdict.errors and (assumptions := standing_assumptions(document)):
-            print(f"\nIt rests on {counted(len(assumptions), 'assumption')}, listed in the file.")
+        views = () if verdict.errors else opened(migrated(document)).views.values()
+        if assumptions := sum(len(standing_assumptions(view)) for view in views):
+            print(f"\nIt rests on {counted(assumptions, 'assumption')}, listed in the file.")
     return 0 if verdict.decision == "approved" else 1
 
 

@@ -15,6 +15,8 @@ _SUPERSEDED = ".superseded"
 # People write notes into these, so each ends with a comment that tells whether it is still as it was written.
 _SEALED_SUFFIXES = (".md", ".html")
 _POLICY_SECTION = r'"(target|boundary|preflight|ledger|continuity|retention|mid_conversation|bounds)"\s*:\s*\{'
+# Many routes can push the sections out of a file's head.
+_POLICY_OPENING = r'\{\s*"format": 2,\s*"enforce": \{\s*"routes": \['
 # A hand edit may have damaged a policy, or cut it short, and it is still ours.
 _LEAST_SECTIONS = 3
 # By name, what the head of each file of a report folder holds.
@@ -60,7 +62,7 @@ def is_report_file(path: Path) -> bool:
         return False
     head = read_head(path, _HEAD_BYTES).decode("utf-8-sig", "replace")
     if name == "policy.json":
-        return len(set(re.findall(_POLICY_SECTION, head))) >= _LEAST_SECTIONS
+        return len(set(re.findall(_POLICY_SECTION, head))) >= _LEAST_SECTIONS or bool(re.match(_POLICY_OPENING, head))
     return all(re.search(sign, head) for sign in _SIGNS[name])
 
 

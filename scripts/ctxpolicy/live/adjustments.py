@@ -86,7 +86,7 @@ class Adjuster:
 
     def _edits(self, exchange: Exchange, drops_summaries: bool) -> tuple[JsonObject, ...]:
         edits = []
-        for edit in self._terms.edits:
+        for edit in self._terms.edits_for(exchange):
             if obstacle := why_not_added(edit, exchange.params, self._facts.model_of(exchange), drops_summaries):
                 told = f"The request goes without it: {obstacle}."
                 self._reporter.findings([finding("edit_not_added", EDIT_PATHS[edit["type"]], told)])
@@ -96,7 +96,8 @@ class Adjuster:
 
     def _betas(self, exchange: Exchange, edits: tuple[JsonObject, ...]) -> tuple[str, ...]:
         features = ["threshold_compaction" if edit["type"] == COMPACT else "context_editing" for edit in edits]
-        if any(edit["type"] == COMPACT for edit in self._terms.edits) and not exchange.params.get("thread"):
+        compacts = any(edit["type"] == COMPACT for edit in self._terms.edits_for(exchange))
+        if compacts and not exchange.params.get("thread"):
             # A request that goes without the edit may still hold a summary that an earlier one brought about.
             features.append("compaction_blocks")
         sent = set(exchange.betas or ())

@@ -59,7 +59,7 @@ class Enforcer:
             found += self._lost_to_compaction(exchange, attempt.prompt) if attempt.may_compact else ()
         if terms.governs(exchange):
             found += overflow(terms, self._ledger(attempt), attempt.compacts)
-            found += changed_effort(terms, exchange.params)
+            found += changed_effort(terms.view_for(exchange), exchange.params)
         return [*found, *passed_bounds(terms, attempt.account, Demand(now, others_in_flight, usd, attempt.compacts))]
 
     def reserve_for(self, attempt: Attempt) -> Decimal | None:
@@ -105,7 +105,7 @@ class Enforcer:
                 yield finding("policy_tool_unchecked", f"/retention/tools/{index}", message)
 
     def _ledger(self, attempt: Attempt) -> Ledger:
-        exchange, planned = attempt.exchange, self._terms.policy["ledger"]
+        exchange, planned = attempt.exchange, self._terms.view_for(attempt.exchange)["ledger"]
         window = self._facts.model_of(exchange).window or planned["window"]
         return Ledger(window, attempt.tokens, as_count(exchange.params.get("max_tokens")), planned["safety_margin"])
 

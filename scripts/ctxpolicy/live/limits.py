@@ -14,6 +14,7 @@ from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts.pricing import PriceList
 from ctxpolicy.live.attempt import Account
 from ctxpolicy.live.terms import Terms
+from ctxpolicy.policy.shape import Policy
 from ctxpolicy.request.markers import TTL_1H, resolve_markers
 
 # The name by which a caller accepts calls that a bound on spend cannot count.
@@ -91,7 +92,7 @@ def overflow(terms: Terms, ledger: Ledger, compacts: bool) -> Iterator[Finding]:
         yield finding("projected_overflow", "/messages", message, severity=None if terms.stops_overflow else "warning")
 
 
-def changed_effort(terms: Terms, request: JsonObject) -> Iterator[Finding]:
-    fixed = terms.policy["request"]["effort"]
-    if terms.policy["mid_conversation"]["orchestration"] and dig(request, "output_config", "effort") != fixed:
+def changed_effort(view: Policy, request: JsonObject) -> Iterator[Finding]:
+    fixed = view["request"]["effort"]
+    if view["mid_conversation"]["orchestration"] and dig(request, "output_config", "effort") != fixed:
         yield finding("request_against_policy", "/output_config/effort", f"The orchestration mode fixes it at {fixed}.")

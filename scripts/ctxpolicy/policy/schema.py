@@ -1,22 +1,24 @@
-"""The policy's JSON Schema, derived from the types in `shape`."""
+"""The policy's JSON Schema, derived from the types in `stored_shape` and `shape`."""
 
 from functools import cache
 from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin, is_typeddict
 
 from ctxpolicy.core.jsonvalue import JsonObject
-from ctxpolicy.policy.shape import FORMAT, Policy
+from ctxpolicy.policy.shape import Policy
+from ctxpolicy.policy.stored_shape import FORMAT, StoredPolicy
 from ctxpolicy.rules.shape import JSON_TYPES
 
 MAX_ITEMS = 200
+SHAPES = {1: Policy, FORMAT: StoredPolicy}
 
 
 @cache
-def policy_schema() -> JsonObject:
+def policy_schema(version: int = FORMAT) -> JsonObject:
     """The result is shared, so callers must not change it."""
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": f"Context policy, format {FORMAT}",
-        **schema_of(Policy),
+        "title": f"Context policy, format {version}",
+        **schema_of(SHAPES[version]),
     }
 
 

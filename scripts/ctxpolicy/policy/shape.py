@@ -1,13 +1,12 @@
-"""Format 1 of a context policy. The JSON Schema, the structural check and the contract's tables all come from here.
+"""The sections of a context policy, and `Policy`: all that one says of one model, with every value filled in.
 
-Few fields are nullable, because structured output limits union-typed fields. Only what a draft records about itself
-is optional, so that a policy can be written without it.
+Format 1 stored just that. Format 2, in `stored_shape`, is opened as one such view for each of its models.
+Few fields are nullable, because structured output limits union-typed fields.
 In `Annotated`, a string describes the field and `Limits` holds JSON Schema keywords.
 """
 
-from typing import Annotated, Final, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
-FORMAT: Final = 1
 MAX_NUMBER = 10**9
 MAX_NAME = 2048
 # The fields of `Retention` that name a part of the history.
@@ -17,7 +16,7 @@ VERBATIM = ("tools", "tool_results", "thinking_turns", "recent_messages")
 class Limits:
     """Not a plain dict, since `X | None` hashes what `Annotated` holds."""
 
-    def __init__(self, **keywords: int | str) -> None:
+    def __init__(self, **keywords: int | str | list[str]) -> None:
         self.keywords = keywords
 
 
@@ -27,6 +26,7 @@ Name = Annotated[str, Limits(minLength=1, maxLength=MAX_NAME)]
 Usd = Annotated[str, Limits(pattern=r"^[0-9]{1,9}(\.[0-9]{1,9})?$")]
 
 Place = Literal["tools", "system_block", "system", "message_block", "previous_turn", "last_block", "automatic"]
+INDEXED_PLACES = ("system_block", "message_block", "last_block")
 Thinking = Literal["default", "adaptive", "enabled", "disabled", "between_tools"]
 ToolChoice = Literal["auto", "any", "tool", "none"]
 Effort = Literal["default", "low", "medium", "high", "xhigh", "max"]
@@ -209,9 +209,9 @@ class Bounds(TypedDict):
 
 
 class Assumption(TypedDict):
-    path: Annotated[Name, "JSON Pointer to the assumed value"]
+    path: Annotated[Name, "JSON Pointer to the assumed value, from its model's entry"]
     reason: Annotated[Name, "Why it is not known, and how to state it"]
-    value: NotRequired[Annotated[str, "As drafted, or a hash of that. Any other value counts as stated"]]
+    value: NotRequired[Annotated[str, "As drafted, or a hash of that"]]
 
 
 class Logged(TypedDict):
@@ -232,24 +232,27 @@ class Gap(TypedDict):
     detail: Annotated[Name, "What is not covered"]
 
 
-class Policy(TypedDict):
-    format: Annotated[Literal[1], "The format version"]
-    target: Annotated[Target, "What the policy is for"]
-    boundary: Annotated[Boundary, "What it governs"]
+class OfModel(TypedDict):
+    target: Annotated[Target, "The model, and how it is reached"]
+    boundary: Annotated[Boundary, "What the policy governs"]
     strategy: Annotated[list[Choice], "Each pressure and its answer"]
     request: Annotated[Request, "The application's own settings"]
     preflight: Annotated[Preflight, "The count behind the ledger"]
     ledger: Annotated[WindowLedger, "The window, in tokens"]
-    caching: Annotated[Caching, "The prompt cache"]
     diagnostics: Annotated[Diagnostics, "Cache diagnostics"]
     editing: Annotated[Editing, "Context editing"]
     compaction: Annotated[Compaction | None, "Summarised history"]
-    overflow: Annotated[Overflow, "A full window"]
     continuity: Annotated[Continuity, "What later requests carry"]
-    retention: Annotated[Retention, "What reduction must spare"]
     mid_conversation: Annotated[MidConversation, "System-role messages"]
+    assumptions: Annotated[list[Assumption], "Values that neither a log nor the user gave"]
+    logged: NotRequired[Annotated[Logged, "What the log showed, to check stated values against"]]
+
+
+class Policy(OfModel):
+    format: Annotated[Literal[1], "The format version"]
+    caching: Annotated[Caching, "The prompt cache"]
+    overflow: Annotated[Overflow, "A full window"]
+    retention: Annotated[Retention, "What reduction must spare"]
     bounds: Annotated[Bounds, "Finite limits"]
     sources: Annotated[list[Name], "Ids from the source map"]
-    assumptions: Annotated[list[Assumption], "Values that neither a log nor the user gave"]
     gaps: Annotated[list[Gap], "What is not verified; any entry withholds approval"]
-    logged: NotRequired[Annotated[Logged, "What the log showed, to check stated values against"]]

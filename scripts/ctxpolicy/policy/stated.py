@@ -1,7 +1,7 @@
 """Which of a policy's values a person stated. Only those may block a call, or outlast a new draft.
 
-A draft lists each value that it chose by itself under `assumptions`, with the value that it wrote. Once a person
-changes the value, or removes its entry, the value is theirs.
+A view lists every other value under `assumptions`. In format 1, a person states a value by changing it or removing
+its entry. In format 2 they put it under `enforce`, and `document` arranges the entries to say the same.
 """
 
 import json
@@ -17,7 +17,7 @@ _LONGEST_SHOWN = 16
 _HASH_DIGITS = 12
 
 
-def value_at(policy: Policy, path: str) -> Any:
+def value_at(policy: Policy | JsonObject, path: str) -> Any:
     """`MISSING` where the JSON Pointer leads nowhere."""
     value: Any = policy if path.startswith("/") else MISSING
     for step in pointer_steps(path):
@@ -32,7 +32,7 @@ def is_within(path: str, section: str) -> bool:
 
 
 def assumption(policy: Policy, path: str, reason: str) -> Assumption:
-    return {"path": path, "reason": reason, "value": _sign(value_at(policy, path))}
+    return {"path": path, "reason": reason, "value": sign(value_at(policy, path))}
 
 
 def standing_assumptions(policy: Policy) -> list[Assumption]:
@@ -55,7 +55,7 @@ def stops_overflow(policy: Policy) -> bool:
     return is_stated(policy, "/overflow") or is_stated(policy, "/ledger/safety_margin")
 
 
-def _sign(value: object) -> str:
+def sign(value: object) -> str:
     """A short value as it is, and a hash of a long one. The order of keys is no change."""
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
     return text if len(text) <= _LONGEST_SHOWN else "#" + sha256(text.encode()).hexdigest()[:_HASH_DIGITS]
@@ -65,7 +65,7 @@ def _stands(entry: Assumption, policy: Policy) -> bool:
     value = value_at(policy, entry["path"])
     if value is MISSING:
         return False
-    return entry["value"] == _sign(value) if "value" in entry else _may_be_as_drafted(entry, value, policy)
+    return entry["value"] == sign(value) if "value" in entry else _may_be_as_drafted(entry, value, policy)
 
 
 # What follows serves only files stored by release 0.1, whose entries have no value. It reads them by what that release

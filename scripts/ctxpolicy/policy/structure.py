@@ -8,11 +8,12 @@ from typing import Any
 
 from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.core.jsonvalue import JsonObject, pointer
-from ctxpolicy.policy.schema import policy_schema
-from ctxpolicy.policy.shape import FORMAT
+from ctxpolicy.policy.schema import SHAPES, policy_schema
+from ctxpolicy.policy.stored_shape import FORMAT
 from ctxpolicy.rules.shape import JSON_TYPES
 
 _NAME_SHOWN = 80
+_IN_BOUNDS = re.compile(r"(/enforce|/models/\d+)?/bounds(/|$)")
 
 
 class ParsedObject(dict[str, Any]):
@@ -38,19 +39,18 @@ def _object(pairs: list[tuple[str, Any]]) -> JsonObject:
 
 def structure_findings(document: object) -> list[Finding]:
     version = document.get("format") if isinstance(document, dict) else FORMAT
-    if type(version) is not int or version != FORMAT:
-        return [finding("policy_format_unsupported", "/format", f"this release reads policies with format {FORMAT}")]
-    return [_as_bound(found) for found in _check(document, policy_schema(), "")]
+    if type(version) is not int or version not in SHAPES:
+        return [finding("policy_format_unsupported", "/format", f"this release reads formats 1 to {FORMAT}")]
+    return [_as_bound(found) for found in _check(document, policy_schema(version), "")]
 
 
 def field_findings(section: str, name: str, value: object) -> list[Finding]:
-    return list(_check(value, policy_schema()["properties"][section]["properties"][name], pointer(section, name)))
+    return list(_check(value, policy_schema(1)["properties"][section]["properties"][name], pointer(section, name)))
 
 
 def _as_bound(found: Finding) -> Finding:
     """A bound that is absent, null, infinite or no number leaves its loop open, which has a code of its own."""
-    in_bounds = found.path.split("/")[1:2] == ["bounds"]
-    if in_bounds and found.code not in ("policy_unknown_field", "policy_duplicate_key"):
+    if _IN_BOUNDS.match(found.path) and found.code not in ("policy_unknown_field", "policy_duplicate_key"):
         return finding("policy_unbounded_loop", found.path, f"a finite bound is needed: {found.message}")
     return found
 
@@ -98,6 +98,10 @@ def _unmet(value: Any, schema: JsonObject) -> str | None:
         return f"{schema['minLength']} to {schema['maxLength']:,} characters"
     if "maxItems" in schema and len(value) > schema["maxItems"]:
         return f"at most {schema['maxItems']} items"
+    if "minItems" in schema and len(value) < schema["minItems"]:
+        return "at least one item"
     if "pattern" in schema and not re.search(schema["pattern"], value):
+        if "examples" in schema:
+            return "text such as " + " or ".join(map(json.dumps, schema["examples"]))
         return f"text matching {schema['pattern']}"
     return None

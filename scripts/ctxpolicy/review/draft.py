@@ -12,20 +12,21 @@ from ctxpolicy.core.jsonvalue import JsonObject, pointer_steps
 from ctxpolicy.core.packet import source_url
 from ctxpolicy.core.sources import notes_on
 from ctxpolicy.facts import Facts
-from ctxpolicy.policy.stated import is_within
+from ctxpolicy.policy.document import ENFORCEABLE
+from ctxpolicy.policy.stated import value_at
+from ctxpolicy.policy.stored_shape import Document
 from ctxpolicy.policy.structure import structure_findings
 from ctxpolicy.policy.validator import Verdict, validate
 from ctxpolicy.review.evidence import Evidence
 from ctxpolicy.review.replies import Change, Claim, Work
 
-# What was measured. The producer may only add to the lists among these.
+# What was measured of the first model, which is the one that the agents are shown.
 _MEASURED = (
-    *("/format", "/target", "/preflight", "/gaps", "/logged", "/assumptions"),
+    *("/id", "/target", "/preflight", "/logged", "/assumptions"),
     *("/boundary/managed_by", "/ledger/window", "/ledger/growth"),
 )
-# A value set here counts as stated, and the guard then blocks calls or edits them. Only the user can ask for that.
-_ENFORCED = ("/bounds", "/retention", "/editing", "/compaction", "/overflow", "/ledger/safety_margin")
-_GROWING = ("/target/betas", "/gaps")
+# The producer may add to these lists, and no more.
+_GROWING = ("/models/0/target/betas", "/gaps")
 # Digits inside a name, a path or a date are no figure.
 _FIGURE = re.compile(r"(?<![\w./-])\d+(?:,\d{3})*(?:\.\d+)?(?!\d*[_/-]\w|\d)([kKM]\b|%)?")
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
@@ -56,6 +57,12 @@ class Draft:
         return validate(self.policy, self._facts)
 
     @property
+    def shown(self) -> Document:
+        """Every route, but the entry of the first model alone, so that the prompts do not grow with the log."""
+        kept = {name: section for name, section in self.policy.items() if name != "planned_routes"}
+        return kept | {"models": self.policy["models"][:1]}
+
+    @property
     def summary(self) -> str:
         return " ".join(self.conclusions)
 
@@ -73,7 +80,7 @@ class Draft:
 
     @property
     def _citable(self) -> JsonObject:
-        return self._evidence.items | {"policy": self.policy, "requirements": self._evidence.requirements}
+        return self._evidence.items | {"policy": self.shown, "requirements": self._evidence.requirements}
 
     def _change(self, change: Change) -> str | None:
         """Why the change was not made, if it was not."""
@@ -81,19 +88,20 @@ class Draft:
         try:
             value = json.loads(change["value"])
             before = _set(changed, pointer_steps(path), value)
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return f"{path} was not changed: the policy has no such place, or the value is not JSON."
-        only_adds = path in _GROWING and isinstance(value, list) and value[: len(before)] == before
-        is_measured = any(is_within(path, each) and before != value for each in _MEASURED)
-        if (is_measured and not only_adds) or _moves_measured(self.policy, changed, path):
-            return f"{path} was not changed: it was measured."
-        if faults := list(structure_findings(changed)):
+        if faults := structure_findings(changed):
             return f"{path} was not changed: {faults[0].path}: {faults[0].message}"
-        is_enforced = any(is_within(path, each) or is_within(each, path) for each in _ENFORCED)
-        if is_enforced and not self._evidence.requirements:
+        only_adds = path in _GROWING and value[: len(before)] == before
+        if _measured(changed) != _measured(self.policy) and not only_adds:
+            return f"{path} was not changed: it was measured."
+        if _unenforced(changed) != _unenforced(self.policy):
+            return f"{path} was not changed: it would have no effect there; such a setting goes under /enforce."
+        if _for_the_user_alone(changed) != _for_the_user_alone(self.policy) and not self._evidence.requirements:
             return f"{path} was not changed: the guard would enforce it, and the user has stated no requirement."
         # A requirement may ask for the very value that was assumed.
-        changed["assumptions"] = [entry for entry in changed["assumptions"] if entry["path"] != path]
+        first = changed["models"][0]
+        first["assumptions"] = [entry for entry in first["assumptions"] if f"/models/0{entry['path']}" != path]
         self.policy = completed(changed, self._facts)
         return None
 
@@ -126,17 +134,26 @@ def _rounds_to(number: Decimal, figure: re.Match[str]) -> bool:
 
 
 def _set(document: Any, steps: list[str], value: object) -> Any:
-    """Replace a value that exists, and return the old one."""
+    """Set a value and return the old one. A policy leaves its defaults out, so there may be none."""
     for step in steps[:-1]:
-        document = document[int(step) if isinstance(document, list) else step]
-    key = int(steps[-1]) if isinstance(document, list) else steps[-1]
-    before, document[key] = document[key], value
+        document = document[int(step)] if isinstance(document, list) else document.setdefault(step, {})
+    key: Any = int(steps[-1]) if isinstance(document, list) else steps[-1]
+    before = document[key] if isinstance(document, list) else document.get(key)
+    document[key] = value
     return before
 
 
-def _moves_measured(old: Any, new: Any, path: str) -> bool:
-    """Whether replacing a whole section changes a measured field inside it."""
-    inside = [pointer_steps(each) for each in _MEASURED if each.startswith(f"{path}/") and path not in _MEASURED]
-    return any(
-        not isinstance(new[section], dict) or old[section][name] != new[section].get(name) for section, name in inside
-    )
+def _measured(policy: Document) -> list[object]:
+    of_first = [value_at(policy, f"/models/0{path}") for path in _MEASURED]
+    return [policy["gaps"], policy.get("planned_routes"), policy["models"][1:], *of_first]
+
+
+def _unenforced(policy: Document) -> list[object]:
+    return [value_at(policy, f"/models/0{path}") for path in ENFORCEABLE if path != "/diagnostics"]
+
+
+def _for_the_user_alone(policy: Document) -> list[object]:
+    """What blocks a call or changes what the model sees."""
+    enforce = policy["enforce"]
+    repairs = [(route["name"], route["repairs"]) for route in enforce.get("routes", ()) if route.get("repairs")]
+    return [repairs, {name: value for name, value in enforce.items() if name not in ("routes", "diagnostics")}]

@@ -11,10 +11,14 @@ from ctxpolicy.core.display import json_text
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.files import read_head, read_json
 from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.policy.document import opened
+from ctxpolicy.policy.migration import migrated
 from ctxpolicy.policy.shape import Policy
+from ctxpolicy.policy.stored_shape import Document
 from ctxpolicy.policy.structure import structure_findings
 
-FORMAT = 1
+# Format 1 differs only in the format of its policy.
+FORMAT = 2
 EVIDENCE_FILE = "evidence.json"
 _FINDINGS_KEPT = 10
 _TEXT_KEPT = 400
@@ -29,7 +33,7 @@ class Evidence(NamedTuple):
     requirements: list[str]
     items: JsonObject
     stages: list[int]
-    policy: Policy
+    policy: Document
     audit: JsonObject
     plan: JsonObject
 
@@ -44,7 +48,8 @@ class Evidence(NamedTuple):
 def evidence_of(report: Report, requirements: list[str], day: date) -> Evidence:
     audit, plan, governed = json.loads(json_text([report.audit, report.plan, report.governed]))
     items = _clipped(_items(audit, plan, governed))
-    return Evidence(day.isoformat(), requirements, items, _stages(audit, report.policy), report.policy, audit, plan)
+    stages = _stages(audit, opened(report.policy).main)
+    return Evidence(day.isoformat(), requirements, items, stages, report.policy, audit, plan)
 
 
 def is_evidence(path: Path) -> bool:
@@ -59,8 +64,8 @@ def earlier_requirements(folder: Path) -> list[str]:
 
 def read_evidence(path: Path) -> Evidence:
     stored = read_json(path)
-    if not isinstance(stored, dict) or stored.get("evidence_format") != FORMAT:
-        raise CannotRun(f"{path}: this release reads evidence_format {FORMAT} only")
+    if not isinstance(stored, dict) or stored.get("evidence_format") not in (1, FORMAT):
+        raise CannotRun(f"{path}: this release reads evidence_format 1 to {FORMAT}")
     kinds = {"date": str, "requirements": list, "stages": list}
     for name in Evidence._fields:
         if not isinstance(stored.get(name), kinds.get(name, dict)):
@@ -71,7 +76,7 @@ def read_evidence(path: Path) -> Evidence:
         date.fromisoformat(stored["date"])
     except ValueError as error:
         raise CannotRun(f"{path}: `date` is not a day") from error
-    return Evidence(*(stored[name] for name in Evidence._fields))
+    return Evidence(*(stored[name] for name in Evidence._fields))._replace(policy=migrated(stored["policy"]))
 
 
 def _items(audit: JsonObject, plan: JsonObject, governed: JsonObject) -> JsonObject:

@@ -20,10 +20,10 @@ REFERENCES = {
     7: "context-policy-contract.md",
 }
 _REPAIR_STAGE = 7
-# The sections that a draft may hold as null, so that it does not show their fields.
+# The sections that a draft may lack, so that it does not show their fields.
 _NEW_SECTIONS: dict[int, dict[str, object]] = {
-    5: {"/editing/tool_results": ToolResultClearing, "/compaction": Compaction},
-    6: {"/mid_conversation/orchestration": Orchestration},
+    5: {"/enforce/edits/N/tool_results": ToolResultClearing, "/enforce/edits/N/compaction": Compaction},
+    6: {"/models/0/mid_conversation/orchestration": Orchestration},
 }
 
 
@@ -58,7 +58,7 @@ def verifier_prompt(evidence: Evidence, draft: Draft) -> AgentPrompt:
     cited = (passage for source in draft.sources for passage in passages().get(source, ()))
     notes = (text for name, text in cited if name in REFERENCES.values())
     task = (
-        _tagged("policy", draft.policy)
+        _tagged("policy", draft.shown)
         + _tagged("report", {"summary": draft.summary, "claims": draft.claims})
         + "<sources>\n{}\n</sources>\n".format("\n\n".join(dict.fromkeys(notes)))
         + f"The validator's decision: {draft.verdict.summary}. Give yours."
@@ -71,7 +71,7 @@ def _producer(evidence: Evidence, draft: Draft, stage: int, task: str) -> AgentP
     # The contract's generated tables follow its first rule, and are too long to send.
     guide = packet_text(f"references/{reference}").partition("\n---\n")[0]
     earlier = _tagged("conclusions", draft.conclusions) if draft.conclusions else ""
-    body = f"<reference>\n{guide}</reference>\n{_tagged('policy', draft.policy)}{earlier}{task}"
+    body = f"<reference>\n{guide}</reference>\n{_tagged('policy', draft.shown)}{earlier}{task}"
     return AgentPrompt("producer", _role("producer"), _given(evidence), body, reference)
 
 

@@ -1,10 +1,11 @@
 """Draft a policy. Each value comes from the user, else the plan, else the log, else is a default marked as assumed."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from math import ceil
 from typing import Any, cast
 
-from ctxpolicy.analysis.audit.result import Audit, Window
+from ctxpolicy.analysis.audit.result import Audit, ModelUse, Window
 from ctxpolicy.analysis.drafting.survey import Survey
 from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.analysis.plan.result import Recommendation
@@ -15,12 +16,14 @@ from ctxpolicy.core.ledger import Ledger
 from ctxpolicy.core.packet import packet_json
 from ctxpolicy.facts import Facts
 from ctxpolicy.policy import defaults, observed
+from ctxpolicy.policy.document import Contents, opened, stated_edits, stored, whole_model_route
 from ctxpolicy.policy.probes import needed_betas
-from ctxpolicy.policy.routes import AS_SENT
+from ctxpolicy.policy.routes import AS_SENT, RoutePolicy
 from ctxpolicy.policy.schema import MAX_ITEMS
-from ctxpolicy.policy.shape import FORMAT, MAX_NUMBER, Bounds, Logged, Policy, Preflight, Pressure
+from ctxpolicy.policy.shape import MAX_NUMBER, Bounds, Logged, Policy, Preflight, Pressure
 from ctxpolicy.policy.spelling import results_to_keep
 from ctxpolicy.policy.stated import assumption, is_stated, is_within, standing_assumptions, value_at
+from ctxpolicy.policy.stored_shape import Document
 from ctxpolicy.policy.strategy import choices_for, sources_needed, topics_touched
 from ctxpolicy.policy.structure import structure_findings
 from ctxpolicy.request.markers import resolve_markers
@@ -32,7 +35,7 @@ _TOKENIZER_CHANGE = 1.35
 _HEADROOM = 2
 # What a person may choose. The rest of a policy is measured afresh from each log, or follows from these.
 _CHOICES = (
-    *("/caching", "/overflow", "/continuity", "/retention", "/ledger/safety_margin"),
+    *("/overflow", "/continuity", "/retention", "/ledger/safety_margin"),
     *(f"/bounds/{name}" for name in defaults.BOUNDS),
 )
 # Features that the logged requests may already use, each with the value that means it is off.
@@ -54,24 +57,64 @@ _PRESSURES: dict[str | None, Pressure] = {
 }
 
 
-def draft_policy(audit: Audit, survey: Survey, facts: Facts, goals: Goals, recommendation: Recommendation) -> Policy:
-    draft = _Draft(audit, facts, goals)
-    draft.inherit()
-    draft.follow(recommendation)
-    draft.apply_stated()
-    draft.budget()
-    draft.choose_strategy()
-    draft.policy["logged"] = draft.logged(survey)
-    policy = completed(draft.policy, facts)
-    policy["assumptions"] = [assumption(policy, path, reason) for path, reason in draft.assumed.items()]
-    if faults := structure_findings(policy):
+def draft_policy(audit: Audit, survey: Survey, facts: Facts, goals: Goals, plan: Recommendation) -> Document:
+    earlier = opened(goals.base) if goals.base else None
+    stated = earlier.stated_routes if earlier else []
+    main = goals.governed_model(audit)
+    # Repriced traffic is all on one model.
+    uses = [main, *(use for use in audit.models.values() if use is not main and not plan.model)]
+    drafts = {
+        plan.model or use.id: _Draft(use, audit, facts, goals) for use in uses[:MAX_ITEMS] if use.window and use.sample
+    }
+    planned = [route for route in _planned_routes(plan, stated) if route.model in drafts][: MAX_ITEMS - len(stated)]
+    routes = [*stated, *planned]
+    absent = {model: view for model, view in earlier.views.items() if model not in drafts} if earlier else {}
+    predecessor = _predecessor(earlier, list(drafts)) if earlier else None
+    views = {}
+    for model, draft in drafts.items():
+        if earlier:
+            draft.inherit(earlier.main, earlier.views.get(model, predecessor if draft.use is main else None))
+        if draft.use is main:
+            draft.follow(plan)
+        views[model] = draft.finished([route for route in routes if route.model == model], survey)
+    # What a person stated for a model stays, with its measurements, even if this log has none of its traffic.
+    routed = {route.model for route in stated}
+    views |= {
+        model: view
+        for model, view in absent.items()
+        if model in routed or (stated_edits(view) and view is not predecessor)
+    }
+    document = stored(Contents(views, routes, planned))
+    if faults := structure_findings(document):
         path, message = faults[0].path, faults[0].message
         raise CannotRun(f"no policy can be drafted: the value for {path} is out of range ({message})")
-    return policy
+    return completed(document, facts)
 
 
-def completed(policy: Policy, facts: Facts) -> Policy:
-    """A copy with all that follows from the settings filled in: the ledger's sums, betas, sources and boundary."""
+def _predecessor(earlier: Contents, models: list[str]) -> Policy | None:
+    """The earlier policy's first model, where the application has moved from it to a new one."""
+    has_moved = next(iter(earlier.views)) not in models and models[0] not in earlier.views
+    return earlier.main if has_moved else None
+
+
+def _planned_routes(plan: Recommendation, stated: Sequence[RoutePolicy]) -> list[RoutePolicy]:
+    """Those that change something, and whose traffic is on no route that a person stated."""
+    taken = {(route.model, route.match) for route in stated}
+    return [
+        route
+        for route in (each.policy for each in plan.routes)
+        if (route.strategy.caching != AS_SENT or route.strategy.steady_tools or route.strategy.repairs)
+        and (route.model, route.match) not in taken
+    ]
+
+
+def completed(document: Document, facts: Facts) -> Document:
+    """A copy with all that follows from the settings filled in: the ledgers' sums, betas, sources and boundaries."""
+    contents = opened(document)
+    return stored(contents._replace(views={model: _completed(view, facts) for model, view in contents.views.items()}))
+
+
+def _completed(policy: Policy, facts: Facts) -> Policy:
     policy = deepcopy(policy)
     target, boundary, stated = policy["target"], policy["boundary"], policy["ledger"]
     window = facts.model(target["model"], target["provider"]).window or stated["window"]
@@ -86,14 +129,14 @@ def completed(policy: Policy, facts: Facts) -> Policy:
 
 
 class _Draft:
-    """A policy as the log shows it, and the steps that bring in the user's and the plan's choices."""
+    """One model's view as the log shows it, and the steps that bring in the user's and the plan's choices."""
 
-    def __init__(self, audit: Audit, facts: Facts, goals: Goals) -> None:
-        self.audit, self.facts, self.goals = audit, facts, goals
-        self.use = goals.governed_model(audit)
+    def __init__(self, use: ModelUse, audit: Audit, facts: Facts, goals: Goals) -> None:
+        self.use, self.audit, self.facts, self.goals = use, audit, facts, goals
         self.sample, self.window = cast(Exchange, self.use.sample), cast(Window, self.use.window)
         self.request = self.sample.params
         self.assumed: dict[str, str] = {}
+        self._least_reserve = 0
         self.policy = self._as_logged()
         self._note_defaults()
 
@@ -101,7 +144,7 @@ class _Draft:
         sample, request = self.sample, self.request
         model, sdk = sample.model or self.use.id, sample.client or ""
         return {
-            "format": FORMAT,
+            "format": 1,
             "target": {
                 "model": model,
                 "provider": sample.provider,
@@ -181,8 +224,7 @@ class _Draft:
         if not self.request:
             self.assumed["/request"] = "The log has no request bodies, so the API's defaults stand in."
         self.assumed |= {
-            "/caching": "The markers stay as they are sent.",
-            "/retention": "Nothing must stay verbatim unless the --keep options or --zdr say so.",
+            "/ledger/safety_margin": "Up to 2% of the window; state it with --safety-margin.",
             "/continuity": "Rules for the client to follow; the audit's findings show any that it broke.",
             "/overflow": "A log does not show how a full window is handled, so the guard only reports one.",
         }
@@ -196,24 +238,41 @@ class _Draft:
         dig(self.policy, *sections)[name] = deepcopy(value)
         self.assumed = {at: why for at, why in self.assumed.items() if not is_within(at, path)}
 
-    def inherit(self) -> None:
-        """Keep what a person stated in the earlier policy. What that one only assumed is drafted again."""
-        if not (base := self.goals.base):
-            return
-        turned_on = [path for path, off in _WHEN_OFF.items() if value_at(base, path) != off]
-        for path in (*_CHOICES, *turned_on):
+    def inherit(self, shared: Policy, own: Policy | None) -> None:
+        """Keep what a person stated in the earlier policy. What that one only assumed is drafted again.
+
+        A model without a view of its `own` there gets just what holds for all models, which any view has.
+        """
+        base = own or shared
+        features = _WHEN_OFF if own else ("/diagnostics",)
+        for path in (*_CHOICES, *(path for path in features if value_at(base, path) != _WHEN_OFF[path])):
             if is_stated(base, path):
                 self._replace(path, value_at(base, path))
         self.policy["gaps"] = deepcopy(base["gaps"])
         self.policy["sources"] = list(base["sources"])
-        self.policy["target"]["sdk"] = base["target"]["sdk"]
-        self.policy["boundary"]["routed_elsewhere"] += base["boundary"]["routed_elsewhere"]
+        if not own:
+            return
+        self.policy["target"]["sdk"] = own["target"]["sdk"]
+        self.policy["boundary"]["routed_elsewhere"] += own["boundary"]["routed_elsewhere"]
+        self._least_reserve = own["ledger"]["reserve"]
         if self.sample.betas is None:
-            self.policy["target"]["betas"] = list(base["target"]["betas"])
-        if not self.request and is_stated(base, "/request"):
-            self._replace("/request", base["request"])
-        if base["target"]["model"] == self.policy["target"]["model"]:
-            self.policy["ledger"]["window"] = base["ledger"]["window"]
+            self.policy["target"]["betas"] = list(own["target"]["betas"])
+        if not self.request and is_stated(own, "/request"):
+            self._replace("/request", own["request"])
+        if own["target"]["model"] == self.policy["target"]["model"]:
+            self.policy["ledger"]["window"] = own["ledger"]["window"]
+
+    def finished(self, routes: Sequence[RoutePolicy], survey: Survey) -> Policy:
+        """`routes` are the model's."""
+        policy = self.policy
+        if routes and (whole := whole_model_route(routes, routes[0].model)) is not None:
+            policy["caching"] = routes[whole].strategy.caching
+        self._apply_stated()
+        self._budget()
+        self._choose_strategy(any(route.strategy.caching["breakpoints"] for route in routes))
+        policy["logged"] = self._logged(survey)
+        policy["assumptions"] = [assumption(policy, path, reason) for path, reason in self.assumed.items()]
+        return policy
 
     def follow(self, recommendation: Recommendation) -> None:
         target = self.policy["target"]
@@ -223,9 +282,6 @@ class _Draft:
             self.policy["preflight"] = self._preflight(target["model"])
         if self.sample.client:
             return
-        if "/caching" in self.assumed:
-            self.policy["caching"] = deepcopy(recommendation.caching)
-            self.assumed["/caching"] = "Planned from this log. The guard applies it, and a new draft plans it again."
         if recommendation.reduced_peak:
             self._cap(recommendation.reduced_peak, "The largest prompt in a replay with the planned reduction")
         for name, edit in (recommendation.editing or {}).items():
@@ -235,11 +291,9 @@ class _Draft:
             self._replace("/compaction", recommendation.compaction)
             self.assumed["/compaction/block"] = "The client must handle the block, stream and usage as stated."
 
-    def apply_stated(self) -> None:
+    def _apply_stated(self) -> None:
         for (section, name), value in self.goals.stated.items():
             self._replace(f"/{section}/{name}", value)
-        if self.goals.section("retention"):
-            self.assumed.pop("/retention", None)
         retention, editing = self.policy["retention"], self.policy["editing"]
         if clearing := editing["tool_results"]:
             clearing["exclude_tools"] = list(dict.fromkeys(clearing["exclude_tools"] + retention["tools"]))
@@ -247,9 +301,9 @@ class _Draft:
         if editing["thinking_turns_kept"]:
             editing["thinking_turns_kept"] = max(editing["thinking_turns_kept"], retention["thinking_turns"])
 
-    def budget(self) -> None:
+    def _budget(self) -> None:
         """Fill in the reserve and the margin. Defaults shrink to fit, so that no guess gets a policy rejected."""
-        policy, base = self.policy, self.goals.base
+        policy = self.policy
         ledger, request, stated = policy["ledger"], policy["request"], self.goals.section("ledger")
         model = self.facts.model(policy["target"]["model"], self.sample.provider)
         self._cap_at_compaction()
@@ -259,11 +313,10 @@ class _Draft:
             request["max_tokens"] = min(max(usual, self.use.largest_output, 1), model.max_output or MAX_NUMBER)
             self.assumed["/request/max_tokens"] = "Not recorded; state it with --reserve."
         if "reserve" not in stated:
-            ledger["reserve"] = max(request["max_tokens"], base["ledger"]["reserve"] if base else 0)
-        if "safety_margin" in stated or (base and is_stated(base, "/ledger/safety_margin")):
+            ledger["reserve"] = max(request["max_tokens"], self._least_reserve)
+        if "/ledger/safety_margin" not in self.assumed:
             return
         ledger["safety_margin"] = defaults.safety_margin(model.window, policy["preflight"]["tokens"], ledger["reserve"])
-        self.assumed["/ledger/safety_margin"] = "Up to 2% of the window; state it with --safety-margin."
 
     def _cap_at_compaction(self) -> None:
         """A log recorded without compaction overstates the prompts that a policy with it will send."""
@@ -276,12 +329,12 @@ class _Draft:
             self.assumed["/preflight/tokens"] = f"{basis}; without it the log reached {count['tokens']:,}."
             count["method"], count["tokens"], count["usage"] = "local_estimate", tokens, None
 
-    def choose_strategy(self) -> None:
+    def _choose_strategy(self, places_markers: bool) -> None:
         tokens = self.use.spend.tokens
-        sends_markers = bool(tokens.read or tokens.written or resolve_markers(self.request))
+        sends_markers = bool(places_markers or tokens.read or tokens.written or resolve_markers(self.request))
         self.policy["strategy"] = choices_for(self.policy, _PRESSURES.get(self.window.pressure), sends_markers)
 
-    def logged(self, survey: Survey) -> Logged:
+    def _logged(self, survey: Survey) -> Logged:
         most = self.use.extremes
         return {
             "model": self.use.id,

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from ctxpolicy.core.display import json_text
 from ctxpolicy.core.jsonvalue import JsonObject
-from ctxpolicy.policy.shape import Policy
+from ctxpolicy.policy.layout import policy_text
+from ctxpolicy.policy.stored_shape import Document
 
 
 class Report(NamedTuple):
-    policy: Policy
+    policy: Document
     verdict: JsonObject
     audit: JsonObject
     plan: JsonObject
@@ -16,9 +17,10 @@ class Report(NamedTuple):
 
     @property
     def governed(self) -> JsonObject:
-        """The audit's figures on the model that the policy was drafted from. The costliest comes first."""
+        """The audit's figures on the policy's first model. The costliest comes first."""
         models: dict[str, JsonObject] = self.audit["models"]
-        name = self.policy["logged"]["model"] if "logged" in self.policy else self.policy["preflight"]["model"]
+        first = self.policy["models"][0]
+        name = first["logged"]["model"] if "logged" in first else first["preflight"]["model"]
         return models.get(name) or next(iter(models.values()))
 
 
@@ -30,4 +32,4 @@ def report_files(report: Report) -> dict[str, str]:
         files = {"audit.json": json_text(report.audit), "plan.json": json_text(report.plan)}
     else:
         files = pages(report)
-    return {"policy.json": json_text(report.policy), **files}
+    return {"policy.json": policy_text(report.policy), **files}

@@ -14,7 +14,9 @@ from ctxpolicy.core.files import read_json
 from ctxpolicy.core.jsonvalue import JsonObject, dig
 from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.core.own_files import REPORT_FILES, is_edited, is_report_file, sealed, superseded
-from ctxpolicy.policy.shape import Policy
+from ctxpolicy.policy.migration import migrated
+from ctxpolicy.policy.stored_shape import Document
+from ctxpolicy.policy.structure import structure_findings
 
 # These files describe one policy, so a new policy must not leave them standing unchanged beside it.
 _VOUCHING = ("report.md", "report.html", "evidence.json", "review.json")
@@ -59,7 +61,7 @@ class ReportFolder:
         self._base_file = policy or (own if self._stored and not evidence else None)
         self.base = sound_policy(self._base_file) if self._base_file else None
 
-    def refuse_loss(self, draft: Policy, *results: Policy) -> None:
+    def refuse_loss(self, draft: Document, *results: Document) -> None:
         """Refuse to replace a stored policy unless it lives on in the new one, or a review made it from this draft."""
         if self._stored in (None, self.base, draft, *results) or self._was_reviewed_from(draft):
             return
@@ -91,12 +93,15 @@ class ReportFolder:
             edited=[path.name for path in edited.values()],
         )
 
-    def _was_reviewed_from(self, draft: Policy) -> bool:
+    def _was_reviewed_from(self, draft: Document) -> bool:
         review, evidence = self.path / "review.json", self.path / "evidence.json"
         if review not in self._vouching or evidence not in self._vouching:
             return False
-        is_unedited = dig(read_json(review), "policy_sha256") == policy_digest(self._stored)
-        return is_unedited and policy_digest(dig(read_json(evidence), "policy")) == policy_digest(draft)
+        # An earlier release took the digest of the file in its own format.
+        if dig(read_json(review), "policy_sha256") != policy_digest(read_json(self.path / "policy.json")):
+            return False
+        drafted = dig(read_json(evidence), "policy")
+        return not structure_findings(drafted) and policy_digest(migrated(drafted)) == policy_digest(draft)
 
 
 def policy_digest(policy: object) -> str:

@@ -9,12 +9,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ctxpolicy.analysis.audit import headline
-from ctxpolicy.analysis.plan.advice import caching_text
-from ctxpolicy.analysis.report import Report, charts
+from ctxpolicy.analysis.report import Report, charts, enforced
 from ctxpolicy.core.display import counted, json_text, money, plain
 from ctxpolicy.core.packet import ROOT, source_url
+from ctxpolicy.policy.document import opened
 from ctxpolicy.policy.spelling import EDIT_PATHS
-from ctxpolicy.policy.stated import is_stated, standing_assumptions, stated_bounds, stops_overflow
+from ctxpolicy.policy.stated import is_stated, stated_bounds, stops_overflow
 
 _ADDED_IF_STATED = ("/diagnostics", *EDIT_PATHS.values())
 _CODE_SPAN = re.compile(r"`([^`]+)`")
@@ -47,15 +47,19 @@ def _render(template: str, report: Report) -> str:
         "share": lambda part, whole: f"{Decimal(str(part)) / (Decimal(str(whole)) or 1):.0%}",
         "words": lambda name: name.replace("_", " "),
         "url": lambda source: Markup(source_url(source) or ""),
-        "caching": caching_text,
         "prose": _with_code,
     }
+    contents = opened(report.policy)
     derived = {
+        "policy": contents.main,
+        "views": contents.views,
+        "routes": enforced.route_rows(contents),
+        "further": enforced.further_lines(contents),
         "window": report.governed["window"],
-        "assumptions": standing_assumptions(report.policy),
-        "stated_bounds": stated_bounds(report.policy),
-        "stated": [path for path in _ADDED_IF_STATED if is_stated(report.policy, path)],
-        "stops_overflow": stops_overflow(report.policy),
+        "assumptions": enforced.assumptions(contents),
+        "stated_bounds": stated_bounds(contents.main),
+        "stated": [path for path in _ADDED_IF_STATED if is_stated(contents.main, path)],
+        "stops_overflow": stops_overflow(contents.main),
     }
     context = json.loads(json_text(report._asdict() | derived))
     return environment.get_template(template).render(context, charts=charts, headline=headline)

@@ -6,29 +6,29 @@ from typing import get_args
 
 from ctxpolicy.core.findings import finding
 from ctxpolicy.policy.checks.case import Case, Results
-from ctxpolicy.policy.shape import Place, Policy, PolicyMarker, Qualifier
+from ctxpolicy.policy.shape import INDEXED_PLACES, Place, Policy, PolicyMarker, Qualifier
 from ctxpolicy.policy.verdict import NamedGap
 from ctxpolicy.request.markers import TTL_5M
-
-_INDEXED = ("system_block", "message_block", "last_block")
 
 
 def mode(case: Case) -> Results:
     caching = case.policy["caching"]
     managed = caching["mode"] == "managed"
     if managed != bool(caching["breakpoints"]):
-        message = "managed caching needs a marker" if managed else f"mode {caching['mode']} places no markers"
+        message = "managed caching needs a marker" if managed else "markers are listed, and yet none is to be placed"
         yield finding("policy_cache_inconsistent", "/caching/breakpoints", message)
     if caching["mode"] == "off" and (caching["keep_alive"] or caching["prewarm"]):
         yield finding("policy_cache_inconsistent", "/caching/mode", "with caching off there is nothing to keep warm")
     if case.policy["boundary"]["managed_by"] == "client" and caching["mode"] != "as_sent":
-        yield finding("policy_cache_inconsistent", "/caching/mode", "the client places its own markers; use as_sent")
+        yield finding(
+            "policy_cache_inconsistent", "/caching/mode", "the client places its own markers; leave them as sent"
+        )
 
 
 def markers(case: Case) -> Results:
     listed = case.policy["caching"]["breakpoints"]
     for index, marker in enumerate(listed):
-        if marker["index"] and marker["at"] not in _INDEXED:
+        if marker["index"] and marker["at"] not in INDEXED_PLACES:
             message = f"{marker['at']} is a single place, so its index is 0"
             yield finding("policy_cache_inconsistent", f"/caching/breakpoints/{index}/index", message)
     for index, (earlier, later) in enumerate(pairwise(listed), 1):

@@ -1,0 +1,92 @@
+"""What a policy has the guard do, and what it only assumes, in words for both reports."""
+
+from ctxpolicy.core.display import money
+from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.policy import defaults
+from ctxpolicy.policy.document import Contents, stated_edits
+from ctxpolicy.policy.route_json import route_json, without_defaults
+from ctxpolicy.policy.routes import Match, RoutePolicy
+from ctxpolicy.policy.shape import KeepAlive
+from ctxpolicy.policy.stated import is_stated, standing_assumptions, stated_bounds, stops_overflow
+
+_EDIT_NAMES = {
+    "tool_results": "clearing of tool results",
+    "thinking_turns_kept": "clearing of thinking",
+    "compaction": "compaction",
+}
+
+
+def route_rows(contents: Contents) -> list[JsonObject]:
+    return [
+        {
+            "name": route.name,
+            "model": route.model,
+            "traffic": _traffic(route.match),
+            "markers": ", ".join(route_json(route).get("markers", ["as sent"])),
+            "further": "; ".join(_further(route)),
+            "origin": "planned" if route in contents.planned else "stated",
+        }
+        for route in contents.routes
+    ]
+
+
+def further_lines(contents: Contents) -> list[str]:
+    """All that is enforced beside the routes."""
+    main = contents.main
+    settings = {
+        "Bounds": stated_bounds(main),
+        "Retention": without_defaults(main["retention"], defaults.RETENTION),
+    }
+    lines = [f"{title}: {_listed(section)}." for title, section in settings.items() if section]
+    for model, view in contents.views.items():
+        if edits := stated_edits(view):
+            lines.append(f"Added on {model}: {', '.join(_EDIT_NAMES[name] for name in edits)}.")
+    if main["diagnostics"]["enabled"] and is_stated(main, "/diagnostics"):
+        lines.append("Cache diagnostics are asked for on every turn.")
+    if stops_overflow(main):
+        lines.append("A request that does not fit its window is stopped.")
+    return lines
+
+
+def assumptions(contents: Contents) -> list[JsonObject]:
+    """Each once. `models` is empty where it holds for them all."""
+    holders: dict[tuple[str, str], list[str]] = {}
+    for model, view in contents.views.items():
+        for entry in standing_assumptions(view):
+            holders.setdefault((entry["path"], entry["reason"]), []).append(model)
+    return [
+        {"path": path, "reason": reason, "models": models if len(models) < len(contents.views) else []}
+        for (path, reason), models in holders.items()
+    ]
+
+
+def _traffic(match: Match) -> str:
+    if match.name is not None:
+        return f"named {match.name}"
+    return "all other" if match.tools is None else "by tools and system prompt"
+
+
+def _further(route: RoutePolicy) -> list[str]:
+    strategy, renewal = route.strategy, route.strategy.caching["keep_alive"]
+    steps = [
+        renewal and _keep_alives(renewal),
+        strategy.caching["prewarm"] and "a pre-warm before a fan-out",
+        strategy.steady_tools and "a steady order of tools",
+        *(f"the repair {name}" for name in strategy.repairs),
+    ]
+    return [step for step in steps if isinstance(step, str)]
+
+
+def _keep_alives(renewal: KeepAlive) -> str:
+    most = max((rule["max_count"] for rule in renewal["rules"]), default=0)
+    budget = money(renewal["max_usd"])
+    return f"a keep-alive every {renewal['interval_seconds']:,} seconds, at most {most} and {budget} in a pause"
+
+
+def _listed(section: JsonObject) -> str:
+    def shown(value: object) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return " and ".join(value) if isinstance(value, list) else str(value)
+
+    return ", ".join(f"{name.replace('_', ' ')} {shown(value)}" for name, value in section.items())
