@@ -11,6 +11,7 @@ from ctxpolicy.analysis import planning
 from ctxpolicy.analysis.audit import audit
 from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.policy.apply import apply_caching, warming_request
+from ctxpolicy.policy.document import opened
 from ctxpolicy.policy.routes import AS_SENT, policy_for
 from ctxpolicy.tuning.choice import NOISE
 from ctxpolicy.tuning.placement import placements
@@ -98,7 +99,7 @@ def test_no_placement_beats_the_plan_where_only_some_conversations_end_on_a_note
 def planned(exchanges, facts, **goals):
     plan = planning.plan(exchanges, facts, Goals(**goals))
     assert plan.verdict.decision == "approved", plan.verdict
-    return plan, plan.policy
+    return plan, opened(plan.policy).main
 
 
 @pytest.fixture(scope="module")
@@ -164,7 +165,7 @@ def test_a_crowded_window_is_the_first_advice_and_reduces_only_on_request(facts,
 def test_an_unpriced_log_does_not_fail(cli, tmp_path):
     ran = cli("plan", write_trace(tmp_path / "log", billed([at(0, body(chat(1), "claude-next"))])), "--out", tmp_path)
     assert ran.status == 0
-    assert json.loads((tmp_path / "policy.json").read_text())["ledger"]["window"] is None
+    assert json.loads((tmp_path / "policy.json").read_text())["models"][0]["ledger"]["window"] is None
 
 
 def test_an_uncached_thread_loses_its_shared_history(facts):

@@ -110,6 +110,7 @@ def test_a_plan_prices_the_caching_that_a_person_wrote(draft, cli, tmp_path):
     save(tmp_path, policy)
     plan = cli("plan", tmp_path / "log.jsonl", "--out", tmp_path / "out", "--format", "json").json
     assert float(plan["lossless"]["input_usd"]) > 2 * float(plan["recorded"]["input_usd"])
+    assert [each["name"] for each in plan["candidates"] if each["chosen"]] == ["the caching that you stated"]
 
 
 def test_three_routes_on_two_models_fit_a_screen_and_reach_both_reports(cli, tmp_path):

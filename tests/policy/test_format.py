@@ -136,7 +136,7 @@ def test_one_features_answer_format_does_not_forbid_anothers_keep_alives(documen
 
 
 def test_findings_on_stated_values_point_under_enforce(document, facts):
-    changes = {"/enforce/edits/0/tool_results/clear_at_least": 0, "/enforce/bounds/usd": "0"}
+    changes = {"/enforce/edits/0/tool_results/clear_at_least": 0, "/enforce/bounds/usd": "100001"}
     assert set(found(changed(changes, document), facts)) == {
         ("policy_clearing_threshold", "/enforce/edits/0/tool_results/clear_at_least"),
         ("policy_unbounded_loop", "/enforce/bounds/usd"),

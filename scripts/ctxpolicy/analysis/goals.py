@@ -13,7 +13,7 @@ from ctxpolicy.policy import defaults
 from ctxpolicy.policy.document import opened
 from ctxpolicy.policy.migration import migrated
 from ctxpolicy.policy.routes import REPAIRS, Repair, RoutePolicy
-from ctxpolicy.policy.shape import Caching, Retention
+from ctxpolicy.policy.shape import Retention
 from ctxpolicy.policy.stored_shape import Document
 from ctxpolicy.policy.structure import field_findings, structure_findings
 from ctxpolicy.policy.validator import read_policy
@@ -85,11 +85,6 @@ class Goals(NamedTuple):
     def retention(self) -> Retention:
         start = deepcopy(opened(self.base).main["retention"] if self.base else defaults.RETENTION)
         return cast(Retention, start | self.section("retention"))
-
-    @property
-    def caching(self) -> Caching | None:
-        """What a person wrote in the existing policy, which no plan replaces."""
-        return next((route.strategy.caching for route in self.stated_routes), None)
 
     @property
     def base_routes(self) -> Sequence[RoutePolicy]:

@@ -21,6 +21,7 @@ from ctxpolicy.policy.structure import structure_findings
 FORMAT = 2
 EVIDENCE_FILE = "evidence.json"
 _FINDINGS_KEPT = 10
+_ROUTES_KEPT = 10
 _TEXT_KEPT = 400
 _HEAD_BYTES = 200
 _CROWDED_SHARE = 0.5
@@ -89,6 +90,7 @@ def _items(audit: JsonObject, plan: JsonObject, governed: JsonObject) -> JsonObj
         "stops": {name: number for name, number in audit["stops"].items() if number},
         "diagnostics": {each["state"]: _picked(each, "requests", "with_reads") for each in states},
         "input_usd": {each["name"]: each["input_usd"] for each in candidates},
+        "routes": list(map(_route_item, plan["routes"][:_ROUTES_KEPT])),
         "context_kept": {each["name"]: each["context_kept"] for each in candidates if each["kind"] == "reduced"},
         "notes": audit["notices"] + plan["notes"],
     }
@@ -96,6 +98,10 @@ def _items(audit: JsonObject, plan: JsonObject, governed: JsonObject) -> JsonObj
         shown = _picked(found, "code", "severity", "path", "message", "count", "usd", "remedy")
         items[f"finding{number}"] = shown | _picked(found["examples"][0], "excerpt")
     return {name: item for name, item in items.items() if item}
+
+
+def _route_item(route: JsonObject) -> JsonObject:
+    return {"name": route["policy"]["name"], **_picked(route, "requests", "recorded_usd", "planned_usd")}
 
 
 def _picked(source: JsonObject, *names: str) -> JsonObject:

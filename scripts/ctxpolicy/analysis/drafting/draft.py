@@ -18,7 +18,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.policy import defaults, observed
 from ctxpolicy.policy.document import Contents, opened, stated_edits, stored, whole_model_route
 from ctxpolicy.policy.probes import needed_betas
-from ctxpolicy.policy.routes import AS_SENT, RoutePolicy
+from ctxpolicy.policy.routes import AS_SENT, RoutePolicy, Strategy
 from ctxpolicy.policy.schema import MAX_ITEMS
 from ctxpolicy.policy.shape import MAX_NUMBER, Bounds, Logged, Policy, Preflight, Pressure
 from ctxpolicy.policy.spelling import results_to_keep
@@ -98,14 +98,20 @@ def _predecessor(earlier: Contents, models: list[str]) -> Policy | None:
 
 
 def _planned_routes(plan: Recommendation, stated: Sequence[RoutePolicy]) -> list[RoutePolicy]:
-    """Those that change something, and whose traffic is on no route that a person stated."""
+    """A route that changes nothing is left out, unless its traffic could then fall to one that does."""
     taken = {(route.model, route.match) for route in stated}
-    return [
-        route
-        for route in (each.policy for each in plan.routes)
-        if (route.strategy.caching != AS_SENT or route.strategy.steady_tools or route.strategy.repairs)
-        and (route.model, route.match) not in taken
-    ]
+    planned = [each.policy for each in plan.routes if (each.policy.model, each.policy.match) not in taken]
+    changing = [route for route in (*stated, *planned) if route.strategy._replace(risk_usd=0.0) != Strategy()]
+    return [route for route in planned if route in changing or any(_may_take(other, route) for other in changing)]
+
+
+def _may_take(taker: RoutePolicy, route: RoutePolicy) -> bool:
+    if taker.model != route.model or taker.match.name is not None:
+        return False
+    # The signs of a named route's requests are not known.
+    if taker.match.tools is None or route.match.name is not None:
+        return True
+    return taker.match.tools == route.match.tools and not set(taker.match.sentences).isdisjoint(route.match.sentences)
 
 
 def completed(document: Document, facts: Facts) -> Document:

@@ -13,6 +13,7 @@ from ctxpolicy.analysis.report import Report, charts, enforced
 from ctxpolicy.core.display import counted, json_text, money, plain
 from ctxpolicy.core.packet import ROOT, source_url
 from ctxpolicy.policy.document import opened
+from ctxpolicy.policy.routes import Strategy
 from ctxpolicy.policy.spelling import EDIT_PATHS
 from ctxpolicy.policy.stated import is_stated, stated_bounds, stops_overflow
 
@@ -54,6 +55,7 @@ def _render(template: str, report: Report) -> str:
         "policy": contents.main,
         "views": contents.views,
         "routes": enforced.route_rows(contents),
+        "changes_requests": any(route.strategy != Strategy() for route in contents.routes),
         "further": enforced.further_lines(contents),
         "window": report.governed["window"],
         "assumptions": enforced.assumptions(contents),
