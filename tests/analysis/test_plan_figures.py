@@ -444,7 +444,7 @@ def test_a_guards_keep_alives_are_planned_again_and_paid_for_once(plan):
 
 def test_a_guards_log_gives_no_cost_for_requests_left_as_sent(plan, tmp_path):
     stated = plan(loop(14, 20))["policy"]
-    stated["assumptions"] = [each for each in stated["assumptions"] if each["path"] != "/caching"]
+    stated["enforce"]["routes"] = [{"name": "all", "model": stated["models"][0]["id"]}]
     (tmp_path / "out" / "policy.json").write_text(json.dumps(stated))
     planned = plan(by_guard(loop(14, 20)))
     assert (caching_in(planned)["mode"], planned["lossless"]["input_usd"]) == ("as_sent", None)

@@ -195,7 +195,8 @@ def test_the_same_command_can_be_run_again(cli, tmp_path, log, out):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "cause"), [('"bounds": {', '"bounds": {,', "not valid JSON"), ('"turns"', '"trns"', "/bounds/trns")]
+    ("old", "new", "cause"),
+    [('"bounds": {', '"bounds": {,', "not valid JSON"), ('{"turns"', '{"trns"', "/bounds/trns")],
 )
 def test_a_damaged_policy_is_refused_with_its_cause(cli, refused, log, out, old, new, cause):
     cli("audit", log, "--out", out)

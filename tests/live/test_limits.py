@@ -141,14 +141,16 @@ def test_a_prompt_needs_room_for_reply_and_margin_unless_it_is_summarised(
 )
 def test_only_the_orchestration_mode_fixes_the_effort(facts, mode, effort, blocks):
     terms = Terms(changed({"/request/effort": "xhigh", "/mid_conversation/orchestration": mode}), facts)
-    found = changed_effort(terms, {"output_config": {"effort": effort}} if effort else {})
+    found = changed_effort(terms.policy, {"output_config": {"effort": effort}} if effort else {})
     assert told(found) == ([("error", "request_against_policy", "/output_config/effort")] if blocks else [])
 
 
 def test_only_what_is_stated_is_added_to_requests(facts):
     def added(policy):
         terms = Terms(policy, facts)
-        return [edit["type"] for edit in terms.edits], terms.adds_diagnostics
+        return [
+            edit["type"] for edit in terms.edits_for(Exchange(model=policy["target"]["model"]))
+        ], terms.adds_diagnostics
 
     assert added(POLICY) == (["clear_tool_uses_20250919", "compact_20260112"], True)
     assert added(assumed("/compaction", "/diagnostics")) == (["clear_tool_uses_20250919"], False)
