@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ctxpolicy.live.middleware import Guard as Guard
     from ctxpolicy.live.operator import OrchestrationMode as OrchestrationMode
     from ctxpolicy.live.operator import with_operator_message as with_operator_message
+    from ctxpolicy.live.savings import RouteSavings as RouteSavings
+    from ctxpolicy.live.savings import Savings as Savings
     from ctxpolicy.policy.verdict import Verdict as Verdict
     from ctxpolicy.tokens import Count as Count
 
@@ -45,6 +47,7 @@ _NAMES_BY_MODULE = {
     "live.errors": ("PolicyRefused", "RequestBlocked"),
     "live.middleware": ("Guard",),
     "live.operator": ("OrchestrationMode", "with_operator_message"),
+    "live.savings": ("RouteSavings", "Savings"),
     "policy.verdict": ("Verdict",),
     "tokens": ("Count",),
 }

@@ -12,7 +12,7 @@ import pytest
 
 import ctxpolicy
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.live.engine import Engine
+from ctxpolicy.live.engine import Caller, Engine
 from ctxpolicy.live.flights import Flight, Flights
 from tests.traffic import NOON, assistant, body, call, chat, prose, result, text, user
 
@@ -179,7 +179,7 @@ def run(scenario, facts, trace, bodies):
 
     def ask(name, messages, content=None, status=200, **fields):
         flight, request = Flight(flights.slots.join(), None), json.loads(json.dumps(body(messages, **fields)))
-        flights.begin(flight, Exchange(model=request["model"], request=request, status=status), False)
+        flights.begin(flight, Exchange(model=request["model"], request=request, status=status), Caller())
         content = [] if fields else content or [text(prose(5, f"reply {len(meant)}") + "\n")]
         reply = {"id": f"msg_{len(meant)}", "content": content, "stop_reason": "end_turn", "usage": USAGE}
         flights.end(flight, reply if status == 200 else {"error": {"type": "overloaded_error"}})

@@ -14,8 +14,10 @@ from ctxpolicy.core.usage import Tokens
 from ctxpolicy.facts import load_facts
 from ctxpolicy.facts.pricing import PriceList
 from ctxpolicy.live.attempt import Account, Attempt
+from ctxpolicy.live.course import Course
 from ctxpolicy.live.enforcer import Enforcer
 from ctxpolicy.live.terms import Terms
+from ctxpolicy.reshaping.requests import RequestReshaper
 from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.traffic.conversations import Conversation, Conversations
 from tests.live.support import tool_loop
@@ -47,11 +49,15 @@ class Bench:
         self.simulator = Simulator(facts, COUNTER, conversations=self.conversations)
         self.enforcer = Enforcer(Terms(policy, facts, accepted), facts, PriceList(facts), 10)
 
+    def _attempt(self, exchange, prompt, account, link=None, tokens=0):
+        course = Course(reshaper=RequestReshaper(self.facts))
+        return Attempt(exchange, exchange, account, course, link, prompt, prompt, tokens=tokens)
+
     def answered(self, exchange, *content, message_id=None, **account):
         answered = replace(exchange, response={"content": list(content)}, message_id=message_id)
         account = Account(NOON, NOON, reply=self.simulator.reply(answered), **account)
         outcome = self.simulator.observe(answered)
-        self.enforcer.remember(Attempt(answered, outcome.prompt, account), outcome.turn)
+        self.enforcer.remember(self._attempt(answered, outcome.prompt, account), outcome.turn)
 
     def objections(self, exchange, tokens=100, findings=(), others=0, **account):
         """`tokens` is the size that the simulator is taken to predict."""
@@ -60,7 +66,7 @@ class Bench:
             COUNTER.count(exchange.request, self.facts.model_of(exchange)),
         )
         link = self.conversations.place(exchange, prompt).link
-        self.attempt = Attempt(exchange, prompt, Account(NOON, NOON, **account), link, tokens=counted.tokens)
+        self.attempt = self._attempt(exchange, prompt, Account(NOON, NOON, **account), link, counted.tokens)
         expected = Outcome("c", predicted=tokens and Tokens(read=tokens), findings=findings)
         found = self.enforcer.objections(self.attempt, expected, NOON, others)
         return told([*self.enforcer.retained_data(exchange), *found])

@@ -73,7 +73,7 @@ def test_tasks_queue_in_order_and_a_cancelled_one_gives_up_its_place(api, guarde
 
 def test_a_failed_or_blocked_request_frees_its_place(api, guarded):
     _, client = guarded({"/bounds/concurrency": 1, "/bounds/usd": "0.1"})
-    api.queue(Reply.error(400), Reply(cut_after=0))
+    api.queue(Reply.error(400), Reply.error(400), Reply(cut_after=0))
     for max_tokens in (10, 10, 20_000):
         with pytest.raises(Exception, match=r"400|Connection|bound_passed"):
             client.with_options(max_retries=0).messages.create(**body(chat(1), max_tokens=max_tokens))

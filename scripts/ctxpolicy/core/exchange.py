@@ -1,6 +1,6 @@
 """One call to the API, as every reader gives it and every analysis takes it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
@@ -108,9 +108,15 @@ class Exchange:
         """A request is replaced and never changed in place, so the keys hold for as long as it is the same object."""
         request = self.params
         if self.known_keys is None or self.known_keys.request is not request:
-            static = quick_hash((request.get("tools"), request.get("system")))
-            self.known_keys = ContentKeys(request, static, list(map(quick_hash, as_list(request.get("messages")))))
+            messages = list(map(quick_hash, as_list(request.get("messages"))))
+            self.known_keys = ContentKeys(request, _static_key(request), messages)
         return self.known_keys
+
+    def with_request(self, request: JsonObject) -> "Exchange":
+        """A copy with another request. The messages that the two share are not hashed again."""
+        known = dict(zip(map(id, as_list(self.params.get("messages"))), self.content_keys().messages, strict=True))
+        messages = [known.get(id(message)) or quick_hash(message) for message in as_list(request.get("messages"))]
+        return replace(self, request=request, known_keys=ContentKeys(request, _static_key(request), messages))
 
     def setup_key(self) -> int:
         """As a content key, for all of the request but its messages, and for where and how it was sent."""
@@ -160,3 +166,7 @@ class Exchange:
         if self.first_byte_time is not None or self.time is None:
             return self.first_byte_time
         return self.time + ASSUMED_FIRST_BYTE_SECONDS
+
+
+def _static_key(request: JsonObject) -> int:
+    return quick_hash((request.get("tools"), request.get("system")))

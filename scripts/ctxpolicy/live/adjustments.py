@@ -1,6 +1,5 @@
 """What the guard changes in a request."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
@@ -10,7 +9,7 @@ from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
 from ctxpolicy.live.reporter import Reporter
 from ctxpolicy.live.terms import Terms
-from ctxpolicy.policy.apply import apply_caching
+from ctxpolicy.policy.apply import apply_caching, for_platforms
 from ctxpolicy.policy.edits import sparing, why_not_added, with_edits
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.policy.spelling import COMPACT, EDIT_PATHS
@@ -42,51 +41,48 @@ class Adjustments(NamedTuple):
 class Adjuster:
     """Remembers the adjustments behind the latest `capacity` tokens."""
 
-    def __init__(self, terms: Terms, facts: Facts, reporter: Reporter, capacity: int) -> None:
+    def __init__(self, terms: Terms | None, facts: Facts, reporter: Reporter, capacity: int) -> None:
         self._terms, self._facts, self._reporter = terms, facts, reporter
         self._by_token: Recent[str, Adjustments] = Recent(capacity)
 
-    def choose(self, exchange: Exchange, drops_summaries: bool) -> Adjustments:
-        """The caller, who finds the conversation, fills in the last reply's id in the diagnostics."""
-        request, caching = exchange.params, self._terms.policy["caching"]
+    def choose(self, exchange: Exchange, caching: Caching, may_edit: bool, drops_summaries: bool) -> Adjustments:
+        """The caller, who knows the conversation, fills in the last reply's id in the diagnostics."""
+        request, terms = exchange.params, self._terms
         if (token := continuation_token(request)) and (earned_with := self._by_token.get(token)):
             return earned_with
-        # A credit was earned on another model. If that was the policy's, this guard would have seen the token.
-        if not self._terms.governs(exchange) or request.get("fallback_credit_token"):
+        # A credit was earned on another model. Had we changed that request, we would have seen the token.
+        if request.get("fallback_credit_token"):
             return Adjustments()
         end = _end_of(request)
         if token and end.blocks:
             # Another process sent the request that this one resumes, and had no partial reply to mark.
             end = End(end.messages - 1)
-        edits = self._edits(exchange, drops_summaries)
-        adds_diagnostics = self._terms.adds_diagnostics and "diagnostics" not in request and not token
-        return Adjustments(
-            caching=None if caching["mode"] == "as_sent" else caching,
-            end=end,
-            edits=edits,
-            betas=self._betas(exchange, edits),
-            diagnostics={"previous_message_id": None} if adds_diagnostics else None,
-        )
+        platform = self._facts.platform(exchange.provider)
+        marked = Adjustments(None if caching["mode"] == "as_sent" else for_platforms(caching, [platform]), end)
+        if not (terms and terms.governs(exchange) and may_edit):
+            return marked
+        edits = self._edits(terms, exchange, drops_summaries)
+        adds_diagnostics = terms.adds_diagnostics and "diagnostics" not in request and not token
+        diagnostics = {"previous_message_id": None} if adds_diagnostics else None
+        return marked._replace(edits=edits, betas=self._betas(terms, exchange, edits), diagnostics=diagnostics)
 
-    def applied(self, adjustments: Adjustments, written: Exchange) -> Exchange:
-        """A copy, whose request is the same object if nothing changes."""
-        request, exchange = written.params, replace(written, marked_by_guard=adjustments.caching is not None)
+    def applied(self, adjustments: Adjustments, request: JsonObject) -> JsonObject:
+        """The same object if nothing changes."""
         if adjustments.caching:
             request = _marked(request, adjustments.caching, adjustments.end)
         if adjustments.diagnostics:
             request = request | {"diagnostics": adjustments.diagnostics}
-        exchange.request = sparing(with_edits(request, list(adjustments.edits)), self._terms.retention)
-        exchange.betas = tuple(dict.fromkeys((*(exchange.betas or ()), *adjustments.betas)))
-        return exchange
+        request = with_edits(request, list(adjustments.edits))
+        return sparing(request, self._terms.retention) if self._terms else request
 
     def remember(self, adjustments: Adjustments, response: JsonObject | None) -> None:
         details = dig(response, "stop_details")
         if token := as_text(dig(details, "resumption", "token")) or as_text(dig(details, "fallback_credit_token")):
             self._by_token.put(token, adjustments)
 
-    def _edits(self, exchange: Exchange, drops_summaries: bool) -> tuple[JsonObject, ...]:
+    def _edits(self, terms: Terms, exchange: Exchange, drops_summaries: bool) -> tuple[JsonObject, ...]:
         edits = []
-        for edit in self._terms.edits_for(exchange):
+        for edit in terms.edits_for(exchange):
             if obstacle := why_not_added(edit, exchange.params, self._facts.model_of(exchange), drops_summaries):
                 told = f"The request goes without it: {obstacle}."
                 self._reporter.findings([finding("edit_not_added", EDIT_PATHS[edit["type"]], told)])
@@ -94,9 +90,9 @@ class Adjuster:
                 edits.append(edit)
         return tuple(edits)
 
-    def _betas(self, exchange: Exchange, edits: tuple[JsonObject, ...]) -> tuple[str, ...]:
+    def _betas(self, terms: Terms, exchange: Exchange, edits: tuple[JsonObject, ...]) -> tuple[str, ...]:
         features = ["threshold_compaction" if edit["type"] == COMPACT else "context_editing" for edit in edits]
-        compacts = any(edit["type"] == COMPACT for edit in self._terms.edits_for(exchange))
+        compacts = any(edit["type"] == COMPACT for edit in terms.edits_for(exchange))
         if compacts and not exchange.params.get("thread"):
             # A request that goes without the edit may still hold a summary that an earlier one brought about.
             features.append("compaction_blocks")

@@ -1,6 +1,7 @@
 """Holds each request to what the user stated, and stops a summary from being lost. Nothing else blocks a call."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from math import ceil
 
@@ -42,8 +43,9 @@ class Enforcer:
     def remember(self, attempt: Attempt, turn: Turn | None) -> None:
         """For a request that the API answered, once its account is up to date."""
         exchange, account = attempt.exchange, attempt.account
-        if turn and attempt.prompt:
-            self._keeper.remember(turn, exchange, attempt.prompt, account.reply.has_summary)
+        if turn and attempt.written_prompt:
+            answered = replace(exchange, request=attempt.written.request)
+            self._keeper.remember(turn, answered, attempt.written_prompt, account.reply.has_summary)
         if exchange.message_id and exchange.params.get("thread"):
             self._thread_sizes.put(exchange.message_id, account.occupancy + account.output)
 
@@ -54,8 +56,8 @@ class Enforcer:
         usd = self.reserve_for(attempt)
         attempt.reserved_usd = usd or Decimal()
         found = list(self._unknown_tools(exchange))
-        if attempt.prompt:
-            found += self._lost_history(attempt, attempt.prompt, expected)
+        if attempt.prompt and attempt.written_prompt:
+            found += self._lost_history(attempt, attempt.written_prompt, expected)
             found += self._lost_to_compaction(exchange, attempt.prompt) if attempt.may_compact else ()
         if terms.governs(exchange):
             found += overflow(terms, self._ledger(attempt), attempt.compacts)
@@ -87,7 +89,7 @@ class Enforcer:
     def _lost_history(self, attempt: Attempt, prompt: Prompt, expected: Outcome) -> list[Finding]:
         misses_summary = any(found.code == "compaction_block_lost" for found in expected.findings)
         sees_old_thinking = bool(self._facts.model_of(attempt.exchange).get("keeps_old_thinking"))
-        return self._keeper.objections(attempt.exchange, prompt, attempt.link, Sight(misses_summary, sees_old_thinking))
+        return self._keeper.objections(attempt.written, prompt, attempt.link, Sight(misses_summary, sees_old_thinking))
 
     def _lost_to_compaction(self, exchange: Exchange, prompt: Prompt) -> Iterator[Finding]:
         summary = observed.compaction(exchange.params)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from typing import NamedTuple
 
 from ctxpolicy import rules
 from ctxpolicy.cache.outcome import Outcome
@@ -20,11 +21,14 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.facts.pricing import PriceList
 from ctxpolicy.live.adjustments import Adjuster, Adjustments
 from ctxpolicy.live.attempt import Account, Attempt
+from ctxpolicy.live.course import CACHING, EDITS
 from ctxpolicy.live.enforcer import Enforcer
 from ctxpolicy.live.errors import RequestBlocked
 from ctxpolicy.live.reporter import Reporter
+from ctxpolicy.live.steering import Mode, Steering
 from ctxpolicy.live.terms import Terms
 from ctxpolicy.policy.apply import warming_request
+from ctxpolicy.policy.routes import Strategy
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_5M, continuation_token
 from ctxpolicy.rules.checker import RequestChecker
@@ -36,52 +40,75 @@ from ctxpolicy.wire.reading import Reading
 CONVERSATIONS_KEPT = 5000
 
 
-class Engine:
-    """Without `terms` it changes and blocks nothing. Under one `key`, a prompt has the same keys in every process."""
+class Caller(NamedTuple):
+    """`identity` differs between credentials. One that `drops_summaries` would lose a compaction block in a reply."""
 
-    def __init__(self, facts: Facts, terms: Terms | None, key: bytes, clock: Callable[[], float]) -> None:
-        self.terms, self.clock, self.prices = terms, clock, PriceList(facts)
+    identity: str = ""
+    drops_summaries: bool = False
+
+
+_ANYONE, _WATCHING = Caller(), Mode()
+
+
+class Engine:
+    """With no `terms` and no `mode` it changes and blocks nothing. Under one `key`, keys agree in every process."""
+
+    def __init__(
+        self, facts: Facts, terms: Terms | None, key: bytes, clock: Callable[[], float], mode: Mode = _WATCHING
+    ) -> None:
+        self.terms, self.clock, self.mode = terms, clock, mode
         self._facts, self._counter, self._reporter = facts, TokenCounter("quick"), Reporter()
+        self._prices, self._checker = PriceList(facts), RequestChecker(facts)
         self._conversations = Conversations(lambda: Account(now := clock(), now), CONVERSATIONS_KEPT)
         self._simulator = Simulator(facts, self._counter, key, conversations=self._conversations)
         self.digests = self._simulator.digests
-        self._checker = RequestChecker(facts)
-        self._adjuster = Adjuster(terms, facts, self._reporter, CONVERSATIONS_KEPT) if terms else None
-        self._enforcer = Enforcer(terms, facts, self.prices, CONVERSATIONS_KEPT) if terms else None
+        self.steering = Steering(facts, self.digests, terms.routes if terms else (), mode)
+        self._adjuster = Adjuster(terms, facts, self._reporter, CONVERSATIONS_KEPT)
+        self._enforcer = Enforcer(terms, facts, self._prices, CONVERSATIONS_KEPT) if terms else None
         self._in_flight = 0
         self._lock = threading.Lock()
 
-    def begin(self, written: Exchange, drops_summaries: bool = False) -> Attempt:
+    def begin(self, written: Exchange, caller: Caller = _ANYONE, rejected: Attempt | None = None) -> Attempt:
         """The attempt's exchange has the request to send. Raises `RequestBlocked` if none must go.
 
-        `drops_summaries` is true of a caller that would lose a compaction block in the reply.
+        With `rejected`, an attempt at the same request that the API would not take, it goes without our changes.
         """
         now = written.time = self.clock()
-        exchange, adjustments, found = self._adjusted(written, drops_summaries)
-        prompt = self._simulator.prompt(exchange)
-        tokens = 0 if prompt else self._counter.count(exchange.params, self._facts.model_of(exchange)).tokens
-        objections = list(self._enforcer.retained_data(exchange)) if self._enforcer else []
-        doubts = [each for each in found if each.severity == "error"]
+        prompt = self._simulator.prompt(written)
+        course, strategy, is_learned = self.steering.choose(written)
         with self._lock:
-            placed = self._conversations.place(exchange, prompt)
-            attempt = Attempt(exchange, prompt, placed.conversation, placed.link, adjustments, doubts, tokens)
+            placed = self._conversations.place(written, prompt)
+        attempt = Attempt(written, written, placed.conversation, course, placed.link, prompt, prompt)
+        attempt.is_learned, attempt.setbacks = is_learned, course.setbacks
+        if rejected:
+            attempt.rejected_changes = rejected.changes
+            self._change(attempt, Adjustments())
+        else:
+            attempt.strategy = strategy
+            self._reshape(attempt, placed, caller.identity)
+            may_edit = EDITS not in course.rejected
+            self._change(attempt, self._adjuster.choose(written, strategy.caching, may_edit, caller.drops_summaries))
+        objections = self._check_before_sending(attempt, self._enforcer) if self._enforcer else []
+        with self._lock:
             self._open(attempt, objections, now)
-        self._reporter.findings([*objections, *(each for each in found if each.severity != "error")])
+        self._reporter.findings(objections)
         return attempt
 
     def check_upload(self, upload: Exchange) -> None:
         """Raises `RequestBlocked` if a call that creates no message would have the API keep data that it must not."""
         found = list(self._enforcer.retained_data(upload)) if self._enforcer else []
-        _block_on_errors(found)
+        self._block_on_errors(found)
         self._reporter.findings(found)
 
     def warming(self, sent: Attempt) -> Attempt | None:
         """The request again with no reply asked for. None if that is not safe, or could pass a bound on spend."""
-        if not (self.terms and self._enforcer) or (body := warming_request(sent.exchange.params)) is None:
+        if (body := warming_request(sent.exchange.params)) is None:
             return None
         exchange = replace(sent.exchange, request=body, time=self.clock(), response=None, usage=None, status=None)
-        attempt = Attempt(exchange, sent.prompt, sent.account, sent.link, tokens=sent.tokens, is_warming=True)
-        usd, account, bound = self._enforcer.reserve_for(attempt), sent.account, self.terms.bounds.get("usd")
+        attempt = replace(sent, exchange=exchange, findings=[], reserved_usd=Decimal(), is_warming=True)
+        attempt.prompt = attempt.prompt or self._simulator.prompt(sent.exchange)
+        usd = self._enforcer.reserve_for(attempt) if self._enforcer else Decimal()
+        account, bound = sent.account, self.terms.bounds.get("usd") if self.terms else None
         with self._lock:
             if usd is None or (bound is not None and account.usd + account.reserved_usd + usd > bound):
                 return None
@@ -93,10 +120,15 @@ class Engine:
         """Call it once for each attempt. `body` is the reply or the error as far as it arrived, or None."""
         exchange, account, usd = attempt.exchange, attempt.account, Decimal()
         try:
+            # Before the reply is known, since the rules go easy on a request that the API has taken.
+            found = (
+                self._checker.check(replace(exchange, status=None)) if attempt.findings is None else attempt.findings
+            )
+            self._build_prompts(attempt)
             _take_body(exchange, body)
             reply = self._simulator.reply(exchange)
             if exchange.usage:
-                usd = self.prices.usd(exchange, self._billed(exchange, exchange.usage)) or usd
+                usd = self._prices.usd(exchange, self._billed(exchange, exchange.usage)) or usd
         finally:
             # A fault of our own must leave nothing reserved.
             with self._lock:
@@ -105,24 +137,72 @@ class Engine:
                     self._in_flight, account.open_turns = self._in_flight - 1, account.open_turns - 1
                     account.turns += exchange.usage is not None
         with self._lock:
-            outcome = self._simulator.settle(exchange, attempt.prompt, Placed(account, attempt.link), reply)
+            placed = Placed(account, attempt.link, attempt.written_prompt)
+            outcome = self._simulator.settle(exchange, attempt.prompt, placed, reply)
+            exchange.seen_change = outcome.seen_change
             if exchange.usage and not attempt.is_warming:
                 self._note_turn(attempt, exchange.usage, outcome)
-        self._reporter.findings([*attempt.doubts, *outcome.findings], exchange)
+        if attempt.reshaped and not attempt.is_warming:
+            attempt.course.reshaper.note_reply(attempt.reshaped, exchange)
+        if exchange.usage:
+            self.steering.settle(attempt, exchange.usage, outcome)
+        self._reporter.findings([*found, *outcome.findings], exchange)
         self._reporter.miss(outcome)
 
-    def _adjusted(self, written: Exchange, drops_summaries: bool) -> tuple[Exchange, Adjustments, list[Finding]]:
-        """The exchange with the policy's changes, unless they would draw an error, and the rules' findings on it."""
-        if self._adjuster is None:
-            return written, Adjustments(), self._checker.check(written)
-        adjustments = self._adjuster.choose(written, drops_summaries)
-        found = self._checker.check(exchange := self._adjuster.applied(adjustments, written))
-        if exchange.request is not written.request and (fault := self._own_fault(found, written)):
-            told = f"The policy's changes would draw {fault.code}, so the request goes without them."
-            self._reporter.findings([finding("edit_not_added", fault.path, told)])
-            adjustments = Adjustments()
-            found = self._checker.check(exchange := self._adjuster.applied(adjustments, written))
-        return exchange, adjustments, found
+    def _reshape(self, attempt: Attempt, placed: Placed[Account], caller: str) -> None:
+        written, strategy = attempt.written, attempt.strategy
+        wanted = [*strategy.repairs, *(["steady_tools"] if strategy.steady_tools else [])]
+        # A token that takes up a stopped turn is good only with the very prompt that earned it.
+        credit_betas = self._facts.betas_for("fallback_credit")
+        if written.params.get("resumption") or not set(credit_betas).isdisjoint(written.betas or ()):
+            wanted = []
+        if attempt.written_prompt:
+            attempt.reshaped = attempt.course.reshaper.reshape(written, attempt.written_prompt, placed, wanted, caller)
+
+    def _change(self, attempt: Attempt, adjustments: Adjustments) -> None:
+        written, reshaped = attempt.written, attempt.reshaped
+        request = self._adjuster.applied(adjustments, reshaped.request if reshaped else written.params)
+        if reshaped:
+            request = attempt.course.reshaper.finished(reshaped, request)
+        attempt.adjustments, attempt.exchange, attempt.prompt = adjustments, replace(written), attempt.written_prompt
+        attempt.changed, attempt.changes = None, ()
+        if request is written.request and not adjustments.betas:
+            return
+        changed = attempt.changed = written.with_request(request)
+        changed.betas = tuple(dict.fromkeys((*(written.betas or ()), *adjustments.betas)))
+        changed.marked_by_guard = adjustments.caching is not None
+        changed.reshaped = tuple(reshaped.applied) if reshaped and reshaped.applied else None
+        made = {CACHING: adjustments.caching, EDITS: adjustments.edits or adjustments.betas or adjustments.diagnostics}
+        attempt.changes = (*(name for name, change in made.items() if change), *(changed.reshaped or ()))
+        if not self.mode.shadow:
+            attempt.exchange, attempt.prompt = changed, None
+
+    def _build_prompts(self, attempt: Attempt) -> None:
+        """Those that only the books need, so that they do not hold up the request."""
+        if attempt.is_warming or not (written := attempt.written_prompt):
+            return
+        attempt.prompt = attempt.prompt or self._simulator.prompt(attempt.exchange)
+        is_imagined = self.mode.shadow and attempt.changed
+        attempt.other_prompt = self._simulator.prompt(attempt.changed) if is_imagined and attempt.changed else written
+        if attempt.is_learned and attempt.reshaped and attempt.is_reshaped:
+            attempt.own_prompt = self._simulator.prompt(attempt.written.with_request(attempt.reshaped.request))
+        elif attempt.is_learned:
+            attempt.own_prompt = written
+
+    def _check_before_sending(self, attempt: Attempt, enforcer: Enforcer) -> list[Finding]:
+        """Under a policy: drop changes that our rules find an error in, size the request, and judge its data."""
+        if attempt.changes and not self.mode.shadow:
+            attempt.findings = self._checker.check(attempt.exchange)
+            if fault := self._own_fault(attempt.findings, attempt.written):
+                told = f"The policy's changes would draw {fault.code}, so the request goes without them."
+                self._reporter.findings([finding("edit_not_added", fault.path, told)])
+                attempt.strategy, attempt.findings = Strategy(), None
+                self._change(attempt, Adjustments())
+        exchange = attempt.exchange
+        attempt.prompt = attempt.prompt or self._simulator.prompt(exchange)
+        if attempt.prompt is None:
+            attempt.tokens = self._counter.count(exchange.params, self._facts.model_of(exchange)).tokens
+        return list(enforcer.retained_data(exchange))
 
     def _own_fault(self, found: list[Finding], written: Exchange) -> Finding | None:
         """An error in the changed request that the application's own does not have."""
@@ -133,19 +213,23 @@ class Engine:
         theirs = {each.code for each in rules.check(written, self._facts) if each.severity == "error"}
         return next((each for each in errors if each.code not in theirs), None)
 
+    def _block_on_errors(self, found: list[Finding]) -> None:
+        if not self.mode.shadow and (errors := [each for each in found if each.severity == "error"]):
+            raise RequestBlocked(errors)
+
     def _open(self, attempt: Attempt, objections: list[Finding], now: float) -> None:
         """Adds to `objections`, and counts the request as in flight unless one of them blocks it."""
         exchange, prompt, account = attempt.exchange, attempt.prompt, attempt.account
-        if account.is_unfinished and _has_same_parts(prompt, account.prompt):
+        if account.is_unfinished and _has_same_parts(prompt or self._simulator.prompt(exchange), account.prompt):
             account.turns, account.is_unfinished = account.turns - 1, False
-        if attempt.adjustments.diagnostics and not continuation_token(exchange.params):
+        if attempt.adjustments.diagnostics and not self.mode.shadow and not continuation_token(exchange.params):
             diagnostics = {"previous_message_id": account.message_id}
             attempt.adjustments = attempt.adjustments._replace(diagnostics=diagnostics)
             exchange.request = exchange.params | {"diagnostics": diagnostics}
         if self._enforcer:
             expected = self._simulator.preview(exchange, prompt, account) if prompt else Outcome(account.name)
             objections += self._enforcer.objections(attempt, expected, now, self._in_flight)
-            _block_on_errors(objections)
+            self._block_on_errors(objections)
         self._in_flight += 1
         account.open_turns += 1
         account.reserved_usd += attempt.reserved_usd
@@ -160,8 +244,8 @@ class Engine:
         account.occupancy = (usage.context if exchange.first_call else outcome.predicted or usage.context).prompt
         account.estimate, account.output = attempt.prompt.total if attempt.prompt else 0, usage.context.output
         account.is_unfinished = exchange.stop_reason is None
-        if self._adjuster and self._enforcer:
-            self._adjuster.remember(attempt.adjustments, exchange.response)
+        self._adjuster.remember(attempt.adjustments, exchange.response)
+        if self._enforcer:
             self._enforcer.remember(attempt, outcome.turn)
 
     def _billed(self, exchange: Exchange, usage: Usage) -> Usage:
@@ -171,11 +255,6 @@ class Engine:
         arrived = json.dumps(dig(exchange.response, "content"), ensure_ascii=False)
         output = max(usage.tokens.output, self._counter.text(arrived, self._facts.model_of(exchange)))
         return usage._replace(tokens=usage.tokens._replace(output=output))
-
-
-def _block_on_errors(found: list[Finding]) -> None:
-    if errors := [each for each in found if each.severity == "error"]:
-        raise RequestBlocked(errors)
 
 
 def _has_same_parts(one: Prompt | None, other: Prompt | None) -> bool:

@@ -13,13 +13,14 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.live import recorder
 from ctxpolicy.live.attempt import Attempt
-from ctxpolicy.live.engine import Engine
+from ctxpolicy.live.engine import Caller, Engine
 from ctxpolicy.live.reporter import survived
 from ctxpolicy.live.slots import Slot, Slots
-from ctxpolicy.live.warming import KeepAlives, Pending, Prewarms, keep_alives_after
+from ctxpolicy.live.warming import KeepAlives, Pending, Prewarms
 from ctxpolicy.policy.apply import SECONDS, prewarm_point, prewarm_prefix
 from ctxpolicy.prompt.hash_key import default_key_file, shared_key
 
+_REJECTIONS = (400, 413, 422)
 # Sends one of the engine's own requests, from any thread. It notes the status in the exchange and returns the body.
 Send = Callable[[Exchange], JsonObject | None]
 
@@ -45,23 +46,45 @@ class Flights:
             recorder.refuse_foreign(trace)
             with survived("make the trace's folder"):
                 trace.parent.mkdir(parents=True, exist_ok=True)
-        concurrency = engine.terms.bounds.get("concurrency") if engine.terms else None
+        concurrency = engine.terms.bounds.get("concurrency") if engine.terms and not engine.mode.shadow else None
         self.slots = Slots(int(concurrency) if concurrency else None)
-        self.keep_alives, self._prewarms = KeepAlives(engine.clock), Prewarms()
+        self.keep_alives, self._prewarms = KeepAlives(engine.clock, not engine.mode.has_own_clock), Prewarms()
 
     def checking(self) -> AbstractContextManager[None]:
         """After a fault of our own a request goes as written, unless that might break what the user stated."""
         terms = self.engine.terms
-        return survived("check a request", enforcing=bool(terms and terms.has_requirements))
+        return survived(
+            "check a request", enforcing=bool(terms and terms.has_requirements and not self.engine.mode.shadow)
+        )
 
-    def begin(self, flight: Flight, written: Exchange, drops_summaries: bool) -> Future[None]:
+    def begin(self, flight: Flight, written: Exchange, caller: Caller) -> Future[None]:
         """For a flight whose slot is ready. It may be sent once the result is resolved."""
         with flight.lock, self.checking():
             if not flight.is_over:
-                flight.attempt = self.engine.begin(written, drops_summaries)
+                flight.attempt = self.engine.begin(written, caller)
                 self.keep_alives.cancel(flight.attempt.account.name)
                 return self._prewarmed(flight, flight.attempt)
         return _READY
+
+    def may_blame_us(self, flight: Flight, status: int) -> bool:
+        """Whether the API rejected a request that we changed, so that the original is worth sending."""
+        attempt = flight.attempt
+        is_changed = attempt is not None and bool(attempt.changes) and attempt.exchange is attempt.changed
+        return is_changed and status in _REJECTIONS
+
+    def begin_as_written(self, flight: Flight, error: JsonObject | None, caller: Caller) -> None:
+        """End the rejected attempt, and make another in the same slot."""
+        with flight.lock, self.checking():
+            if flight.attempt and not flight.is_over:
+                rejected, flight.attempt = flight.attempt, None
+                self._finish(rejected, error)
+                flight.attempt = self.engine.begin(rejected.written, caller, rejected)
+
+    def work_off(self) -> None:
+        """Do now what the background threads would."""
+        self.engine.steering.searches.run_due()
+        for sender in self.keep_alives.send_due():
+            sender.join()
 
     def end(self, flight: Flight, body: JsonObject | None) -> None:
         """A second call does nothing."""
@@ -84,28 +107,27 @@ class Flights:
             self.engine.finish(attempt, body)
         if self._trace:
             with survived("record"):
-                recorder.append(self._trace, attempt.exchange, attempt.prompt, self.engine.digests, self._bodies)
+                notes = attempt.reshaped.notes if attempt.reshaped else {}
+                recorder.append(self._trace, attempt.exchange, attempt.prompt, self.engine.digests, self._bodies, notes)
 
     def _keep_alive(self, flight: Flight, attempt: Attempt) -> None:
-        terms = self.engine.terms
-        renewal = terms.policy["caching"]["keep_alive"] if terms and terms.governs(attempt.exchange) else None
-        if renewal and (most := keep_alives_after(attempt, renewal, self.engine.prices)):
+        if attempt.keep_alives and (renewal := attempt.strategy.caching["keep_alive"]):
             interval, renew = renewal["interval_seconds"], partial(self._renew, flight.send, attempt)
             due = attempt.account.last_start + interval
-            self.keep_alives.schedule(attempt.account.name, Pending(due, interval, most, renew))
+            self.keep_alives.schedule(attempt.account.name, Pending(due, interval, attempt.keep_alives, renew))
 
     def _renew(self, send: Send, sent: Attempt) -> bool:
         """A keep-alive takes a place in flight like any request. It cannot wait for one, as it would come too late."""
         slot = self.slots.join()
         try:
-            return slot.ready.done() and self._warm(send, sent)
+            return slot.ready.done() and self.engine.steering.may_warm(sent) and self._warm(send, sent)
         finally:
             self.slots.leave(slot)
 
     def _prewarmed(self, flight: Flight, attempt: Attempt) -> Future[None]:
         """Resolved once the prefix that this request shares with others is in the cache, or could not be put there."""
         # A pre-warm is the whole request, so it would run a compaction too.
-        if not (caching := attempt.adjustments.caching) or attempt.may_compact:
+        if not (caching := attempt.adjustments.caching) or attempt.may_compact or self.engine.mode.shadow:
             return _READY
         if not (point := prewarm_point(caching)) or not (prefix := prewarm_prefix(caching, attempt.exchange.params)):
             return _READY

@@ -5,9 +5,9 @@ import os
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
@@ -22,22 +22,29 @@ from ctxpolicy.core.findings import finding
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import facts_for
 from ctxpolicy.live import sdk_objects
-from ctxpolicy.live.engine import Engine
+from ctxpolicy.live.engine import Caller, Engine
 from ctxpolicy.live.errors import RequestBlocked
 from ctxpolicy.live.flights import Flight, Flights, Send, hash_key
 from ctxpolicy.live.read_ahead import AsyncReadAhead, ReadAhead
 from ctxpolicy.live.reporter import survived
+from ctxpolicy.live.savings import Savings
+from ctxpolicy.live.steering import Mode
 from ctxpolicy.live.tee import Tee, off_the_loop
 from ctxpolicy.live.terms import PolicySource, approved_terms
+from ctxpolicy.policy.routes import REPAIRS, Repair
 
 _WARMING_TIMEOUT_SECONDS = 120
 # How long a queued request waits before it has the open streams ahead of it read to their end.
 _PATIENCE_SECONDS = 0.5
 _conversation: ContextVar[str | None] = ContextVar("ctxpolicy conversation", default=None)
+_route: ContextVar[str | None] = ContextVar("ctxpolicy route", default=None)
 
 
 class Guard(Middleware):
-    """Without a policy it only watches. With one it applies the policy, and blocks what the user ruled out in it.
+    """By default it only watches. A `policy` is applied, and what the user ruled out in it is blocked.
+
+    With `optimize` it learns the cheapest caching of each route as it goes. `repairs` names those that may change a
+    prompt's form. In `shadow` it changes and blocks nothing, and works out what it would have saved.
 
     `record` is a trace to append to; it holds prompt text only with `bodies`. `accept_gaps` names the policy's
     coverage gaps that the caller takes on. `clock` gives seconds since the epoch, for simulations.
@@ -47,6 +54,9 @@ class Guard(Middleware):
         self,
         policy: PolicySource | None = None,
         *,
+        optimize: bool = False,
+        repairs: Iterable[Repair] = (),
+        shadow: bool = False,
         record: str | os.PathLike[str] | None = None,
         bodies: bool = False,
         key_file: str | os.PathLike[str] | None = None,
@@ -56,8 +66,9 @@ class Guard(Middleware):
     ) -> None:
         known = facts_for(datetime.fromtimestamp(clock(), UTC).date(), facts)
         terms = None if policy is None else approved_terms(policy, known, accept_gaps)
+        mode = Mode(optimize, _known_repairs(repairs), shadow, has_own_clock=clock is not time.time)
         # Hashes that are never written need no secret.
-        self._engine = Engine(known, terms, hash_key(key_file) if record and not bodies else b"", clock)
+        self._engine = Engine(known, terms, hash_key(key_file) if record and not bodies else b"", clock, mode)
         self._flights = Flights(self._engine, Path(record).absolute() if record else None, bodies)
         self._abandoned: deque[Callable[[], None]] = deque()
 
@@ -72,19 +83,21 @@ class Guard(Middleware):
         self._flights.keep_alives.close()
         self._settle_abandoned()
 
-    @contextmanager
-    def conversation(self, name: str) -> Iterator[None]:
+    def conversation(self, name: str) -> AbstractContextManager[None]:
         """Name the conversation of the calls made inside. Otherwise it is worked out from their content."""
-        token = _conversation.set(name)
-        try:
-            yield
-        finally:
-            _conversation.reset(token)
+        return _naming(_conversation, name)
+
+    def route(self, name: str) -> AbstractContextManager[None]:
+        """Name the feature that makes the calls inside. Otherwise it is known by its tools and system prompt."""
+        return _naming(_route, name)
+
+    def savings(self) -> Savings:
+        """The saving so far against the requests as written, in all and by route."""
+        return self._engine.steering.savings()
 
     def send_due_keep_alives(self) -> None:
-        """For simulations with a `clock` of their own. In real time a background thread does this."""
-        for sender in self._flights.keep_alives.send_due():
-            sender.join()
+        """With a `clock` of its own, a guard learns and sends keep-alives only here. Otherwise threads do that."""
+        self._flights.work_off()
 
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         def send(own: APIRequest) -> httpx2.Response:
@@ -101,8 +114,12 @@ class Guard(Middleware):
             while not (flight.slot.ready.done() or wait([flight.slot.ready], _PATIENCE_SECONDS).done):
                 self._hurry()
                 self._refuse_endless_wait()
-            flights.begin(flight, written, sdk_objects.drops_summaries(request)).result()
+            flights.begin(flight, written, caller := sdk_objects.caller_of(request)).result()
             response = call_next(_to_send(request, written, flight))
+            if rejection := self._rejection(flight, response):
+                rejection.read()
+                self._begin_as_written(flight, rejection, caller)
+                response = call_next(_to_send(request, written, flight))
         except BaseException:
             flights.end(flight, None)
             raise
@@ -136,11 +153,15 @@ class Guard(Middleware):
                 while not (await asyncio.wait([admitted], timeout=_PATIENCE_SECONDS))[0]:
                     await off_the_loop(self._hurry)
             prewarmed = await off_the_loop(
-                partial(flights.begin, flight, written, sdk_objects.drops_summaries(request))
+                partial(flights.begin, flight, written, caller := sdk_objects.caller_of(request))
             )
             if not prewarmed.done():
                 await asyncio.wrap_future(prewarmed)
             response = await call_next(_to_send(request, written, flight))
+            if rejection := self._rejection(flight, response):
+                await rejection.aread()
+                await off_the_loop(partial(self._begin_as_written, flight, rejection, caller))
+                response = await call_next(_to_send(request, written, flight))
         except BaseException:
             await off_the_loop(partial(flights.end, flight, None))
             raise
@@ -152,7 +173,7 @@ class Guard(Middleware):
         """None for a call that creates no message. Zero data retention holds for those too."""
         with self._flights.checking():
             if exchange := sdk_objects.exchange_for(request):
-                exchange.conversation = _conversation.get()
+                exchange.conversation, exchange.route = _conversation.get(), _route.get()
                 return exchange
             if upload := sdk_objects.upload_in(request):
                 self._engine.check_upload(upload)
@@ -164,6 +185,17 @@ class Guard(Middleware):
             return sdk_objects.body_of(response, exchange, self._engine.clock()).json()
 
         return send_own
+
+    def _rejection(self, flight: Flight, response: Any) -> httpx2.Response | None:
+        http = getattr(response, "http_response", None)
+        return (
+            http if isinstance(http, httpx2.Response) and self._flights.may_blame_us(flight, http.status_code) else None
+        )
+
+    def _begin_as_written(self, flight: Flight, rejection: httpx2.Response, caller: Caller) -> None:
+        if flight.attempt:
+            error = sdk_objects.body_of(rejection, flight.attempt.exchange, self._engine.clock()).json()
+            self._flights.begin_as_written(flight, error, caller)
 
     def _hurry(self) -> None:
         self._settle_abandoned()
@@ -206,6 +238,22 @@ class Guard(Middleware):
         while self._abandoned:
             with survived("settle a dropped stream"):
                 self._abandoned.popleft()()
+
+
+@contextmanager
+def _naming(variable: ContextVar[str | None], name: str) -> Iterator[None]:
+    token = variable.set(name)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def _known_repairs(repairs: Iterable[Repair]) -> tuple[Repair, ...]:
+    names = [repairs] if isinstance(repairs, str) else list(repairs)
+    if unknown := [name for name in names if name not in REPAIRS]:
+        raise ValueError(f"there is no repair {unknown[0]!r}; the repairs are {' and '.join(REPAIRS)}")
+    return tuple(name for name in REPAIRS if name in names)
 
 
 def _to_send(request: APIRequest, written: Exchange, flight: Flight) -> APIRequest:

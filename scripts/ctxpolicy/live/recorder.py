@@ -34,15 +34,22 @@ def _check_opening(path: Path, opening: bytes) -> None:
         raise ValueError(f"{path} exists and is not a trace that the guard wrote; record to another file")
 
 
-def append(path: Path, exchange: Exchange, prompt: Prompt | None, digests: Digests, bodies: bool) -> None:
-    """`digests` must be those with which the prompt was made."""
+def append(
+    path: Path,
+    exchange: Exchange,
+    prompt: Prompt | None,
+    digests: Digests,
+    bodies: bool,
+    notes: JsonObject | None = None,
+) -> None:
+    """`digests` must be those with which the prompt was made. `notes` join its fingerprint."""
     request = exchange.request or {}
     signs_of(exchange)
     if bodies:
         kept = replace(exchange, request=without_credentials(request), response=without_credentials(exchange.response))
     else:
         reply = exchange.response and _without_text(exchange.response)
-        fingerprint = fingerprint_of(prompt, request, digests)
+        fingerprint = fingerprint_of(prompt, request, digests) | (notes or {})
         if prompt and (keys := reply_of(exchange, digests).keys):
             fingerprint[STORED_KEYS] = keys
         kept = replace(exchange, request=None, fingerprint=fingerprint, response=reply)

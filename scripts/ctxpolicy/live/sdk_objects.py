@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
+from hashlib import sha256
 
 import httpx2
 from anthropic import APIRequest
 
 from ctxpolicy.core.exchange import DEFAULT_PROVIDER, SDK_CLIENTS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text
+from ctxpolicy.live.engine import Caller
 from ctxpolicy.wire.codings import decode
 from ctxpolicy.wire.http import Call, exchange_of, kept_headers
 from ctxpolicy.wire.parsing import Unreadable, parse_object
@@ -55,9 +57,11 @@ def _provider(request: APIRequest) -> str | None:
     return _PROVIDERS.get(_headers(request).get("user-agent", "").partition("/")[0].removeprefix("Async"))
 
 
-def drops_summaries(request: APIRequest) -> bool:
-    """The stream helper outside `client.beta` does not put a compaction block together."""
-    return _headers(request).get("x-stainless-stream-helper") == "messages"
+def caller_of(request: APIRequest) -> Caller:
+    headers = _headers(request)
+    credentials = repr([headers.get(name) for name in ("x-api-key", "authorization", "anthropic-workspace-id")])
+    # The stream helper outside `client.beta` does not put a compaction block together.
+    return Caller(sha256(credentials.encode()).hexdigest(), headers.get("x-stainless-stream-helper") == "messages")
 
 
 def request_for(original: APIRequest, exchange: Exchange) -> APIRequest:

@@ -4,15 +4,17 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from decimal import Decimal
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import as_list, dig
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.core.usage import Tokens, Usage
-from ctxpolicy.facts.pricing import PriceList
+from ctxpolicy.facts.pricing import Tariff
 from ctxpolicy.live.attempt import Attempt
 from ctxpolicy.policy.apply import keep_alive_count
-from ctxpolicy.policy.shape import KeepAlive
+from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.request.markers import why_not_warmable
 
 MAX_PENDING = 1000
 # A keep-alive later than this, as after the machine slept, would find the entry gone and pay for a write.
@@ -31,10 +33,10 @@ class Pending:
 
 
 class KeepAlives:
-    """Its thread is a daemon that lives only while something is pending."""
+    """Its thread is a daemon that lives only while something is pending. Without `in_background` it has none."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
+    def __init__(self, clock: Callable[[], float], in_background: bool) -> None:
+        self._clock, self._in_background = clock, in_background
         self._pending: dict[str, Pending] = {}
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -45,7 +47,7 @@ class KeepAlives:
             if self._closed.is_set() or len(self._pending) >= MAX_PENDING:
                 return
             self._pending[conversation] = pending
-            if not (self._thread and self._thread.is_alive()):
+            if self._in_background and not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._run, name="ctxpolicy keep-alives", daemon=True)
                 self._thread.start()
 
@@ -108,20 +110,20 @@ class Prewarms:
         return ready, is_first
 
 
-def keep_alives_after(attempt: Attempt, renewal: KeepAlive, prices: PriceList) -> int:
-    """The most that may follow a request that has ended."""
-    exchange, usage, prompt = attempt.exchange, attempt.exchange.usage, attempt.prompt
-    if not (usage and prompt and prompt.markers):
-        return 0
-    tokens, lifetime = usage.context, prompt.markers[max(prompt.markers)]
-    cached = tokens.read + tokens.written
-    usd_each = prices.usd(exchange, Usage(Tokens(tokens.uncached, cached)))
-    if not (cached and usd_each and renewal["interval_seconds"] < lifetime and _may_repeat(exchange, usage)):
-        return 0
-    return keep_alive_count(renewal, exchange.stop_reason, attempt.account.pauses, tokens.prompt, usd_each)
+def keep_alives_after(attempt: Attempt, prompt: Prompt, billed: Tokens, tariff: Tariff) -> tuple[int, float]:
+    """The most that may follow a request that was billed so, and the cost of each."""
+    exchange, renewal = attempt.exchange, attempt.strategy.caching["keep_alive"]
+    if not (renewal and exchange.usage and prompt.markers and may_repeat(exchange, exchange.usage)):
+        return 0, 0.0
+    cached, lifetime = billed.read + billed.written, prompt.markers[max(prompt.markers)]
+    usd_each = tariff.input_usd(Tokens(billed.uncached, cached))
+    if not (cached and usd_each and renewal["interval_seconds"] < lifetime) or why_not_warmable(exchange.params):
+        return 0, 0.0
+    pauses = attempt.account.pauses
+    return keep_alive_count(renewal, exchange.stop_reason, pauses, billed.prompt, Decimal(f"{usd_each:.12f}")), usd_each
 
 
-def _may_repeat(exchange: Exchange, usage: Usage) -> bool:
+def may_repeat(exchange: Exchange, usage: Usage) -> bool:
     """A prompt that was summarised would be summarised again. After a refusal, no later request wants its entry."""
     kinds = {dig(block, "type") for block in as_list(dig(exchange.response, "content"))}
     kinds.update(call.kind for call in usage.iterations)

@@ -9,6 +9,7 @@ from itertools import islice, takewhile
 from typing import Any, Protocol
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, dig
+from ctxpolicy.facts import FactSheet
 from ctxpolicy.policy.shape import Caching, KeepAlive, Place, PolicyMarker
 from ctxpolicy.request.blocks import Block, blocks_around
 from ctxpolicy.request.markers import (
@@ -39,6 +40,14 @@ class Slot(Protocol):
     def number(self) -> int: ...
     @property
     def role(self) -> str: ...
+
+
+def for_platforms(caching: Caching, platforms: Iterable[FactSheet]) -> Caching:
+    """Where a platform has no automatic marker, one on the last block does the same."""
+    if all(platform.get("automatic_caching") for platform in platforms):
+        return caching
+    markers = [each | {"at": "last_block"} if each["at"] == "automatic" else each for each in caching["breakpoints"]]
+    return caching | {"breakpoints": markers}
 
 
 def apply_caching(caching: Caching, request: JsonObject) -> JsonObject:

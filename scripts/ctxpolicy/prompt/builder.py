@@ -104,7 +104,9 @@ class PromptBuilder:
         static = self._pieces.get(static_key := hash((context, keys.static)))
         if static is None:
             static = self._new_piece(static_key, layout, filter(layout.shows, static_blocks(request)), {}, ordered)
-        earlier = self._by_first_message.take(lineage := hash((context, *keys.messages[:1])))
+        # A guard builds each request twice, as written and as marked, and each extends its own kind.
+        lineage = hash((context, exchange.marked_by_guard, *keys.messages[:1]))
+        earlier = self._by_first_message.take(lineage)
         history = earlier.history.start_shared_with(keys.messages) if earlier else _History([], [], [], [], [], [])
         for index in range(len(history.keys), len(keys.messages)):
             self._add_message(history, keys.messages[index], context, layout, ordered)

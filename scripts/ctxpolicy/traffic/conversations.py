@@ -56,6 +56,8 @@ class Placed(Generic[Record]):
 
     conversation: Record
     link: Link | None = None
+    # As the application wrote it, where a guard sent another: the next request will go on from that.
+    written: Prompt | None = None
 
 
 class Conversations(Generic[Record]):
@@ -100,7 +102,7 @@ class Conversations(Generic[Record]):
             return None
         if not exchange.has_failed:
             self._names_by_kinship.put_all(_kinship(prompt), name)
-        return self._turns.add(name, exchange, prompt, reply, placed.link)
+        return self._turns.add(name, exchange, placed.written or prompt, reply, placed.link)
 
     def akin_to(self, prompt: Prompt) -> Record | None:
         """The latest conversation that began much as this prompt does, to judge a first request's misses by."""

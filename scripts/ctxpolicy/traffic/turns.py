@@ -257,6 +257,11 @@ class Turns:
         self._by_sign[key] = (turn, *self._by_sign.pop(key, ())[: _TURNS_A_SIGN - 1])
 
 
+def reply_spans(prompt: Prompt) -> Iterator[tuple[int, int]]:
+    """The first part of each reply in a history and the part after its last, the latest first."""
+    return _Messages(prompt).replies()
+
+
 def _question_end(messages: _Messages) -> int:
     """Where the answer to a request will begin: at its end, or at its prefill."""
     prompt, end = messages.prompt, len(messages.prompt.parts)

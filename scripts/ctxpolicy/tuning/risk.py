@@ -3,8 +3,24 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from ctxpolicy.tuning.balance import Balance
+from ctxpolicy.policy.shape import Caching
+from ctxpolicy.tuning.balance import LEAST_RISK_IN_PROMPTS, Balance
 from ctxpolicy.tuning.replay import Charge
+
+# An entry for an hour cannot be made from one for five minutes, so the move writes a whole prompt at twice its price.
+PROMPTS_TO_LENGTHEN = 2
+
+
+def lasts_an_hour(caching: Caching) -> bool:
+    return any(marker["ttl"] == "1h" for marker in caching["breakpoints"])
+
+
+def stake_usd(caching: Caching, uncached_usd: float, read_usd: float) -> float:
+    """What one conversation pays before this caching can gain, given its prompt's cost uncached and read."""
+    prompts = LEAST_RISK_IN_PROMPTS + PROMPTS_TO_LENGTHEN * lasts_an_hour(caching) + caching["prewarm"]
+    renewal = caching["keep_alive"]
+    keep_alives = max((rule["max_count"] for rule in renewal["rules"]), default=0) if renewal else 0
+    return prompts * uncached_usd + keep_alives * read_usd
 
 
 def deepest_shortfall(charges: Sequence[Charge], as_written: Sequence[float]) -> float:
