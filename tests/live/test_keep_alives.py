@@ -84,6 +84,8 @@ def test_a_request_that_the_server_could_act_on_again_is_never_repeated(api, gua
 def test_an_answered_server_call_is_no_obstacle(api, guarded, clock):
     api.enforce_rules = False
     guard, client = guarded()
+    api.queue(Reply([SEARCH, FOUND, text("Found.")]))
+    client.messages.create(**body([user("Go")]))
     client.messages.create(**body([user("Go"), assistant(SEARCH, FOUND, text("Found.")), user("Thanks.")]))
     idle(guard, clock, 300)
     assert len(warmings(api)) == 1

@@ -156,6 +156,6 @@ def test_the_retry_after_a_refusal_keeps_what_its_credit_needs(api, guarded, tra
 def test_a_keep_alive_is_not_resumed(api, guarded, clock, order):
     guard, _ = guarded(NO_REDUCTION)
     api.respond = lambda received: Reply() if received.body["max_tokens"] else stopped_early([], "resume-1")
-    answer(api.client(middleware=[BetaAutoResumeMiddleware(max_resumes=2), guard][::order]), is_streamed=False)
+    answer(api.client(middleware=[BetaAutoResumeMiddleware(max_resumes=2), guard][::order]), False, chat(1))
     idle(guard, clock, 300)
     assert ["resumption" in each.request for each in warmings(api)] == [False]

@@ -132,13 +132,14 @@ def guard(folder: Path) -> None:
     large = [assistant(prose(45, n)) if n % 2 else user(prose(45, n)) for n in range(401)]
     for label, history in (("small request", large[:1]), ("growing 1 MB conversation", large)):
         sdk = milliseconds([], history)
-        guards = (
-            ctxpolicy.Guard(each, record=folder / "trace.jsonl", key_file=folder / "key") for each in (None, policy)
-        )
-        added = (milliseconds([guard], history) - sdk for guard in guards)
-        print(
-            "guard, {}: the SDK takes {:.2f} ms; recording adds {:.2f}, with a policy {:.2f}".format(label, sdk, *added)
-        )
+        recording: dict[str, Any] = {"record": folder / "trace.jsonl", "key_file": folder / "key"}
+        guards = {
+            "recording": ctxpolicy.Guard(**recording),
+            "optimizing": ctxpolicy.Guard(optimize=True),
+            "a policy and recording": ctxpolicy.Guard(policy, **recording),
+        }
+        added = ", ".join(f"{name} {milliseconds([guard], history) - sdk:.2f}" for name, guard in guards.items())
+        print(f"guard, {label}: the SDK takes {sdk:.2f} ms; added by {added}")
     start = time.perf_counter()
     for _ in range(200):
         ctxpolicy.lint(body(large[:5], system="Be brief."), day=DAY)
