@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.traffic import DAY, MARK, NOON, assistant, at, body, chat, prose, result, text, user, write_trace
+from tests.traffic import DAY, MARK, NOON, assistant, at, body, chat, prose, result, text, tool, user, write_trace
 
 SONNET, OPUS = "claude-sonnet-5-5", "claude-opus-5-5"
 # USD a token on Sonnet 5.5. Opus 5.5 costs twice as much.
@@ -111,14 +111,8 @@ def single_calls(count, system):
 
 @pytest.mark.parametrize("count", [2, 40])
 def test_calls_on_no_route_keep_their_markers_and_the_advice_has_its_price(plan, count):
-    planned = plan(
-        single_calls(
-            count,
-            lambda number: f"{prose(120).replace('.', ',')} {'a' * (number + 1)}".replace(
-                "e ", "e" * (number + 1) + " "
-            ),
-        )
-    )
+    log = single_calls(count, lambda number: prose(120, number))
+    planned = plan([replace(each, request=each.request | {"tools": [tool("a" * n)]}) for n, each in enumerate(log, 1)])
     assert planned["routes"] == []
     assert_left_as_sent(planned)
     [action] = planned["actions"]

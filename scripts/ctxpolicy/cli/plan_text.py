@@ -81,7 +81,6 @@ def _route_lines(routes: Sequence[PlannedRoute]) -> Iterator[str]:
 
 def _action_lines(action: Action) -> Iterator[str]:
     saving = money(action.usd) if action.usd else ""
-    route = f", on {plain(action.route)}" if action.route else ""
-    yield from ("", f"{saving:>9}  {action.title}{route}{' (hypothetical)' if action.hypothetical else ''}")
+    yield from ("", f"{saving:>9}  {plain(action.title)}{' (hypothetical)' if action.hypothetical else ''}")
     yield from wrapped(action.detail, 11)
     yield from (f"{'':11}{line}" for line in action.code.splitlines())

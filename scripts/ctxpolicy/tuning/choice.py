@@ -86,7 +86,7 @@ def choose(log: Replays, paid: Mapping[str, float], is_governed: bool, has_promp
         if added is None or log.expected_usd(added) >= trusted_below:
             return Choice(cheapest, Keep.FEW_REQUESTS)
         return Choice(added, None)
-    holdout = _holdout(log, paid)
+    holdout = holdout_of(log, paid, log)
     if log.expected_usd(cheapest) >= trusted_below and not (holdout and holdout.low > 0):
         return Choice(cheapest, Keep.SMALL_SAVING)
     return Choice(cheapest, None, holdout)
@@ -118,7 +118,9 @@ def _safest(log: Replays, candidates: Sequence[Caching]) -> Caching:
 
 
 def _are_markers_wasted(log: Replays) -> bool:
-    is_shown = len(log.steps) >= REQUESTS_TO_REPLACE and not log.has_unknown_repeats
+    # Without a name or signs, the route would take in all of its model's traffic.
+    is_one_route = all(any(step.origin) for step in log.steps)
+    is_shown = is_one_route and len(log.steps) >= REQUESTS_TO_REPLACE and not log.has_unknown_repeats
     # Markers that should have hit and did not, as in an outage, are not at fault.
     return is_shown and log.uncached_usd < (1 - MARGIN) * (log.recorded.usd - log.unexplained_usd)
 
@@ -181,9 +183,12 @@ def _added_to_own(steps: Sequence[Step], caching: Caching) -> Caching | None:
     return added | {"keep_alive": fit_keep_alive(steps, added)}
 
 
-def _holdout(log: Replays, paid: Mapping[str, float]) -> Holdout | None:
-    """The same search, made on the earlier half of the conversations and replayed on the later."""
-    recorded = log.recorded.by_conversation
+def holdout_of(log: Replays, paid: Mapping[str, float], against: Replays) -> Holdout | None:
+    """The same search, made on the earlier half of the conversations and replayed on the later.
+
+    The saving is `against` the same log, or the one that it is a variant of.
+    """
+    recorded = against.recorded.by_conversation
     names = [name for name in dict.fromkeys(step.conversation for step in log.steps) if recorded[name]]
     if len(names) < LEAST_CONVERSATIONS:
         return None
@@ -192,7 +197,7 @@ def _holdout(log: Replays, paid: Mapping[str, float]) -> Holdout | None:
     unseen = set(held_back)
     tried = _search(Replays([step for step in log.steps if step.conversation not in unseen]))
     replayed = replay([step for step in log.steps if step.conversation in unseen], tried).by_conversation
-    explained = 1 - log.unexplained_usd / log.recorded.usd
+    explained = 1 - against.unexplained_usd / against.recorded.usd
     saved = {name: recorded[name] * explained - replayed[name] for name in held_back}
     total = sum(paid[name] for name in held_back)
     share = sum(saved.values()) / total

@@ -142,6 +142,10 @@ def lifetime_note(lifetime: Lifetime) -> str:
     return f"{lifetime.setting}: {lifetime.covers} paid {money(as_usd(lifetime.paid))}, and would pay {costs}."
 
 
+def on_route(action: Action, route: str | None) -> Action:
+    return action._replace(title=f"{action.title}, on {route}", route=route) if route else action
+
+
 def ranked(actions: Sequence[Action]) -> list[Action]:
     """Those that the user can take first, then by saving."""
     worthwhile = [action for action in actions if action.usd > 0]
@@ -192,17 +196,18 @@ def cache_as_planned(caching: Caching | None, steady_tools: bool, saving: float)
     code = snippets.for_caching(caching, steady_tools)
     title = "Cache as planned" if caching else _REPAIRS[Cause.TOOLS_CHANGED]
     if caching and caching["mode"] == "off":
-        title, sentences = "Take the markers off", [*sentences, "Too little of what these requests write is read."]
+        title, sentences = "Take the markers off", [*sentences, "Too little of what they write is ever read."]
     if code != snippets.GUARD:
-        sentences.append("The guard does this under the policy. In your own code:")
+        alone = ", with no other markers" if caching else ""
+        sentences.append(f"The guard does this under the policy, or your own code can{alone}.")
     return Action(title, " ".join(sentences), as_usd(saving), code=code)
 
 
-def repair_in_code(name: Repair, caching: Caching | None, saving: float, is_in_policy: bool) -> Action:
+def repair_in_code(name: Repair, moves_markers: bool, saving: float, is_in_policy: bool) -> Action:
     cause, change = _IN_CODE[name]
-    guard = f"The policy has the repair {name}" if is_in_policy else f"With --repair {name} the guard does this"
-    markers = " The saving counts on markers to suit, so plan again afterwards." if caching else ""
-    detail = f"{change}{markers} {guard}. In your own code:"
+    guard = f"The policy has the repair {name}" if is_in_policy else f"The guard can do it, with --repair {name}"
+    markers = " The saving counts on markers to suit, so plan again afterwards." if moves_markers else ""
+    detail = f"{change}{markers} {guard}."
     return Action(_REPAIRS[cause], detail, as_usd(saving), code=snippets.REPAIRS[name])
 
 

@@ -159,7 +159,7 @@ class _Planner:
             repairs=tuple(self._repairs()),
             planned_usd=planned,
             monthly=None if planned is None else self._monthly(planned),
-            holdout=next(filter(None, (plan.written.choice.holdout for plan in self._by_cost)), None),
+            holdout=next(filter(None, (plan.choice.holdout for plan in self._by_cost)), None),
             lifetimes={
                 each.setting: {"recorded": as_usd(each.paid)} | {ttl: as_usd(usd) for ttl, usd in each.usd.items()}
                 for each in settings.lifetimes
@@ -201,7 +201,7 @@ class _Planner:
             planned_usd=as_usd(plan.written.usd) if plan.is_cost_known else None,
             keep_alives=plan.written.cost.keep_alives,
             is_stated=plan.stated is not None,
-            holdout=plan.written.choice.holdout,
+            holdout=plan.choice.holdout,
         )
 
     def _repairs(self) -> Iterator[Repaired]:
@@ -259,7 +259,7 @@ class _Planner:
         found = [*repairs, *changes, *self._reducing.actions()]
         for plan in self._plans:
             its_own = route_advice.actions(plan, repairs, changes if plan.sender == "client" else ())
-            found += (action._replace(route=self._name_of(plan)) for action in its_own)
+            found += (advice.on_route(action, self._name_of(plan)) for action in its_own)
         return (*self._reducing.warnings(), *advice.ranked(found))
 
     def _name_of(self, plan: RoutePlan) -> str | None:

@@ -1,6 +1,7 @@
 """The plan for one route: what its strategy is, and what that and the alternatives cost."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from math import ceil
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.policy.routes import AS_SENT, REPAIRS, Repair, Strategy
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.reshaping import STEADY_TOOLS
-from ctxpolicy.tuning.choice import CONFIRMED_MARGIN, Choice, as_it_ran, choose, in_place_of_guard
+from ctxpolicy.tuning.choice import CONFIRMED_MARGIN, Choice, as_it_ran, choose, holdout_of, in_place_of_guard
 from ctxpolicy.tuning.replay import Cost, Replays
 from ctxpolicy.tuning.risk import deepest_shortfall
 from ctxpolicy.tuning.steps import Changes, without_guesses
@@ -90,6 +91,14 @@ class RoutePlan:
         """A guard's log shows neither the markers that the application itself sends, nor the form of its prompts."""
         loses_markers = self.was_guarded and self.written.caching["mode"] == "as_sent"
         return not loses_markers and self.was_reshaped <= self._kept_changes()
+
+    @cached_property
+    def choice(self) -> Choice:
+        """That of the written markers, with a held-back saving that counts the changes to the prompts too."""
+        way = self.written
+        if way.changes and way.choice.holdout:
+            return way.choice._replace(holdout=holdout_of(way.log, self._setting.paid, self.log))
+        return way.choice
 
     def strategy(self, caching: Caching | None = None) -> Strategy:
         """For the policy. `caching` is that of a reduction which has markers of its own."""

@@ -14,8 +14,7 @@ def actions(plan: RoutePlan, repairs: Sequence[Action], settings: Sequence[Actio
     yield from _marker_actions(plan, repairs, settings)
     yield from _guessed_actions(plan)
     for name, way in plan.repaired.items():
-        markers = plan.for_platform(way.caching) if way.departs else None
-        yield advice.repair_in_code(name, markers, plan.paid - way.usd, name in plan.written.changes)
+        yield advice.repair_in_code(name, way.departs, plan.paid - way.usd, name in plan.written.changes)
 
 
 def notes(plan: RoutePlan, repairs: Sequence[Action]) -> Iterator[str]:
@@ -27,7 +26,7 @@ def notes(plan: RoutePlan, repairs: Sequence[Action]) -> Iterator[str]:
     elif plan.route is None and plan.sender == "application":
         yield advice.on_no_route_note(len(plan.log.steps))
     else:
-        yield from advice.choice_notes(way.choice, plan.sender, repairs)
+        yield from advice.choice_notes(plan.choice, plan.sender, repairs)
     if not plan.is_cost_known:
         yield advice.RESHAPED_UNKNOWN if plan.was_reshaped else advice.AS_SENT_UNKNOWN
     if plan.has_other_workers:

@@ -6,17 +6,18 @@ from ctxpolicy.policy.routes import Repair
 from ctxpolicy.policy.shape import Caching, PolicyMarker
 
 GUARD = 'client = Anthropic(middleware=[ctxpolicy.Guard("policy.json")])'
-_SORTED_TOOLS = 'request["tools"] = json.loads(json.dumps(sorted(tools, key=lambda t: t["name"]), sort_keys=True))'
+_SORTED_TOOLS = """\
+tools = sorted(request["tools"], key=lambda tool: tool["name"])
+request["tools"] = json.loads(json.dumps(tools, sort_keys=True))"""
 REPAIRS: dict[Repair, str] = {
-    "volatile_system": (
-        'request["system"] = fixed_blocks  # without the lines that change\n'
-        'note = {"type": "text", "text": changing_lines}  # after the last marker, and not kept in the history\n'
-        'request["messages"] = [*history, {"role": "user", "content": [*question_blocks, note]}]'
-    ),
-    "sliding_window": (
-        "if len(history) > 2 * limit:  # drop many turns at once, not one each time\n"
-        "    history = history[-limit:]  # an odd limit keeps a user's message first"
-    ),
+    "volatile_system": """\
+request["system"] = fixed_text  # without the lines that change
+asked = {"type": "text", "text": question, "cache_control": {"type": "ephemeral"}}
+note = {"type": "text", "text": changing_lines}  # leave it out of the history
+request["messages"] = [*history, {"role": "user", "content": [asked, note]}]""",
+    "sliding_window": """\
+if len(history) > 2 * limit:  # drop many turns at once, not one each time
+    history = history[-limit:]  # an odd limit keeps a user's message first""",
 }
 _MESSAGE_BLOCK = 'request["messages"][{message}]["content"][{block}]'
 
