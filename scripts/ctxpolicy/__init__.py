@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ctxpolicy.analysis.goals import Requirements as Requirements
     from ctxpolicy.analysis.plan.result import Action as Action
     from ctxpolicy.analysis.plan.result import Candidate as Candidate
+    from ctxpolicy.analysis.plan.result import PlannedRoute as PlannedRoute
     from ctxpolicy.analysis.planning import Plan as Plan
     from ctxpolicy.api import audit as audit
     from ctxpolicy.api import count as count
@@ -38,7 +39,7 @@ __version__ = "0.3.0"
 _NAMES_BY_MODULE = {
     "analysis.audit.result": ("Audit", "Group", "Loss", "RequestRow", "RouteUse", "Totals"),
     "analysis.goals": ("Requirements",),
-    "analysis.plan.result": ("Action", "Candidate"),
+    "analysis.plan.result": ("Action", "Candidate", "PlannedRoute"),
     "analysis.planning": ("Plan",),
     "api": ("audit", "count", "lint", "plan"),
     "core.causes": ("Cause", "ChangeKind"),

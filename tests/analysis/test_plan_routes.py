@@ -103,7 +103,9 @@ def test_a_week_of_traffic_is_given_by_the_month(facts, days, times):
 
 
 def conversations(request_for, count=4, turns=10):
-    sent = ((30 * (turns * number + turn), request_for(number, turn)) for number in range(count) for turn in range(turns))
+    sent = (
+        (30 * (turns * number + turn), request_for(number, turn)) for number in range(count) for turn in range(turns)
+    )
     return billed([at(second, request) for second, request in sent], output=0)
 
 

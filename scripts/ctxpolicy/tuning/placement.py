@@ -64,7 +64,9 @@ def best_placements(log: Replays) -> list[Caching]:
     by_lifetimes = {frozenset(marker["ttl"] for marker in each["breakpoints"]): each for each in reversed(ranked)}
     # Where most pauses outlast five minutes, the best of that lifetime is merely the one that writes least.
     shortened = ranked[0] | {"breakpoints": [marker | {"ttl": "5m"} for marker in ranked[0]["breakpoints"]]}
-    return list({repr(each): each for each in (ranked[0], *by_lifetimes.values(), shortened)}.values())
+    # Where they outlast an hour too, no ranking without keep-alives shows what a marker at the end is worth.
+    at_the_end = (caching_of([LAST], long_lived) for long_lived in (0, 1))
+    return list({repr(each): each for each in (ranked[0], *by_lifetimes.values(), shortened, *at_the_end)}.values())
 
 
 def shared_placements(steps: Sequence[Step]) -> list[Caching]:
