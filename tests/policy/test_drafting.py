@@ -133,3 +133,15 @@ def test_three_routes_on_two_models_fit_a_screen_and_reach_both_reports(cli, tmp
         enforced = (tmp_path / "out" / name).read_text().partition("What the guard enforces")[2]
         assert all(route["name"] in enforced and ", ".join(route["markers"]) in enforced for route in routes)
         assert "Bounds: turns 50." in enforced
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_route_that_changes_nothing_is_written_only_where_another_would_take_its_traffic(cli, tmp_path, is_named):
+    """One feature sends no marker. The other is cached well, and has either tools of its own or just a name."""
+    tools, name = (..., "cached") if is_named else ([tool()], None)
+    unmarked = (at(20 * turn, body(chat(turn), cache_control=...)) for turn in range(1, 21))
+    cached = (at(900 + 20 * turn, body(chat(turn, 1), tools=tools), route=name) for turn in range(1, 21))
+    cli("audit", write_trace(tmp_path / "log.jsonl", billed([*unmarked, *cached])), "--out", tmp_path / "out")
+    changed, *others = json.loads((tmp_path / "out" / "policy.json").read_text())["enforce"]["routes"]
+    assert changed["markers"]
+    assert others == [{"name": "cached", "model": SONNET, "match": {"name": "cached"}}] * is_named

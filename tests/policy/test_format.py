@@ -170,7 +170,7 @@ def test_each_model_has_its_own_ledger_and_edits(document, facts):
 
 def test_a_route_reads_as_it_is_written():
     stored = ROUTE | {
-        "match": {"tools": "0a1b2c", "sentences": ["ffffff"]},
+        "match": {"tools": "0a1b2c", "sentences": "ffffff 000000"},
         "markers": ["system_block 0 1h", "last_block 2 5m", "last_block 5m"],
         "keep_alive": RENEWAL,
         "repairs": ["volatile_system"],
@@ -183,5 +183,8 @@ def test_a_route_reads_as_it_is_written():
         ("last_block", 2, "5m"),
         ("last_block", 0, "5m"),
     ]
-    assert (route.match, route.strategy[1:]) == ((None, "0a1b2c", ("ffffff",)), (True, ("volatile_system",), 0.25))
+    assert (route.match, route.strategy[1:]) == (
+        (None, "0a1b2c", ("ffffff", "000000")),
+        (True, ("volatile_system",), 0.25),
+    )
     assert route_json(route) == stored

@@ -89,7 +89,7 @@ ROUTE = {"name": "support", "model": "claude-sonnet-5-5"}
 OF_FORMAT_2 = {
     "policy_model_unlisted": ({"/enforce/routes/0/model": "claude-haiku-4-5"}, "/enforce/routes/0/model"),
     "policy_model_repeated": ({"/models": migrated(POLICY)["models"] * 2}, "/models/1"),
-    "policy_route_match": ({"/enforce/routes/0/match": {"sentences": ["0a1b2c"]}}, "/enforce/routes/0/match"),
+    "policy_route_match": ({"/enforce/routes/0/match": {"sentences": "0a1b2c"}}, "/enforce/routes/0/match"),
     "policy_repair_unfit": (
         {"/enforce/routes": [ROUTE | {"markers": ["none"], "repairs": ["sliding_window"]}]},
         "/enforce/routes/0/repairs",

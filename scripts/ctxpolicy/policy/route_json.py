@@ -19,7 +19,7 @@ def route_of(stored: JsonObject) -> RoutePolicy:
     return RoutePolicy(
         name=stored["name"],
         model=stored["model"],
-        match=Match(match.get("name"), match.get("tools"), tuple(match.get("sentences", ()))),
+        match=Match(match.get("name"), match.get("tools"), tuple(match.get("sentences", "").split())),
         strategy=Strategy(
             caching=_caching_of(stored),
             steady_tools=stored.get("steady_tools", False),
@@ -32,7 +32,7 @@ def route_of(stored: JsonObject) -> RoutePolicy:
 def route_json(route: RoutePolicy) -> JsonObject:
     match, strategy, caching = route.match, route.strategy, route.strategy.caching
     stored: JsonObject = {"name": route.name, "model": route.model}
-    stored |= _given(match=_given(name=match.name, tools=match.tools, sentences=list(match.sentences)))
+    stored |= _given(match=_given(name=match.name, tools=match.tools, sentences=" ".join(match.sentences)))
     markers = list(map(_marker_text, caching["breakpoints"]))
     if caching["mode"] != "as_sent" or markers:
         stored["markers"] = markers if caching["mode"] == "managed" else [*markers, _MODE_WORDS[caching["mode"]]]

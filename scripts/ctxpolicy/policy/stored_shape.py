@@ -32,12 +32,15 @@ _PARTIAL = Limits(required=[])
 _MARKER = f"^(none|as_sent|({'|'.join(get_args(Place))})( [0-9]{{1,9}})?( 5m| 1h)?)$"
 Marker = Annotated[str, Limits(pattern=_MARKER, examples=["system 1h", "last_block 2 5m", "automatic", "none"])]
 Sign = Annotated[str, Limits(pattern="^[0-9a-f]{6}$", examples=["0a1b2c"])]
+Signs = Annotated[str, Limits(pattern="^[0-9a-f]{6}( [0-9a-f]{6}){0,99}$", examples=["0a1b2c 3d4e5f"])]
 
 
 class StoredMatch(TypedDict, total=False):
     name: Annotated[Name, "The application's own name for the route"]
     tools: Annotated[Sign, "A sign of the tools, made from the lengths of their names"]
-    sentences: Annotated[list[Sign], "Signs of the system prompt, made from word lengths; half must fit"]
+    sentences: Annotated[
+        Signs, "Signs of the system prompt, made from word lengths and parted by spaces; half must fit"
+    ]
 
 
 class StoredRule(TypedDict):

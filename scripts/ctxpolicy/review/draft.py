@@ -58,7 +58,7 @@ class Draft:
 
     @property
     def shown(self) -> Document:
-        """Every route, but the entry of the first model alone, so that the prompts do not grow with the log."""
+        """Every route, but the entry of the first model alone, which keeps the prompts short."""
         kept = {name: section for name, section in self.policy.items() if name != "planned_routes"}
         return kept | {"models": self.policy["models"][:1]}
 

@@ -80,7 +80,7 @@ def _further(route: RoutePolicy) -> list[str]:
 def _keep_alives(renewal: KeepAlive) -> str:
     most = max((rule["max_count"] for rule in renewal["rules"]), default=0)
     budget = money(renewal["max_usd"])
-    return f"a keep-alive every {renewal['interval_seconds']:,} seconds, at most {most} and {budget} in a pause"
+    return f"keep-alives {renewal['interval_seconds']:,} seconds apart, up to {most} a pause for at most {budget}"
 
 
 def _listed(section: JsonObject) -> str:
