@@ -87,8 +87,8 @@ def test_a_policy_keeps_requirements_and_earlier_choices_and_a_guard_takes_it(lo
 
 
 def test_changing_a_result_does_not_change_the_next(log):
-    ctxpolicy.plan(log).caching["mode"] = "off"
-    assert ctxpolicy.plan(log).caching["mode"] == "as_sent"
+    ctxpolicy.plan(log).routes[0].policy.strategy.caching["mode"] = "off"
+    assert ctxpolicy.plan(log).routes[0].policy.strategy.caching["mode"] == "as_sent"
 
 
 @pytest.mark.parametrize(

@@ -166,6 +166,15 @@ def test_what_a_guard_reshaped_goes_on_or_has_no_known_cost(facts, repairs, is_k
     assert plan.planned_usd == (plan.recorded.input_usd if is_known else None)
 
 
+@pytest.mark.parametrize("as_written", [0, 1])
+def test_markers_that_a_guard_took_off_stay_off(facts, as_written):
+    requests = [stamped(number, 0) for number in range(30)]
+    bare = [{key: value for key, value in each.items() if key != "cache_control"} for each in requests]
+    sent = enumerate([*requests[:as_written], *bare[as_written:]])
+    log = billed([at(30 * n, request, marked_by_guard=n >= as_written) for n, request in sent])
+    assert strategy_of(planning.plan(log, facts)).caching["mode"] == "off"
+
+
 def test_no_marker_is_fitted_to_a_counted_block_for_a_small_gain(facts):
     """A marker a few blocks into the history is read until the window first slides."""
     caching = strategy_of(planning.plan(conversations(windowed, turns=40), facts)).caching

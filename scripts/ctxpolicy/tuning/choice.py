@@ -133,7 +133,7 @@ def as_it_ran(log: Replays, base: Caching | None, has_warming: bool) -> Caching 
     if base and gives_own_markers(base, log.steps):
         return base if has_warming else base | {"keep_alive": None, "prewarm": False}
     if any(step.marked_by_guard for step in log.steps) and not log.warming_usd:
-        return placement_of(log.steps)
+        return placement_of(log.steps) if any(step.is_marked for step in log.steps) else NO_MARKERS
     return None
 
 
@@ -141,7 +141,9 @@ def in_place_of_guard(log: Replays, cheapest: Caching, base: Caching | None) -> 
     """Where no section repeats a guard's recording exactly: the cheapest of those near it, and of all the others."""
     placed = placement_of([step for step in log.steps if step.marked_by_guard])
     near = _with_warming(log.steps, [placed]) if placed else []
-    return _cheapest(log, [*([base] if base and base["mode"] == "managed" else []), *near, cheapest])
+    took_them_off = any(step.marked_by_guard and not step.is_marked for step in log.steps)
+    earlier = [base] if base and base["mode"] == "managed" else []
+    return _cheapest(log, [*earlier, *near, cheapest, *([NO_MARKERS] if took_them_off else [])])
 
 
 def _cheapest(log: Replays, candidates: Sequence[Caching]) -> Caching:

@@ -25,7 +25,7 @@ REDUCTION_NOTE = (
     f"Reduction loses information, and its effect on answers is not measured. A summary is taken as {SUMMARY_TOKENS:,} "
     "tokens. It enters the policy only with --reduce."
 )
-AS_THE_GUARD_RAN = "A guard placed the markers in this log, so the policy goes on placing them."
+AS_THE_GUARD_RAN = "A guard chose the markers in this log, so the policy goes on with the same."
 IN_PLACE_OF_GUARD = (
     "A guard placed markers in this log, so leaving requests as sent would not repeat it. The policy has the cheapest "
     "markers found. To keep the policy that it ran under, pass that with --policy."

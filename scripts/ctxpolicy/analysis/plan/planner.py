@@ -32,7 +32,7 @@ from ctxpolicy.analysis.plan.routing import route_finder, split
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import Facts
-from ctxpolicy.policy.routes import AS_SENT, REPAIRS, RoutePolicy, Strategy
+from ctxpolicy.policy.routes import REPAIRS, RoutePolicy, Strategy
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.tuning.choice import ALL_1H, BASELINE
 from ctxpolicy.tuning.recorder import UNTIMED_SECONDS, StepRecorder
@@ -74,7 +74,6 @@ def _no_plan(steps: Sequence[Step], recorder: StepRecorder, goals: Goals, record
         reduced=Reduced(written),
         routes=tuple(map(_without_traffic, stated)),
         planned_usd=written,
-        caching=AS_SENT,
         notes=notes,
     )
 
@@ -136,8 +135,7 @@ class _Planner:
         plans, adopted, reduced = self._plans, self._reducing.adopted, self._reducing.cheapest
         repairs = list(advice.repairs(audit, scale, self._recorded, self._saved_by_change()))
         settings = next((price_settings(plan.log) for plan in plans if plan.sender == "client"), Settings())
-        routes, planned = self._routes(), self._if_known(self._usd)
-        by_cost = sorted(routes, key=attrgetter("recorded_usd"), reverse=True)
+        planned = self._if_known(self._usd)
         return Recommendation(
             recorded=Recorded(self._recorded, peak_per_minute(plan.log.recorded for plan in plans)),
             baseline=Baseline(
@@ -155,7 +153,7 @@ class _Planner:
                 context_kept=round(reduced.context_kept, 3) if reduced else 1,
                 summary_tokens=SUMMARY_TOKENS,
             ),
-            routes=routes,
+            routes=self._routes(),
             repairs=tuple(self._repairs()),
             planned_usd=planned,
             monthly=None if planned is None else self._monthly(planned),
@@ -164,7 +162,6 @@ class _Planner:
                 each.setting: {"recorded": as_usd(each.paid)} | {ttl: as_usd(usd) for ttl, usd in each.usd.items()}
                 for each in settings.lifetimes
             },
-            caching=by_cost[0].policy.strategy.caching if routes else AS_SENT,
             editing=adopted.option.editing if adopted else None,
             compaction=adopted.option.compaction if adopted else None,
             model=self._model.id if self._goals.reprice else None,

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.routes import Repair, RoutePolicy
-from ctxpolicy.policy.shape import Caching, Compaction, Editing
+from ctxpolicy.policy.shape import Compaction, Editing
 from ctxpolicy.tuning.choice import Holdout
 
 
@@ -125,8 +125,6 @@ class Recommendation:
     # For each of Claude Code's lifetime settings: the cost as recorded, and under each value.
     lifetimes: dict[str, dict[str, Decimal]] = field(default_factory=dict)
     repriced: Repriced | None = None
-    # That of the costliest route.
-    caching: Caching
     # Sections for the policy, set only where the user asked for reduction.
     editing: Editing | None = None
     compaction: Compaction | None = None
@@ -151,7 +149,7 @@ class Recommendation:
             "monthly": self.monthly and self.monthly._asdict(),
             "routes": [route.as_json() for route in self.routes],
             "repairs": [repair._asdict() for repair in self.repairs],
-            **{name: getattr(self, name) for name in ("caching", "editing", "compaction", "model")},
+            **{name: getattr(self, name) for name in ("editing", "compaction", "model")},
             "candidates": [candidate._asdict() for candidate in self.candidates],
             "actions": [action._asdict() for action in self.actions],
             "notes": list(self.notes),
