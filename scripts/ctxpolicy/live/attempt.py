@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding
 from ctxpolicy.live.adjustments import Adjustments
-from ctxpolicy.live.course import Course
+from ctxpolicy.live.course import EDITS, Course
 from ctxpolicy.policy import observed
 from ctxpolicy.policy.routes import Strategy
 from ctxpolicy.policy.spelling import COMPACT
@@ -87,6 +87,11 @@ class Attempt:
     # It is one of the engine's own requests. After another, `keep_alives` of those may follow.
     is_warming: bool = False
     keep_alives: int = 0
+
+    @property
+    def is_changed_to_save(self) -> bool:
+        """Stated edits are made for their own sake, whatever they cost."""
+        return any(name != EDITS for name in self.changes)
 
     @property
     def is_reshaped(self) -> bool:

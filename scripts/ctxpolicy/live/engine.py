@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from http import HTTPStatus
 from typing import NamedTuple
 
 from ctxpolicy import rules
@@ -120,10 +121,7 @@ class Engine:
         """Call it once for each attempt. `body` is the reply or the error as far as it arrived, or None."""
         exchange, account, usd = attempt.exchange, attempt.account, Decimal()
         try:
-            # Before the reply is known, since the rules go easy on a request that the API has taken.
-            found = (
-                self._checker.check(replace(exchange, status=None)) if attempt.findings is None else attempt.findings
-            )
+            found = self._findings(attempt) if attempt.findings is None else attempt.findings
             self._build_prompts(attempt)
             _take_body(exchange, body)
             reply = self._simulator.reply(exchange)
@@ -148,6 +146,14 @@ class Engine:
             self.steering.settle(attempt, exchange.usage, outcome)
         self._reporter.findings([*found, *outcome.findings], exchange)
         self._reporter.miss(outcome)
+
+    def _findings(self, attempt: Attempt) -> list[Finding]:
+        """Call it before the reply is known, since the rules go easy on a request that the API has taken."""
+        exchange = attempt.exchange
+        # Judging a history is nearly half of the work on a call, and is not what an optimizing guard is for.
+        if self.mode.optimize and exchange.status == HTTPStatus.OK:
+            return self._checker.check_accepted(exchange)
+        return self._checker.check(replace(exchange, status=None))
 
     def _reshape(self, attempt: Attempt, placed: Placed[Account], caller: str) -> None:
         written, strategy = attempt.written, attempt.strategy
@@ -196,7 +202,7 @@ class Engine:
             if fault := self._own_fault(attempt.findings, attempt.written):
                 told = f"The policy's changes would draw {fault.code}, so the request goes without them."
                 self._reporter.findings([finding("edit_not_added", fault.path, told)])
-                attempt.strategy, attempt.findings = Strategy(), None
+                attempt.strategy, attempt.findings, attempt.reshaped = Strategy(), None, None
                 self._change(attempt, Adjustments())
         exchange = attempt.exchange
         attempt.prompt = attempt.prompt or self._simulator.prompt(exchange)

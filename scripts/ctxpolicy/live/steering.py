@@ -83,11 +83,11 @@ class Steering:
             exchange.other_workers = course.is_shared
             if not self._may_change:
                 return
-            if attempt.changes:
+            if attempt.is_changed_to_save:
                 size, strategy = usage.context.prompt, attempt.strategy
                 stake = stake_usd(strategy.caching, tariff.input_usd(Tokens(size)), tariff.input_usd(Tokens(read=size)))
                 course.changed_at, course.risk_usd = exchange.time, max(course.risk_usd, strategy.risk_usd, stake)
-            course.is_changed = bool(attempt.changes)
+            course.is_changed = attempt.is_changed_to_save
             self._check_bill(attempt, outcome, tariff, unseen)
             if attempt.own_prompt:
                 self._learn(attempt, usage, outcome, attempt.own_prompt)
@@ -150,7 +150,7 @@ class Steering:
         else:
             exchange.saved_usd = round(saved, 8)
         # What was sent before the route gave up, and what it costs to go back, is no new loss.
-        if not (attempt.changes or attempt.is_warming) or attempt.setbacks != course.setbacks:
+        if not (attempt.is_changed_to_save or attempt.is_warming) or attempt.setbacks != course.setbacks:
             return
         course.balance.add(saved, uncached_usd)
         if course.balance.is_losing(course.risk_usd):
