@@ -154,7 +154,9 @@ def test_keep_alives_end_when_nobody_comes_back(api, clock):
     application = Application(api, Guard(optimize=True, clock=clock))
     paused(application)
     assert warmings(api)
-    application.chats(count=60, turns=1, pause=4000, first=10)
+    for day in range(40):
+        application.chats(count=1, turns=1, pause=4000, first=10 + day)
+        clock.advance(86_400)
     assert all(each.body["max_tokens"] for each in api.received[-10:])
 
 
