@@ -2,6 +2,7 @@ import shutil
 import subprocess
 
 import pytest
+from markupsafe import escape
 
 from tests.traffic import at, billed, body, chat, tool, write_trace
 
@@ -39,3 +40,15 @@ def test_markup_in_a_tool_name_stays_text_in_a_browser(out):
     assert "<title>Context management report</title>" in dom
     assert "&lt;img src=x onerror" in dom
     assert "<img" not in dom
+
+
+def test_a_routes_name_stays_text_and_the_advice_has_its_code(cli, tmp_path):
+    log = billed([at(20 * turn, body(chat(turn), cache_control=...), route=MARKUP) for turn in range(1, 21)])
+    plan = cli("plan", write_trace(tmp_path / "log", log), "--out", tmp_path, "--format", "json").json
+    report, page = ((tmp_path / name).read_text() for name in ("report.md", "report.html"))
+    assert "| \\<img src=x" in report
+    assert "<td>&lt;img src=x" in page
+    assert "<img" not in page
+    first_line = plan["actions"][0]["code"].splitlines()[0]
+    assert f"\n\n       {first_line}\n" in report
+    assert f"<pre>{escape(first_line)}\n" in page

@@ -48,6 +48,7 @@ def _render(template: str, report: Report) -> str:
         "share": lambda part, whole: f"{Decimal(str(part)) / (Decimal(str(whole)) or 1):.0%}",
         "words": lambda name: name.replace("_", " "),
         "url": lambda source: Markup(source_url(source) or ""),
+        "code_lines": _code_lines,
         "prose": _with_code,
     }
     contents = opened(report.policy)
@@ -65,6 +66,11 @@ def _render(template: str, report: Report) -> str:
     }
     context = json.loads(json_text(report._asdict() | derived))
     return environment.get_template(template).render(context, charts=charts, headline=headline)
+
+
+def _code_lines(code: str) -> list[Markup]:
+    """For an indented block in Markdown, where nothing is markup and no line can end the block."""
+    return [Markup(plain(line)) for line in code.splitlines()]
 
 
 def _in_page(value: Any) -> Any:
