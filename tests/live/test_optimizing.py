@@ -154,8 +154,8 @@ def test_keep_alives_end_when_nobody_comes_back(api, clock):
     application = Application(api, Guard(optimize=True, clock=clock))
     paused(application)
     assert warmings(api)
-    for day in range(40):
-        application.chats(count=1, turns=1, pause=4000, first=10 + day)
+    for day in range(150):
+        application.chats(count=1, turns=1, pause=600, first=10 + day)
         clock.advance(86_400)
     assert all(each.body["max_tokens"] for each in api.received[-10:])
 

@@ -30,8 +30,9 @@ class Area(NamedTuple):
 AREAS = {
     "validator": Area(
         "policy/validator.py policy/structure.py policy/verdict.py policy/stated.py policy/data_retention.py "
-        "policy/checks/*.py",
-        "policy/test_checks.py policy/test_structure.py policy/test_stated.py policy/test_data_retention.py",
+        "policy/document.py policy/route_json.py policy/migration.py policy/checks/*.py",
+        "policy/test_checks.py policy/test_structure.py policy/test_stated.py policy/test_data_retention.py "
+        "policy/test_format.py",
     ),
     "guard": Area(
         "live/limits.py live/enforcer.py live/terms.py live/slots.py live/recorder.py core/recent.py",
