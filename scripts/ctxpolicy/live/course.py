@@ -7,6 +7,7 @@ from ctxpolicy.core.recent import Recent
 from ctxpolicy.live.learning import Sample
 from ctxpolicy.live.savings import RouteSavings, State, as_money
 from ctxpolicy.policy.routes import AS_SENT, Strategy
+from ctxpolicy.reshaping import STEADY_TOOLS
 from ctxpolicy.reshaping.requests import RequestReshaper
 from ctxpolicy.traffic.routes import Route
 from ctxpolicy.tuning.balance import Balance
@@ -63,7 +64,7 @@ class Course(Route):
         is_barred = CACHING in self.rejected or (self.is_resting and not is_learned)
         return Strategy(
             AS_SENT if is_barred else wanted.caching,
-            wanted.steady_tools and not self.is_resting and "steady_tools" not in self.rejected,
+            wanted.steady_tools and not self.is_resting and STEADY_TOOLS not in self.rejected,
             tuple(name for name in wanted.repairs if not self.is_resting and name not in self.rejected),
             wanted.risk_usd,
         )

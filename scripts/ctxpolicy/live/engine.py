@@ -32,6 +32,7 @@ from ctxpolicy.policy.apply import warming_request
 from ctxpolicy.policy.routes import Strategy
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_5M, continuation_token
+from ctxpolicy.reshaping import STEADY_TOOLS
 from ctxpolicy.rules.checker import RequestChecker
 from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.traffic.conversations import Conversations, Placed
@@ -157,7 +158,7 @@ class Engine:
 
     def _reshape(self, attempt: Attempt, placed: Placed[Account], caller: str) -> None:
         written, strategy = attempt.written, attempt.strategy
-        wanted = [*strategy.repairs, *(["steady_tools"] if strategy.steady_tools else [])]
+        wanted = [*strategy.repairs, *([STEADY_TOOLS] if strategy.steady_tools else [])]
         # A token that takes up a stopped turn is good only with the very prompt that earned it.
         credit_betas = self._facts.betas_for("fallback_credit")
         if written.params.get("resumption") or not set(credit_betas).isdisjoint(written.betas or ()):

@@ -15,12 +15,11 @@ from ctxpolicy.policy.routes import AS_SENT, Strategy
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import UNFINISHED_TURN
-from ctxpolicy.tuning.choice import cheapest_of_all
+from ctxpolicy.tuning.choice import NO_MARKERS, cheapest_of_all
 from ctxpolicy.tuning.recorder import StepRecorder
 from ctxpolicy.tuning.replay import Replays
 from ctxpolicy.tuning.risk import PROMPTS_TO_LENGTHEN, deepest_shortfall, lasts_an_hour
 
-_NO_MARKERS: Caching = AS_SENT | {"mode": "off"}
 # The next requests may lose this many times as much on their way to a saving as the latest would have.
 _ROOM_FOR_RISK = 2
 # A search rests this many times as long as it ran, so that it leaves the application its processor.
@@ -71,7 +70,7 @@ def learned(
         return Strategy()
 
     def cost(caching: Caching) -> float:
-        is_cached = is_marked if current == AS_SENT else current != _NO_MARKERS
+        is_cached = is_marked if current == AS_SENT else current != NO_MARKERS
         lengthens = is_cached and lasts_an_hour(caching) and not lasts_an_hour(current)
         return log.cost(caching).usd + (PROMPTS_TO_LENGTHEN * prompt_usd if lengthens else 0)
 
@@ -87,7 +86,7 @@ def _candidates(log: Replays, is_marked: bool, is_shared: bool) -> list[Caching]
     """One of several workers cannot tell a pause from the others' turns, or what their markers keep alive."""
     if is_shared:
         return [AS_SENT] if is_marked else [AS_SENT, _for_five_minutes(cheapest_of_all(log))]
-    return [AS_SENT, cheapest_of_all(log), *([_NO_MARKERS] if is_marked else [])]
+    return [AS_SENT, cheapest_of_all(log), *([NO_MARKERS] if is_marked else [])]
 
 
 def _for_five_minutes(caching: Caching) -> Caching:
