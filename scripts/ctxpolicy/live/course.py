@@ -35,6 +35,8 @@ class Course(Route):
     learned: Strategy = Strategy()  # noqa: RUF009 - a tuple cannot be changed
     samples: Recent[int, Sample] = field(default_factory=_samples)
     searched_at: int = 0
+    # The course that steers this route while it is new.
+    pool: "Course | None" = None
     # For the latest requests: whether another worker had evidently been at their conversation.
     sightings: deque[bool] = field(default_factory=lambda: deque(maxlen=_SIGHTINGS_KEPT))
     # Replies that came in a history but never from the API. One that comes again is a worked example.
@@ -75,10 +77,10 @@ class Course(Route):
         self.learned, self.balance, self.samples, self.is_changed = Strategy(), Balance(), _samples(), False
         self.searched_at, self.risk_usd = self.requests, 0.0
 
-    def is_search_due(self, has_missed: bool) -> bool:
-        """Ever more seldom as the evidence grows, but sooner after a miss."""
+    def is_search_due(self, is_urgent: bool) -> bool:
+        """Ever more seldom as the evidence grows, but sooner after a miss or a sign of another worker."""
         evidence = len(self.samples) if self.is_resting else self.requests
-        between = min(evidence // (32 if has_missed else 6), _MOST_BETWEEN_SEARCHES)
+        between = min(evidence // (32 if is_urgent else 6), _MOST_BETWEEN_SEARCHES)
         return len(self.samples) > 1 and self.requests - self.searched_at > between
 
     def savings(self) -> RouteSavings:

@@ -77,7 +77,7 @@ class Engine:
         """
         now = written.time = self.clock()
         prompt = self._simulator.prompt(written)
-        course, strategy, is_learned = self.steering.choose(written)
+        course, strategy, is_learned = self.steering.choose(written, is_marked=bool(prompt and prompt.markers))
         with self._lock:
             placed = self._conversations.place(written, prompt)
         attempt = Attempt(written, written, placed.conversation, course, placed.link, prompt, prompt)

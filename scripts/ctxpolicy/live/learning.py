@@ -15,6 +15,7 @@ from ctxpolicy.policy.routes import AS_SENT, Strategy
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import UNFINISHED_TURN
+from ctxpolicy.tuning.caution import exposure_usd, has_own_hour, no_shorter, with_system_marked
 from ctxpolicy.tuning.choice import NO_MARKERS, cheapest_of_all
 from ctxpolicy.tuning.recorder import StepRecorder
 from ctxpolicy.tuning.replay import Replays
@@ -69,10 +70,12 @@ def learned(
     if is_shared and current != AS_SENT and (is_marked or current != _for_five_minutes(current)):
         return Strategy()
 
+    has_an_hour = has_own_hour(log.steps) if current == AS_SENT else lasts_an_hour(current)
+
     def cost(caching: Caching) -> float:
         is_cached = is_marked if current == AS_SENT else current != NO_MARKERS
-        lengthens = is_cached and lasts_an_hour(caching) and not lasts_an_hour(current)
-        return log.cost(caching).usd + (PROMPTS_TO_LENGTHEN * prompt_usd if lengthens else 0)
+        lengthens = is_cached and lasts_an_hour(caching) and not has_an_hour
+        return log.cost(caching).usd + exposure_usd(caching, log.steps) + lengthens * PROMPTS_TO_LENGTHEN * prompt_usd
 
     best = min(candidates, key=cost)
     margin = _TO_CHANGE_OURS if current != AS_SENT else _TO_LEAVE_OWN_MARKERS if is_marked else _TO_ADD_MARKERS
@@ -84,9 +87,12 @@ def learned(
 
 def _candidates(log: Replays, is_marked: bool, is_shared: bool) -> list[Caching]:
     """One of several workers cannot tell a pause from the others' turns, or what their markers keep alive."""
+    if is_shared and is_marked:
+        return [AS_SENT]
+    best = with_system_marked(cheapest_of_all(log), log.steps)
     if is_shared:
-        return [AS_SENT] if is_marked else [AS_SENT, _for_five_minutes(cheapest_of_all(log))]
-    return [AS_SENT, cheapest_of_all(log), *([NO_MARKERS] if is_marked else [])]
+        return [AS_SENT, _for_five_minutes(best)]
+    return [AS_SENT, no_shorter(best, log.steps), *([NO_MARKERS] if is_marked and not has_own_hour(log.steps) else [])]
 
 
 def _for_five_minutes(caching: Caching) -> Caching:

@@ -250,7 +250,7 @@ def _naming(variable: ContextVar[str | None], name: str) -> Iterator[None]:
 
 
 def _known_repairs(repairs: Iterable[Repair]) -> tuple[Repair, ...]:
-    names = [repairs] if isinstance(repairs, str) else list(repairs)
+    names = [repairs] if isinstance(repairs, str) else list(repairs or ())
     if unknown := [name for name in names if name not in REPAIRS]:
         raise ValueError(f"there is no repair {unknown[0]!r}; the repairs are {' and '.join(REPAIRS)}")
     return tuple(name for name in REPAIRS if name in names)

@@ -14,6 +14,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.facts.pricing import PriceList, Tariff
 from ctxpolicy.live.attempt import Attempt, Imagined
 from ctxpolicy.live.course import Course
+from ctxpolicy.live.courses import Courses
 from ctxpolicy.live.learning import Searches, learned, sample_of
 from ctxpolicy.live.other_bill import Call, OtherBill
 from ctxpolicy.live.reporter import log
@@ -25,7 +26,6 @@ from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import MAX_MARKERS, TTL_1H, why_not_warmable
 from ctxpolicy.reshaping.requests import RequestReshaper
 from ctxpolicy.traffic.replies import telling_part
-from ctxpolicy.traffic.routes import Routes
 from ctxpolicy.traffic.turns import reply_spans
 from ctxpolicy.tuning.replay import keep_alives_due
 from ctxpolicy.tuning.risk import stake_usd
@@ -49,17 +49,17 @@ class Steering:
         # A route for all of a model's traffic that changes nothing leaves that traffic to be learned.
         self._policies = [route for route in routes if (route.match, route.strategy) != (Match(), Strategy())]
         self._may_change = bool(self._policies or mode.optimize or mode.repairs)
-        self._routes = Routes(facts, lambda: Course(reshaper=RequestReshaper(facts, digests)))
+        self._courses = Courses(facts, lambda: Course(reshaper=RequestReshaper(facts, digests)))
         self._other_bill = OtherBill()
         self._requests, self._paid_usd, self._saved_usd = 0, 0.0, 0.0
         self._lock = threading.Lock()
 
-    def choose(self, written: Exchange) -> tuple[Course, Strategy, bool]:
+    def choose(self, written: Exchange, is_marked: bool) -> tuple[Course, Strategy, bool]:
         """The request's route, what to do to it, and whether its markers are left to be learned."""
         policy = policy_for(written, self._facts.model_of(written).id, self._policies) if self._policies else None
         is_learned = self._mode.optimize and policy is None
         with self._lock:
-            course = self._routes.place(written)
+            course = self._courses.place(written, is_learned, is_marked)
             wanted = policy.strategy if policy else course.learned._replace(steady_tools=is_learned)
             repairs = tuple(dict.fromkeys((*wanted.repairs, *self._mode.repairs)))
             return course, course.allowed(wanted._replace(repairs=repairs), is_learned), is_learned
@@ -99,9 +99,7 @@ class Steering:
 
     def savings(self) -> Savings:
         with self._lock:
-            routes = sorted(
-                (course.savings() for course in self._routes.open.values()), key=lambda each: -each.paid_usd
-            )
+            routes = sorted((course.savings() for course in self._courses), key=lambda each: -each.paid_usd)
             totals = as_money(self._paid_usd), as_money(self._saved_usd)
             return Savings(self._requests, *totals, self._mode.shadow, tuple(routes))
 
@@ -185,7 +183,7 @@ class Steering:
         exchange, course = attempt.exchange, attempt.course
         may_warm = may_repeat(exchange, usage) and not why_not_warmable(exchange.params)
         course.samples.put(course.requests, sample_of(exchange, usage, outcome, own, may_warm))
-        if course.is_search_due(has_missed=outcome.lost_tokens > 0):
+        if course.is_search_due(is_urgent=outcome.lost_tokens > 0 or course.sightings[-1]):
             course.searched_at = course.requests
             self.searches.request(course, partial(self._search, course))
 
@@ -193,6 +191,10 @@ class Steering:
         with self._lock:
             samples, setbacks = list(course.samples.values()), course.setbacks
             current, is_shared = course.learned.caching, course.is_shared
+            # To replace the application's markers is the larger bet, so one sign of another worker rules it out.
+            is_shared |= any(course.sightings) and any(
+                each.outcome.prompt and each.outcome.prompt.markers for each in samples
+            )
         if (better := learned(samples, self._facts, current, is_shared, setbacks)) is None:
             return
         with self._lock:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ctxpolicy.core.packet import packet_text
 from ctxpolicy.core.sources import passages
-from ctxpolicy.policy.shape import Compaction, Orchestration, ToolResultClearing
+from ctxpolicy.policy.shape import Bounds, Compaction, Orchestration, Retention, ToolResultClearing
 from ctxpolicy.review.draft import Draft
 from ctxpolicy.review.evidence import Evidence
 from ctxpolicy.review.replies import reply_schema
@@ -25,6 +25,7 @@ _NEW_SECTIONS: dict[int, dict[str, object]] = {
     5: {"/enforce/edits/N/tool_results": ToolResultClearing, "/enforce/edits/N/compaction": Compaction},
     6: {"/models/0/mid_conversation/orchestration": Orchestration},
 }
+_FOR_REQUIREMENTS: dict[str, object] = {"/enforce/retention": Retention, "/enforce/bounds": Bounds}
 
 
 class AgentPrompt(NamedTuple):
@@ -36,7 +37,8 @@ class AgentPrompt(NamedTuple):
 
 
 def stage_prompt(evidence: Evidence, draft: Draft, stage: int, planned: list[int]) -> AgentPrompt:
-    shapes = {path: reply_schema(shape)["properties"] for path, shape in _NEW_SECTIONS.get(stage, {}).items()}
+    sections = _FOR_REQUIREMENTS if stage == 1 and evidence.requirements else _NEW_SECTIONS.get(stage, {})
+    shapes = {path: reply_schema(shape)["properties"] for path, shape in sections.items()}
     task = (
         f"Do stage {stage} only. Stages planned: {', '.join(map(str, planned))}. Name a further one only if a "
         "requirement needs it. Give a conclusion of two or three sentences, at most five new claims, and any changes."
