@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import time
 from decimal import Decimal
 
@@ -261,3 +262,30 @@ def test_with_the_real_clock_it_learns_unasked(facts):
         while guard.savings().saved_usd <= Decimal() and time.monotonic() < deadline:
             client.messages.create(**body(chat(1, len(api.received)), cache_control=...))
     assert api.exchanges[-1].usage.tokens.read
+
+
+def test_markers_stay_while_their_conversations_may_still_come_back(api, clock):
+    application = Application(api, Guard(optimize=True, clock=clock))
+    for number in range(20):
+        application.ask(body([user(prose(300, number))], system=...), pause=10)
+    assert all(each.body["cache_control"] == MARK for each in api.received)
+
+
+def test_the_applications_hour_is_never_shortened(api, clock):
+    hour = MARK | {"ttl": "1h"}
+    Application(api, Guard(optimize=True, clock=clock)).chats(count=6, cache_control=hour)
+    assert {marker.ttl for each in api.received for marker in resolve_markers(each.body)} == {3600}
+
+
+def test_short_lived_routes_are_learned_together(api, clock, direct):
+    def habits(application):
+        for number in range(14):
+            words = random.Random(number).choices(["a", "is", "the", "dock", "crate", "ledger", "invoice"], k=3000)
+            document = " ".join(word + "." * (at % 9 == 8) for at, word in enumerate(words))
+            for question in range(3):
+                application.ask(body([user(prose(1, question))], system=document, cache_control=...))
+
+    guard = Guard(optimize=True, clock=clock)
+    habits(Application(api, guard))
+    assert input_usd(api) < 0.75 * direct(habits)
+    assert guard.savings().routes[0].name.startswith("routes like")

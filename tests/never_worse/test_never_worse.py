@@ -13,7 +13,8 @@ from tests.traffic import MARK, text, user
 HOUR_MARK = MARK | {"ttl": "1h"}
 
 
-@pytest.mark.parametrize("seed", range(12))
+# In the last five, a guard that takes away the application's one-hour markers loses a fifth of the bill.
+@pytest.mark.parametrize("seed", [*range(12), 27, 132, 159, 253, 344])
 def test_no_route_is_dearer_rejected_or_altered(seed):
     trial = Trial(mix_for(seed))
     assert trial.routes

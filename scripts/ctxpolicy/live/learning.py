@@ -15,11 +15,11 @@ from ctxpolicy.policy.routes import AS_SENT, Strategy
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import UNFINISHED_TURN
-from ctxpolicy.tuning.caution import exposure_usd, has_own_hour, no_shorter, with_system_marked
+from ctxpolicy.tuning.caution import exposure_usd, has_own_hour, lengthening_usd, no_shorter, with_system_marked
 from ctxpolicy.tuning.choice import NO_MARKERS, cheapest_of_all
 from ctxpolicy.tuning.recorder import StepRecorder
 from ctxpolicy.tuning.replay import Replays
-from ctxpolicy.tuning.risk import PROMPTS_TO_LENGTHEN, deepest_shortfall, lasts_an_hour
+from ctxpolicy.tuning.risk import deepest_shortfall, lasts_an_hour
 
 # The next requests may lose this many times as much on their way to a saving as the latest would have.
 _ROOM_FOR_RISK = 2
@@ -75,7 +75,7 @@ def learned(
     def cost(caching: Caching) -> float:
         is_cached = is_marked if current == AS_SENT else current != NO_MARKERS
         lengthens = is_cached and lasts_an_hour(caching) and not has_an_hour
-        return log.cost(caching).usd + exposure_usd(caching, log.steps) + lengthens * PROMPTS_TO_LENGTHEN * prompt_usd
+        return log.cost(caching).usd + exposure_usd(caching, log.steps) + lengthens * lengthening_usd(log.steps)
 
     best = min(candidates, key=cost)
     margin = _TO_CHANGE_OURS if current != AS_SENT else _TO_LEAVE_OWN_MARKERS if is_marked else _TO_ADD_MARKERS

@@ -5,8 +5,9 @@ from math import inf
 
 from ctxpolicy.policy.apply import FIXED_PLACES
 from ctxpolicy.policy.shape import Caching, PolicyMarker
-from ctxpolicy.request.markers import MAX_MARKERS, TTL_1H
+from ctxpolicy.request.markers import MAX_MARKERS, TTL_1H, TTL_5M
 from ctxpolicy.tuning.replay import lifetimes_under
+from ctxpolicy.tuning.risk import PROMPTS_TO_LENGTHEN
 from ctxpolicy.tuning.steps import SYSTEM, Step
 
 
@@ -14,13 +15,22 @@ def exposure_usd(caching: Caching, steps: Sequence[Step]) -> float:
     """What this caching would lose against the application's markers, if every open conversation went on."""
     if caching["mode"] == "as_sent":
         return 0.0
-    now, usd = steps[-1].time, 0.0
+    usd = 0.0
     for step in steps:
-        if step.gap == inf and step.own and now - step.time <= step.own[end := max(step.own)]:
+        if step.own and _is_open(step, steps, step.own[end := max(step.own)]):
             ours = lifetimes_under(caching, step)
             covered = max((step.sizes[at] for at, ttl in ours.items() if ttl >= step.own[end]), default=0)
             usd += max(step.sizes[end] - covered, 0) * (step.rates.write_5m - step.rates.read)
     return usd
+
+
+def lengthening_usd(steps: Sequence[Step]) -> float:
+    """What a move to one-hour markers costs: each conversation that is cached now must be written again."""
+    return PROMPTS_TO_LENGTHEN * sum(step.uncached_usd for step in steps if _is_open(step, steps, TTL_5M))
+
+
+def _is_open(step: Step, steps: Sequence[Step], lifetime: int) -> bool:
+    return step.gap == inf and steps[-1].time - step.time <= lifetime
 
 
 def with_system_marked(caching: Caching, steps: Sequence[Step]) -> Caching:

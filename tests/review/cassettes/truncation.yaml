@@ -64,10 +64,21 @@ interactions:
       default, which stops nothing; state it with --max-conversation-usd.\",\"value\":\"25\"},{\"path\":\"/ledger/safety_margin\",\"reason\":\"Up
       to 2% of the window; state it with --safety-margin.\",\"value\":\"20000\"},{\"path\":\"/continuity\",\"reason\":\"Rules
       for the client to follow; the audit''s findings show any that it broke.\",\"value\":\"#0552377058df\"},{\"path\":\"/overflow\",\"reason\":\"A
-      log does not show how a full window is handled, so the guard only reports one.\",\"value\":\"#a2719463e873\"}],\"logged\":{\"model\":\"claude-sonnet-5-5\",\"mean_turns\":6,\"turns\":6,\"seconds\":300,\"compactions\":0,\"usd\":\"0.0972\",\"one_hour_writes\":false,\"features\":[],\"absent_tools\":[],\"present_tools\":[]},\"overflow\":{\"before_sending\":\"stop\",\"cut_reply\":\"incomplete\"},\"bounds\":{\"turns\":200,\"concurrency\":8,\"subtasks\":20,\"seconds\":86400,\"compactions\":3,\"usd\":\"25\"}}],\"sources\":[\"context-windows\",\"prompt-caching\"],\"gaps\":[]}</policy>\nDo
-      stage 1 only. Stages planned: 1, 3. Name a further one only if a requirement
-      needs it. Give a conclusion of two or three sentences, at most five new claims,
-      and any changes."}]}],"model":"claude-opus-5-5","output_config":{"format":{"type":"json_schema","schema":{"type":"object","properties":{"conclusion":{"type":"string"},"claims":{"type":"array","items":{"type":"object","properties":{"text":{"type":"string"},"basis":{"type":"string","enum":["documented","configured","computed","inferred","assumed"]},"evidence":{"type":"array","items":{"type":"string"},"description":"Evidence
+      log does not show how a full window is handled, so the guard only reports one.\",\"value\":\"#a2719463e873\"}],\"logged\":{\"model\":\"claude-sonnet-5-5\",\"mean_turns\":6,\"turns\":6,\"seconds\":300,\"compactions\":0,\"usd\":\"0.0972\",\"one_hour_writes\":false,\"features\":[],\"absent_tools\":[],\"present_tools\":[]},\"overflow\":{\"before_sending\":\"stop\",\"cut_reply\":\"incomplete\"},\"bounds\":{\"turns\":200,\"concurrency\":8,\"subtasks\":20,\"seconds\":86400,\"compactions\":3,\"usd\":\"25\"}}],\"sources\":[\"context-windows\",\"prompt-caching\"],\"gaps\":[]}</policy>\n<fields>{\"/enforce/retention\":{\"tools\":{\"type\":\"array\",\"items\":{\"type\":\"string\",\"minLength\":1,\"maxLength\":2048},\"description\":\"Tools
+      whose results must stay verbatim\"},\"tool_results\":{\"type\":\"integer\",\"minimum\":0,\"maximum\":1000000000,\"description\":\"Newest
+      tool results that must stay verbatim\"},\"thinking_turns\":{\"type\":\"integer\",\"minimum\":0,\"maximum\":1000000000,\"description\":\"Newest
+      thinking turns that must stay\"},\"recent_messages\":{\"type\":\"integer\",\"minimum\":0,\"maximum\":1000000000,\"description\":\"Newest
+      messages that must stay verbatim\"},\"operator_messages\":{\"type\":\"boolean\",\"description\":\"System
+      messages must stay in force\"},\"zero_data_retention\":{\"type\":\"boolean\",\"description\":\"Only
+      ZDR-eligible features may be used\"}},\"/enforce/bounds\":{\"turns\":{\"type\":\"integer\",\"minimum\":1,\"maximum\":1000000000,\"description\":\"Requests
+      in a conversation\"},\"concurrency\":{\"type\":\"integer\",\"minimum\":1,\"maximum\":1000000000,\"description\":\"Requests
+      in flight\"},\"subtasks\":{\"type\":\"integer\",\"minimum\":0,\"maximum\":1000000000,\"description\":\"Subagents
+      that a conversation starts\"},\"seconds\":{\"type\":\"integer\",\"minimum\":1,\"maximum\":1000000000,\"description\":\"From
+      a conversation''s first request to its last\"},\"compactions\":{\"type\":\"integer\",\"minimum\":0,\"maximum\":1000000000,\"description\":\"In
+      a conversation\"},\"usd\":{\"type\":\"string\",\"pattern\":\"^[0-9]{1,9}(\\\\.[0-9]{1,9})?$\",\"description\":\"Spent
+      on a conversation\"}}}</fields>\nDo stage 1 only. Stages planned: 1, 3. Name
+      a further one only if a requirement needs it. Give a conclusion of two or three
+      sentences, at most five new claims, and any changes."}]}],"model":"claude-opus-5-5","output_config":{"format":{"type":"json_schema","schema":{"type":"object","properties":{"conclusion":{"type":"string"},"claims":{"type":"array","items":{"type":"object","properties":{"text":{"type":"string"},"basis":{"type":"string","enum":["documented","configured","computed","inferred","assumed"]},"evidence":{"type":"array","items":{"type":"string"},"description":"Evidence
       ids, or policy, or requirements"},"sources":{"type":"array","items":{"type":"string"},"description":"Source
       ids"}},"required":["text","basis","evidence","sources"],"additionalProperties":false}},"changes":{"type":"array","items":{"type":"object","properties":{"path":{"type":"string","description":"JSON
       Pointer to a value of the policy"},"value":{"type":"string","description":"Its
@@ -107,7 +118,7 @@ interactions:
 
         data: {"type": "message_start", "message": {"id": "msg_standin_000001", "type":
         "message", "role": "assistant", "model": "claude-opus-5-5", "content": [],
-        "stop_reason": null, "stop_sequence": null, "usage": {"input_tokens": 2610,
+        "stop_reason": null, "stop_sequence": null, "usage": {"input_tokens": 3210,
         "cache_read_input_tokens": 0, "cache_creation_input_tokens": 1777, "cache_creation":
         {"ephemeral_5m_input_tokens": 1777, "ephemeral_1h_input_tokens": 0}, "output_tokens":
         1, "service_tier": "standard"}}}
@@ -138,7 +149,7 @@ interactions:
         event: message_delta
 
         data: {"type": "message_delta", "delta": {"stop_reason": "max_tokens", "stop_sequence":
-        null}, "usage": {"input_tokens": 2610, "cache_read_input_tokens": 0, "cache_creation_input_tokens":
+        null}, "usage": {"input_tokens": 3210, "cache_read_input_tokens": 0, "cache_creation_input_tokens":
         1777, "cache_creation": {"ephemeral_5m_input_tokens": 1777, "ephemeral_1h_input_tokens":
         0}, "output_tokens": 7, "service_tier": "standard"}}
 
