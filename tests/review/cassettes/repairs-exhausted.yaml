@@ -360,79 +360,95 @@ interactions:
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "{\"conclusion\": \"Caching cannot pay yet: a timestamp changes in
-        the system prompt, so the cache is written again and never read. Keep the
-        system prompt fixed, move the timestamp after the last breakpoi"}}
+        "text": "{\"conclusion\": \"A changing timestamp in the system prompt means
+        route-1 pays for cache writes it never reads, so the draft turns caching off
+        there, for an estimated input cost of $0.189876 against $0."}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "nt or append it as a system message, keep the markers, and plan again
-        on a new log. This stage changes no setting, and the last three tool results
-        stay verbatim because clearing and compaction are off"}}
+        "text": "237327 recorded; the saving may not carry over to other conversations.
+        To make caching useful, move the timestamp to after the last marker, then
+        run `ctxpolicy plan` on a new log. No policy change is "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": ".\", \"claims\": [{\"text\": \"The audit found 17 cache misses from
-        a changed timestamp in the system prompt, at an estimated loss of $0.20. Across
-        18 requests, 94902 tokens were written to the cache and 0 "}}
+        "text": "needed: retention already keeps the last three tool results verbatim,
+        and no requirement calls for the guard''s `volatile_system` repair.\", \"claims\":
+        [{\"text\": \"The log''s 18 requests wrote 94902 tokens"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "were read.\", \"basis\": \"computed\", \"evidence\": [\"finding1\",
-        \"totals\"], \"sources\": []}, {\"text\": \"The cache key is the exact prefix,
-        in the order tools, system, messages. Changing system text loses the "}}
+        "text": " to the cache and read 0. The audit found a changed timestamp in
+        the system prompt 17 times and prices those misses at $0.2027688.\", \"basis\":
+        \"computed\", \"evidence\": [\"totals\", \"finding1\"], \"sources\":"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "cached system and messages, while appending a message loses nothing.\",
-        \"basis\": \"documented\", \"evidence\": [], \"sources\": [\"prompt-caching\"]},
-        {\"text\": \"Input cost is estimated at $0.237 as recorded, $"}}
+        "text": " []}, {\"text\": \"The cache key is the exact prefix, in the order
+        tools, system, messages, so changing the system text loses the cache for system
+        and messages. A write costs more than ordinary input, so"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "0.237 with 5-minute automatic caching and $0.380 with 1-hour automatic
-        caching.\", \"basis\": \"computed\", \"evidence\": [\"input_usd\"], \"sources\":
-        []}, {\"text\": \"Neither automatic caching option saves money"}}
+        "text": " an entry that is never read only adds cost.\", \"basis\": \"documented\",
+        \"evidence\": [], \"sources\": [\"prompt-caching\"]}, {\"text\": \"The policy
+        sets markers to none for route-1 on claude-sonnet-5-5 and ena"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": " on this log, so the repair belongs in the application: move the
-        timestamp out of the system prompt, leave earlier messages unchanged, keep
-        the markers and plan again.\", \"basis\": \"inferred\", \"evidence"}}
+        "text": "bles no repair.\", \"basis\": \"configured\", \"evidence\": [\"policy\"],
+        \"sources\": []}, {\"text\": \"On replay, the plan for route-1 has an estimated
+        input cost of $0.189876, against $0.237327 as recorded, an e"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "\": [\"finding1\", \"input_usd\", \"notes\"], \"sources\": [\"prompt-caching\"]},
-        {\"text\": \"Caching stays as sent, with no added breakpoints, keep-alive
-        or pre-warm. The policy retains the last 3 tool results, a"}}
+        "text": "stimated $0.237327 with 5-minute automatic caching and an estimated
+        $0.37968 with 1-hour automatic caching. The log has too few conversations
+        to test the plan on unseen ones, so its saving may not car"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "nd tool-result clearing and compaction are off.\", \"basis\": \"configured\",
-        \"evidence\": [\"policy\"], \"sources\": []}], \"changes\": [{\"path\": \"/models/0/ledger/reserve\",
-        \"value\": \"1000\"}], \"further_stages\": "}}
+        "text": "ry over.\", \"basis\": \"computed\", \"evidence\": [\"routes\", \"input_usd\",
+        \"notes\"], \"sources\": []}, {\"text\": \"Moving the timestamp line out of
+        the system prompt to after the last marker, in the application "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "[]}"}}
+        "text": "or with the optional `volatile_system` repair, should make the prefix
+        reusable. Plan route-1 again afterwards, since its current setting places
+        no markers and the evidence holds no replay of the fixed"}}
+
+
+        event: content_block_delta
+
+        data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
+        "text": " traffic.\", \"basis\": \"inferred\", \"evidence\": [\"finding1\",
+        \"policy\", \"input_usd\"], \"sources\": [\"prompt-caching\"]}], \"changes\":
+        [{\"path\": \"/models/0/ledger/reserve\", \"value\": \"1000\"}], \"further_stages\":"}}
+
+
+        event: content_block_delta
+
+        data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
+        "text": " []}"}}
 
 
         event: content_block_stop
@@ -445,7 +461,7 @@ interactions:
         data: {"type": "message_delta", "delta": {"stop_reason": "end_turn", "stop_sequence":
         null}, "usage": {"input_tokens": 2558, "cache_read_input_tokens": 1777, "cache_creation_input_tokens":
         0, "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens":
-        0}, "output_tokens": 652, "service_tier": "standard"}}
+        0}, "output_tokens": 779, "service_tier": "standard"}}
 
 
         event: message_stop
@@ -502,13 +518,15 @@ interactions:
       causes cache misses, so the cache is written but never read. Stage 3 should
       address this through caching and a stable prefix, with no need for clearing
       or compaction. The only change here is a retention rule that keeps the last
-      three tool results verbatim.\",\"Caching cannot pay yet: a timestamp changes
-      in the system prompt, so the cache is written again and never read. Keep the
-      system prompt fixed, move the timestamp after the last breakpoint or append
-      it as a system message, keep the markers, and plan again on a new log. This
-      stage changes no setting, and the last three tool results stay verbatim because
-      clearing and compaction are off.\"]</conclusions>\n<claims>[{\"text\":\"Across
-      18 requests, 94902 tokens were written to the cache and 0 were read from it.\",\"basis\":\"computed\",\"evidence\":[\"totals\"],\"sources\":[]},{\"text\":\"The
+      three tool results verbatim.\",\"A changing timestamp in the system prompt means
+      route-1 pays for cache writes it never reads, so the draft turns caching off
+      there, for an estimated input cost of $0.189876 against $0.237327 recorded;
+      the saving may not carry over to other conversations. To make caching useful,
+      move the timestamp to after the last marker, then run `ctxpolicy plan` on a
+      new log. No policy change is needed: retention already keeps the last three
+      tool results verbatim, and no requirement calls for the guard''s `volatile_system`
+      repair.\"]</conclusions>\n<claims>[{\"text\":\"Across 18 requests, 94902 tokens
+      were written to the cache and 0 were read from it.\",\"basis\":\"computed\",\"evidence\":[\"totals\"],\"sources\":[]},{\"text\":\"The
       audit found a changed timestamp in the system prompt 17 times, at an estimated
       loss of $0.2027688.\",\"basis\":\"computed\",\"evidence\":[\"finding1\"],\"sources\":[]},{\"text\":\"Window
       occupancy on claude-sonnet-5-5 is 6245 of 1000000 tokens. At a growth of 383
@@ -519,20 +537,22 @@ interactions:
       policy requires the last three tool results to stay verbatim, with /enforce/retention/tool_results
       set to 3. It configures no tool-result clearing or compaction that could undo
       this.\",\"basis\":\"configured\",\"evidence\":[\"policy\",\"requirements\"],\"sources\":[]},{\"text\":\"The
-      audit found 17 cache misses from a changed timestamp in the system prompt, at
-      an estimated loss of $0.20. Across 18 requests, 94902 tokens were written to
-      the cache and 0 were read.\",\"basis\":\"computed\",\"evidence\":[\"finding1\",\"totals\"],\"sources\":[]},{\"text\":\"The
-      cache key is the exact prefix, in the order tools, system, messages. Changing
-      system text loses the cached system and messages, while appending a message
-      loses nothing.\",\"basis\":\"documented\",\"evidence\":[],\"sources\":[\"prompt-caching\"]},{\"text\":\"Input
-      cost is estimated at $0.237 as recorded, $0.237 with 5-minute automatic caching
-      and $0.380 with 1-hour automatic caching.\",\"basis\":\"computed\",\"evidence\":[\"input_usd\"],\"sources\":[]},{\"text\":\"Neither
-      automatic caching option saves money on this log, so the repair belongs in the
-      application: move the timestamp out of the system prompt, leave earlier messages
-      unchanged, keep the markers and plan again.\",\"basis\":\"inferred\",\"evidence\":[\"finding1\",\"input_usd\",\"notes\"],\"sources\":[\"prompt-caching\"]},{\"text\":\"Caching
-      stays as sent, with no added breakpoints, keep-alive or pre-warm. The policy
-      retains the last 3 tool results, and tool-result clearing and compaction are
-      off.\",\"basis\":\"configured\",\"evidence\":[\"policy\"],\"sources\":[]}]</claims>\n<faults>[\"policy_reserve_too_small
+      log''s 18 requests wrote 94902 tokens to the cache and read 0. The audit found
+      a changed timestamp in the system prompt 17 times and prices those misses at
+      $0.2027688.\",\"basis\":\"computed\",\"evidence\":[\"totals\",\"finding1\"],\"sources\":[]},{\"text\":\"The
+      cache key is the exact prefix, in the order tools, system, messages, so changing
+      the system text loses the cache for system and messages. A write costs more
+      than ordinary input, so an entry that is never read only adds cost.\",\"basis\":\"documented\",\"evidence\":[],\"sources\":[\"prompt-caching\"]},{\"text\":\"The
+      policy sets markers to none for route-1 on claude-sonnet-5-5 and enables no
+      repair.\",\"basis\":\"configured\",\"evidence\":[\"policy\"],\"sources\":[]},{\"text\":\"On
+      replay, the plan for route-1 has an estimated input cost of $0.189876, against
+      $0.237327 as recorded, an estimated $0.237327 with 5-minute automatic caching
+      and an estimated $0.37968 with 1-hour automatic caching. The log has too few
+      conversations to test the plan on unseen ones, so its saving may not carry over.\",\"basis\":\"computed\",\"evidence\":[\"routes\",\"input_usd\",\"notes\"],\"sources\":[]},{\"text\":\"Moving
+      the timestamp line out of the system prompt to after the last marker, in the
+      application or with the optional `volatile_system` repair, should make the prefix
+      reusable. Plan route-1 again afterwards, since its current setting places no
+      markers and the evidence holds no replay of the fixed traffic.\",\"basis\":\"inferred\",\"evidence\":[\"finding1\",\"policy\",\"input_usd\"],\"sources\":[\"prompt-caching\"]}]</claims>\n<faults>[\"policy_reserve_too_small
       at /models/0/ledger/reserve: 1,000 tokens are reserved for replies of up to
       4,096\"]</faults>\nPut these faults right. Give the changes still needed, one
       conclusion for the whole policy, and the whole list of claims again, corrected."}]}],"model":"claude-opus-5-5","output_config":{"format":{"type":"json_schema","schema":{"type":"object","properties":{"conclusion":{"type":"string"},"claims":{"type":"array","items":{"type":"object","properties":{"text":{"type":"string"},"basis":{"type":"string","enum":["documented","configured","computed","inferred","assumed"]},"evidence":{"type":"array","items":{"type":"string"},"description":"Evidence
@@ -575,7 +595,7 @@ interactions:
 
         data: {"type": "message_start", "message": {"id": "msg_standin_000003", "type":
         "message", "role": "assistant", "model": "claude-opus-5-5", "content": [],
-        "stop_reason": null, "stop_sequence": null, "usage": {"input_tokens": 2962,
+        "stop_reason": null, "stop_sequence": null, "usage": {"input_tokens": 3123,
         "cache_read_input_tokens": 1777, "cache_creation_input_tokens": 0, "cache_creation":
         {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0}, "output_tokens":
         1, "service_tier": "standard"}}}
@@ -605,125 +625,142 @@ interactions:
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
         "text": "ng and a stable prefix, with no need for clearing or compaction.
         The only change here is a retention rule that keeps the last three tool results
-        verbatim. Caching cannot pay yet: a timestamp changes i"}}
+        verbatim. A changing timestamp in the system prompt mea"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "n the system prompt, so the cache is written again and never read.
-        Keep the system prompt fixed, move the timestamp after the last breakpoint
-        or append it as a system message, keep the markers, and pl"}}
+        "text": "ns route-1 pays for cache writes it never reads, so the draft turns
+        caching off there, for an estimated input cost of $0.189876 against $0.237327
+        recorded; the saving may not carry over to other conve"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "an again on a new log. This stage changes no setting, and the last
-        three tool results stay verbatim because clearing and compaction are off.\",
-        \"claims\": [{\"text\": \"Across 18 requests, 94902 tokens wer"}}
+        "text": "rsations. To make caching useful, move the timestamp to after the
+        last marker, then run `ctxpolicy plan` on a new log. No policy change is needed:
+        retention already keeps the last three tool results v"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "e written to the cache and 0 were read from it.\", \"basis\": \"computed\",
-        \"evidence\": [\"totals\"], \"sources\": []}, {\"text\": \"The audit found
-        a changed timestamp in the system prompt 17 times, at an estima"}}
+        "text": "erbatim, and no requirement calls for the guard''s `volatile_system`
+        repair.\", \"claims\": [{\"text\": \"Across 18 requests, 94902 tokens were
+        written to the cache and 0 were read from it.\", \"basis\": \"compu"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "ted loss of $0.2027688.\", \"basis\": \"computed\", \"evidence\":
-        [\"finding1\"], \"sources\": []}, {\"text\": \"Window occupancy on claude-sonnet-5-5
-        is 6245 of 1000000 tokens. At a growth of 383 tokens per turn, "}}
+        "text": "ted\", \"evidence\": [\"totals\"], \"sources\": []}, {\"text\": \"The
+        audit found a changed timestamp in the system prompt 17 times, at an estimated
+        loss of $0.2027688.\", \"basis\": \"computed\", \"evidence\": [\"find"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "overflow is an estimated 2583 turns away, and the longest logged
-        conversation has 6 turns.\", \"basis\": \"computed\", \"evidence\": [\"window\",
-        \"totals\", \"most_in_one_conversation\"], \"sources\": []}, {\"text\":"}}
+        "text": "ing1\"], \"sources\": []}, {\"text\": \"Window occupancy on claude-sonnet-5-5
+        is 6245 of 1000000 tokens. At a growth of 383 tokens per turn, overflow is
+        an estimated 2583 turns away, and the longest logged "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": " \"The pressure on route-1 is cost from an unstable prefix. Neither
-        the window nor the requirement calls for clearing or compaction.\", \"basis\":
-        \"inferred\", \"evidence\": [\"finding1\", \"totals\", \"window\", "}}
+        "text": "conversation has 6 turns.\", \"basis\": \"computed\", \"evidence\":
+        [\"window\", \"totals\", \"most_in_one_conversation\"], \"sources\": []},
+        {\"text\": \"The pressure on route-1 is cost from an unstable prefix. Neithe"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "\"routes\", \"requirements\"], \"sources\": []}, {\"text\": \"The
-        policy requires the last three tool results to stay verbatim, with /enforce/retention/tool_results
-        set to 3. It configures no tool-result clear"}}
+        "text": "r the window nor the requirement calls for clearing or compaction.\",
+        \"basis\": \"inferred\", \"evidence\": [\"finding1\", \"totals\", \"window\",
+        \"routes\", \"requirements\"], \"sources\": []}, {\"text\": \"The policy r"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "ing or compaction that could undo this.\", \"basis\": \"configured\",
-        \"evidence\": [\"policy\", \"requirements\"], \"sources\": []}, {\"text\":
-        \"The audit found 17 cache misses from a changed timestamp in the syste"}}
+        "text": "equires the last three tool results to stay verbatim, with /enforce/retention/tool_results
+        set to 3. It configures no tool-result clearing or compaction that could undo
+        this.\", \"basis\": \"configured\", "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "m prompt, at an estimated loss of $0.20. Across 18 requests, 94902
-        tokens were written to the cache and 0 were read.\", \"basis\": \"computed\",
-        \"evidence\": [\"finding1\", \"totals\"], \"sources\": []}, {\"text\":"}}
+        "text": "\"evidence\": [\"policy\", \"requirements\"], \"sources\": []}, {\"text\":
+        \"The log''s 18 requests wrote 94902 tokens to the cache and read 0. The audit
+        found a changed timestamp in the system prompt 17 times an"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": " \"The cache key is the exact prefix, in the order tools, system,
-        messages. Changing system text loses the cached system and messages, while
-        appending a message loses nothing.\", \"basis\": \"documented\", "}}
+        "text": "d prices those misses at $0.2027688.\", \"basis\": \"computed\",
+        \"evidence\": [\"totals\", \"finding1\"], \"sources\": []}, {\"text\": \"The
+        cache key is the exact prefix, in the order tools, system, messages, so ch"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "\"evidence\": [], \"sources\": [\"prompt-caching\"]}, {\"text\":
-        \"Input cost is estimated at $0.237 as recorded, $0.237 with 5-minute automatic
-        caching and $0.380 with 1-hour automatic caching.\", \"basis\": \"co"}}
+        "text": "anging the system text loses the cache for system and messages. A
+        write costs more than ordinary input, so an entry that is never read only
+        adds cost.\", \"basis\": \"documented\", \"evidence\": [], \"sources"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "mputed\", \"evidence\": [\"input_usd\"], \"sources\": []}, {\"text\":
-        \"Neither automatic caching option saves money on this log, so the repair
-        belongs in the application: move the timestamp out of the system p"}}
+        "text": "\": [\"prompt-caching\"]}, {\"text\": \"The policy sets markers to
+        none for route-1 on claude-sonnet-5-5 and enables no repair.\", \"basis\":
+        \"configured\", \"evidence\": [\"policy\"], \"sources\": []}, {\"text\": \"On
+        "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "rompt, leave earlier messages unchanged, keep the markers and plan
-        again.\", \"basis\": \"inferred\", \"evidence\": [\"finding1\", \"input_usd\",
-        \"notes\"], \"sources\": [\"prompt-caching\"]}, {\"text\": \"Caching stays"}}
+        "text": "replay, the plan for route-1 has an estimated input cost of $0.189876,
+        against $0.237327 as recorded, an estimated $0.237327 with 5-minute automatic
+        caching and an estimated $0.37968 with 1-hour autom"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": " as sent, with no added breakpoints, keep-alive or pre-warm. The
-        policy retains the last 3 tool results, and tool-result clearing and compaction
-        are off.\", \"basis\": \"configured\", \"evidence\": [\"policy\""}}
+        "text": "atic caching. The log has too few conversations to test the plan
+        on unseen ones, so its saving may not carry over.\", \"basis\": \"computed\",
+        \"evidence\": [\"routes\", \"input_usd\", \"notes\"], \"sources\": []}, "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "], \"sources\": []}], \"changes\": [], \"further_stages\": []}"}}
+        "text": "{\"text\": \"Moving the timestamp line out of the system prompt to
+        after the last marker, in the application or with the optional `volatile_system`
+        repair, should make the prefix reusable. Plan route-1 a"}}
+
+
+        event: content_block_delta
+
+        data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
+        "text": "gain afterwards, since its current setting places no markers and
+        the evidence holds no replay of the fixed traffic.\", \"basis\": \"inferred\",
+        \"evidence\": [\"finding1\", \"policy\", \"input_usd\"], \"sources\": ["}}
+
+
+        event: content_block_delta
+
+        data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
+        "text": "\"prompt-caching\"]}], \"changes\": [], \"further_stages\": []}"}}
 
 
         event: content_block_stop
@@ -734,9 +771,9 @@ interactions:
         event: message_delta
 
         data: {"type": "message_delta", "delta": {"stop_reason": "end_turn", "stop_sequence":
-        null}, "usage": {"input_tokens": 2962, "cache_read_input_tokens": 1777, "cache_creation_input_tokens":
+        null}, "usage": {"input_tokens": 3123, "cache_read_input_tokens": 1777, "cache_creation_input_tokens":
         0, "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens":
-        0}, "output_tokens": 1147, "service_tier": "standard"}}
+        0}, "output_tokens": 1273, "service_tier": "standard"}}
 
 
         event: message_stop
@@ -793,13 +830,15 @@ interactions:
       causes cache misses, so the cache is written but never read. Stage 3 should
       address this through caching and a stable prefix, with no need for clearing
       or compaction. The only change here is a retention rule that keeps the last
-      three tool results verbatim. Caching cannot pay yet: a timestamp changes in
-      the system prompt, so the cache is written again and never read. Keep the system
-      prompt fixed, move the timestamp after the last breakpoint or append it as a
-      system message, keep the markers, and plan again on a new log. This stage changes
-      no setting, and the last three tool results stay verbatim because clearing and
-      compaction are off.\"]</conclusions>\n<claims>[{\"text\":\"Across 18 requests,
-      94902 tokens were written to the cache and 0 were read from it.\",\"basis\":\"computed\",\"evidence\":[\"totals\"],\"sources\":[]},{\"text\":\"The
+      three tool results verbatim. A changing timestamp in the system prompt means
+      route-1 pays for cache writes it never reads, so the draft turns caching off
+      there, for an estimated input cost of $0.189876 against $0.237327 recorded;
+      the saving may not carry over to other conversations. To make caching useful,
+      move the timestamp to after the last marker, then run `ctxpolicy plan` on a
+      new log. No policy change is needed: retention already keeps the last three
+      tool results verbatim, and no requirement calls for the guard''s `volatile_system`
+      repair.\"]</conclusions>\n<claims>[{\"text\":\"Across 18 requests, 94902 tokens
+      were written to the cache and 0 were read from it.\",\"basis\":\"computed\",\"evidence\":[\"totals\"],\"sources\":[]},{\"text\":\"The
       audit found a changed timestamp in the system prompt 17 times, at an estimated
       loss of $0.2027688.\",\"basis\":\"computed\",\"evidence\":[\"finding1\"],\"sources\":[]},{\"text\":\"Window
       occupancy on claude-sonnet-5-5 is 6245 of 1000000 tokens. At a growth of 383
@@ -810,20 +849,22 @@ interactions:
       policy requires the last three tool results to stay verbatim, with /enforce/retention/tool_results
       set to 3. It configures no tool-result clearing or compaction that could undo
       this.\",\"basis\":\"configured\",\"evidence\":[\"policy\",\"requirements\"],\"sources\":[]},{\"text\":\"The
-      audit found 17 cache misses from a changed timestamp in the system prompt, at
-      an estimated loss of $0.20. Across 18 requests, 94902 tokens were written to
-      the cache and 0 were read.\",\"basis\":\"computed\",\"evidence\":[\"finding1\",\"totals\"],\"sources\":[]},{\"text\":\"The
-      cache key is the exact prefix, in the order tools, system, messages. Changing
-      system text loses the cached system and messages, while appending a message
-      loses nothing.\",\"basis\":\"documented\",\"evidence\":[],\"sources\":[\"prompt-caching\"]},{\"text\":\"Input
-      cost is estimated at $0.237 as recorded, $0.237 with 5-minute automatic caching
-      and $0.380 with 1-hour automatic caching.\",\"basis\":\"computed\",\"evidence\":[\"input_usd\"],\"sources\":[]},{\"text\":\"Neither
-      automatic caching option saves money on this log, so the repair belongs in the
-      application: move the timestamp out of the system prompt, leave earlier messages
-      unchanged, keep the markers and plan again.\",\"basis\":\"inferred\",\"evidence\":[\"finding1\",\"input_usd\",\"notes\"],\"sources\":[\"prompt-caching\"]},{\"text\":\"Caching
-      stays as sent, with no added breakpoints, keep-alive or pre-warm. The policy
-      retains the last 3 tool results, and tool-result clearing and compaction are
-      off.\",\"basis\":\"configured\",\"evidence\":[\"policy\"],\"sources\":[]}]</claims>\n<faults>[\"policy_reserve_too_small
+      log''s 18 requests wrote 94902 tokens to the cache and read 0. The audit found
+      a changed timestamp in the system prompt 17 times and prices those misses at
+      $0.2027688.\",\"basis\":\"computed\",\"evidence\":[\"totals\",\"finding1\"],\"sources\":[]},{\"text\":\"The
+      cache key is the exact prefix, in the order tools, system, messages, so changing
+      the system text loses the cache for system and messages. A write costs more
+      than ordinary input, so an entry that is never read only adds cost.\",\"basis\":\"documented\",\"evidence\":[],\"sources\":[\"prompt-caching\"]},{\"text\":\"The
+      policy sets markers to none for route-1 on claude-sonnet-5-5 and enables no
+      repair.\",\"basis\":\"configured\",\"evidence\":[\"policy\"],\"sources\":[]},{\"text\":\"On
+      replay, the plan for route-1 has an estimated input cost of $0.189876, against
+      $0.237327 as recorded, an estimated $0.237327 with 5-minute automatic caching
+      and an estimated $0.37968 with 1-hour automatic caching. The log has too few
+      conversations to test the plan on unseen ones, so its saving may not carry over.\",\"basis\":\"computed\",\"evidence\":[\"routes\",\"input_usd\",\"notes\"],\"sources\":[]},{\"text\":\"Moving
+      the timestamp line out of the system prompt to after the last marker, in the
+      application or with the optional `volatile_system` repair, should make the prefix
+      reusable. Plan route-1 again afterwards, since its current setting places no
+      markers and the evidence holds no replay of the fixed traffic.\",\"basis\":\"inferred\",\"evidence\":[\"finding1\",\"policy\",\"input_usd\"],\"sources\":[\"prompt-caching\"]}]</claims>\n<faults>[\"policy_reserve_too_small
       at /models/0/ledger/reserve: 1,000 tokens are reserved for replies of up to
       4,096\"]</faults>\nPut these faults right. Give the changes still needed, one
       conclusion for the whole policy, and the whole list of claims again, corrected."}]}],"model":"claude-opus-5-5","output_config":{"format":{"type":"json_schema","schema":{"type":"object","properties":{"conclusion":{"type":"string"},"claims":{"type":"array","items":{"type":"object","properties":{"text":{"type":"string"},"basis":{"type":"string","enum":["documented","configured","computed","inferred","assumed"]},"evidence":{"type":"array","items":{"type":"string"},"description":"Evidence
@@ -866,7 +907,7 @@ interactions:
 
         data: {"type": "message_start", "message": {"id": "msg_standin_000004", "type":
         "message", "role": "assistant", "model": "claude-opus-5-5", "content": [],
-        "stop_reason": null, "stop_sequence": null, "usage": {"input_tokens": 2958,
+        "stop_reason": null, "stop_sequence": null, "usage": {"input_tokens": 3128,
         "cache_read_input_tokens": 1777, "cache_creation_input_tokens": 0, "cache_creation":
         {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0}, "output_tokens":
         1, "service_tier": "standard"}}}
@@ -896,125 +937,142 @@ interactions:
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
         "text": "ng and a stable prefix, with no need for clearing or compaction.
         The only change here is a retention rule that keeps the last three tool results
-        verbatim. Caching cannot pay yet: a timestamp changes i"}}
+        verbatim. A changing timestamp in the system prompt mea"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "n the system prompt, so the cache is written again and never read.
-        Keep the system prompt fixed, move the timestamp after the last breakpoint
-        or append it as a system message, keep the markers, and pl"}}
+        "text": "ns route-1 pays for cache writes it never reads, so the draft turns
+        caching off there, for an estimated input cost of $0.189876 against $0.237327
+        recorded; the saving may not carry over to other conve"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "an again on a new log. This stage changes no setting, and the last
-        three tool results stay verbatim because clearing and compaction are off.\",
-        \"claims\": [{\"text\": \"Across 18 requests, 94902 tokens wer"}}
+        "text": "rsations. To make caching useful, move the timestamp to after the
+        last marker, then run `ctxpolicy plan` on a new log. No policy change is needed:
+        retention already keeps the last three tool results v"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "e written to the cache and 0 were read from it.\", \"basis\": \"computed\",
-        \"evidence\": [\"totals\"], \"sources\": []}, {\"text\": \"The audit found
-        a changed timestamp in the system prompt 17 times, at an estima"}}
+        "text": "erbatim, and no requirement calls for the guard''s `volatile_system`
+        repair.\", \"claims\": [{\"text\": \"Across 18 requests, 94902 tokens were
+        written to the cache and 0 were read from it.\", \"basis\": \"compu"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "ted loss of $0.2027688.\", \"basis\": \"computed\", \"evidence\":
-        [\"finding1\"], \"sources\": []}, {\"text\": \"Window occupancy on claude-sonnet-5-5
-        is 6245 of 1000000 tokens. At a growth of 383 tokens per turn, "}}
+        "text": "ted\", \"evidence\": [\"totals\"], \"sources\": []}, {\"text\": \"The
+        audit found a changed timestamp in the system prompt 17 times, at an estimated
+        loss of $0.2027688.\", \"basis\": \"computed\", \"evidence\": [\"find"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "overflow is an estimated 2583 turns away, and the longest logged
-        conversation has 6 turns.\", \"basis\": \"computed\", \"evidence\": [\"window\",
-        \"totals\", \"most_in_one_conversation\"], \"sources\": []}, {\"text\":"}}
+        "text": "ing1\"], \"sources\": []}, {\"text\": \"Window occupancy on claude-sonnet-5-5
+        is 6245 of 1000000 tokens. At a growth of 383 tokens per turn, overflow is
+        an estimated 2583 turns away, and the longest logged "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": " \"The pressure on route-1 is cost from an unstable prefix. Neither
-        the window nor the requirement calls for clearing or compaction.\", \"basis\":
-        \"inferred\", \"evidence\": [\"finding1\", \"totals\", \"window\", "}}
+        "text": "conversation has 6 turns.\", \"basis\": \"computed\", \"evidence\":
+        [\"window\", \"totals\", \"most_in_one_conversation\"], \"sources\": []},
+        {\"text\": \"The pressure on route-1 is cost from an unstable prefix. Neithe"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "\"routes\", \"requirements\"], \"sources\": []}, {\"text\": \"The
-        policy requires the last three tool results to stay verbatim, with /enforce/retention/tool_results
-        set to 3. It configures no tool-result clear"}}
+        "text": "r the window nor the requirement calls for clearing or compaction.\",
+        \"basis\": \"inferred\", \"evidence\": [\"finding1\", \"totals\", \"window\",
+        \"routes\", \"requirements\"], \"sources\": []}, {\"text\": \"The policy r"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "ing or compaction that could undo this.\", \"basis\": \"configured\",
-        \"evidence\": [\"policy\", \"requirements\"], \"sources\": []}, {\"text\":
-        \"The audit found 17 cache misses from a changed timestamp in the syste"}}
+        "text": "equires the last three tool results to stay verbatim, with /enforce/retention/tool_results
+        set to 3. It configures no tool-result clearing or compaction that could undo
+        this.\", \"basis\": \"configured\", "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "m prompt, at an estimated loss of $0.20. Across 18 requests, 94902
-        tokens were written to the cache and 0 were read.\", \"basis\": \"computed\",
-        \"evidence\": [\"finding1\", \"totals\"], \"sources\": []}, {\"text\":"}}
+        "text": "\"evidence\": [\"policy\", \"requirements\"], \"sources\": []}, {\"text\":
+        \"The log''s 18 requests wrote 94902 tokens to the cache and read 0. The audit
+        found a changed timestamp in the system prompt 17 times an"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": " \"The cache key is the exact prefix, in the order tools, system,
-        messages. Changing system text loses the cached system and messages, while
-        appending a message loses nothing.\", \"basis\": \"documented\", "}}
+        "text": "d prices those misses at $0.2027688.\", \"basis\": \"computed\",
+        \"evidence\": [\"totals\", \"finding1\"], \"sources\": []}, {\"text\": \"The
+        cache key is the exact prefix, in the order tools, system, messages, so ch"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "\"evidence\": [], \"sources\": [\"prompt-caching\"]}, {\"text\":
-        \"Input cost is estimated at $0.237 as recorded, $0.237 with 5-minute automatic
-        caching and $0.380 with 1-hour automatic caching.\", \"basis\": \"co"}}
+        "text": "anging the system text loses the cache for system and messages. A
+        write costs more than ordinary input, so an entry that is never read only
+        adds cost.\", \"basis\": \"documented\", \"evidence\": [], \"sources"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "mputed\", \"evidence\": [\"input_usd\"], \"sources\": []}, {\"text\":
-        \"Neither automatic caching option saves money on this log, so the repair
-        belongs in the application: move the timestamp out of the system p"}}
+        "text": "\": [\"prompt-caching\"]}, {\"text\": \"The policy sets markers to
+        none for route-1 on claude-sonnet-5-5 and enables no repair.\", \"basis\":
+        \"configured\", \"evidence\": [\"policy\"], \"sources\": []}, {\"text\": \"On
+        "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "rompt, leave earlier messages unchanged, keep the markers and plan
-        again.\", \"basis\": \"inferred\", \"evidence\": [\"finding1\", \"input_usd\",
-        \"notes\"], \"sources\": [\"prompt-caching\"]}, {\"text\": \"Caching stays"}}
+        "text": "replay, the plan for route-1 has an estimated input cost of $0.189876,
+        against $0.237327 as recorded, an estimated $0.237327 with 5-minute automatic
+        caching and an estimated $0.37968 with 1-hour autom"}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": " as sent, with no added breakpoints, keep-alive or pre-warm. The
-        policy retains the last 3 tool results, and tool-result clearing and compaction
-        are off.\", \"basis\": \"configured\", \"evidence\": [\"policy\""}}
+        "text": "atic caching. The log has too few conversations to test the plan
+        on unseen ones, so its saving may not carry over.\", \"basis\": \"computed\",
+        \"evidence\": [\"routes\", \"input_usd\", \"notes\"], \"sources\": []}, "}}
 
 
         event: content_block_delta
 
         data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
-        "text": "], \"sources\": []}], \"changes\": [], \"further_stages\": []}"}}
+        "text": "{\"text\": \"Moving the timestamp line out of the system prompt to
+        after the last marker, in the application or with the optional `volatile_system`
+        repair, should make the prefix reusable. Plan route-1 a"}}
+
+
+        event: content_block_delta
+
+        data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
+        "text": "gain afterwards, since its current setting places no markers and
+        the evidence holds no replay of the fixed traffic.\", \"basis\": \"inferred\",
+        \"evidence\": [\"finding1\", \"policy\", \"input_usd\"], \"sources\": ["}}
+
+
+        event: content_block_delta
+
+        data: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta",
+        "text": "\"prompt-caching\"]}], \"changes\": [], \"further_stages\": []}"}}
 
 
         event: content_block_stop
@@ -1025,9 +1083,9 @@ interactions:
         event: message_delta
 
         data: {"type": "message_delta", "delta": {"stop_reason": "end_turn", "stop_sequence":
-        null}, "usage": {"input_tokens": 2958, "cache_read_input_tokens": 1777, "cache_creation_input_tokens":
+        null}, "usage": {"input_tokens": 3128, "cache_read_input_tokens": 1777, "cache_creation_input_tokens":
         0, "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens":
-        0}, "output_tokens": 1147, "service_tier": "standard"}}
+        0}, "output_tokens": 1273, "service_tier": "standard"}}
 
 
         event: message_stop
