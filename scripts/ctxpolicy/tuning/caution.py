@@ -34,7 +34,7 @@ def _is_open(step: Step, steps: Sequence[Step], lifetime: int) -> bool:
 
 
 def with_system_marked(caching: Caching, steps: Sequence[Step]) -> Caching:
-    """Beside a later marker this one costs nothing, and a new conversation may read it before we have seen one do so."""
+    """Beside a later marker this one costs nothing, and a new conversation may read it before we have seen that."""
     markers = caching["breakpoints"]
     if not 0 < len(markers) < MAX_MARKERS or markers[0]["at"] in FIXED_PLACES or SYSTEM not in steps[-1].spots:
         return caching
