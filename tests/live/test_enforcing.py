@@ -143,7 +143,7 @@ def test_changes_that_would_draw_a_400_are_left_out(api, guarded, caplog):
 @pytest.mark.parametrize(("stated", "is_sent"), [((), True), (("--max-turns", "9"), False)])
 def test_a_fault_of_its_own_stops_a_call_only_under_a_requirement(api, drafted, monkeypatch, stated, is_sent):
     client = api.client(middleware=[Guard(drafted(*stated))])
-    monkeypatch.setattr("ctxpolicy.live.engine.Steering.choose", lambda *_: 1 / 0)
+    monkeypatch.setattr("ctxpolicy.live.engine.Steering.choose", lambda *_, **__: 1 / 0)
     with nullcontext() if is_sent else pytest.raises(ZeroDivisionError):
         client.messages.create(**body(chat(1)))
     assert len(api.received) == is_sent
