@@ -99,6 +99,8 @@ class Exchange:
     would_save_usd: float | None = None
     # How the prompt differs from the one before, as the guard saw it. Hashes alone would show only that it does.
     seen_change: SeenChange | None = None
+    # A simulated API answered it, so its usage is our own estimate.
+    simulated: bool = False
     # The client sent it for a subagent, and not on its main thread.
     by_subagent: bool = False
     # A reader that recognised the repeats in the file's text leaves them here, to spare `content_keys` the hashing.

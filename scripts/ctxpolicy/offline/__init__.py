@@ -1,0 +1,1 @@
+"""A simulated Messages API on loopback."""
