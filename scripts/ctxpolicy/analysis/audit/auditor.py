@@ -161,6 +161,7 @@ class Auditor:
                 "conversations": books.conversation_count - len(conversations),
             },
             requests=self._rows,
+            hash_keys=len(self._key_checks),
             unjudged=unjudged,
             untimed_losses=losses.untimed,
         )

@@ -310,6 +310,8 @@ class RouteUse(NamedTuple):
     causes: dict[Cause, Loss]
     saved_usd: Decimal | None
     would_save_usd: Decimal | None
+    # That of its tools, then those of the sentences that its requests share. Empty in a log without prompts.
+    signs: tuple[str, ...] = ()
 
     def as_json(self) -> JsonObject:
         return {
@@ -450,6 +452,8 @@ class Audit(NamedTuple):
     untimed_losses: int
     # One row a request, only when asked for. This alone grows with the log.
     requests: list[RequestRow] | None = None
+    # How many keys its traces were recorded under. With several, the loss may be wrong.
+    hash_keys: int = 0
 
     @property
     def totals(self) -> Totals:

@@ -51,6 +51,7 @@ class BookedRoute(Route):
             causes=causes,
             saved_usd=self.saving.saved_usd,
             would_save_usd=self.saving.would_save_usd,
+            signs=() if self.tools is None else (self.tools, *self.sentences),
         )
 
 
