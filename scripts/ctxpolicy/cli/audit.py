@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from ctxpolicy import api
 from ctxpolicy.cli import audit_text, policy_options
+from ctxpolicy.cli.budget_options import add_budget_options, check_budget_options, judge_budgets
 from ctxpolicy.cli.log_options import add_log_options, log_keywords, print_notes
 from ctxpolicy.cli.options import add_facts_options, print_lines, refuse_ignored
 from ctxpolicy.cli.progress import progress_bar
@@ -18,11 +19,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--by", choices=("route", "model", "day", "conversation"), help="also list the totals of each")
     parser.add_argument("--all", action="store_true", help="show every finding, not only the worst")
     parser.add_argument("--excerpts", action="store_true", help="quote the prompt text around each change")
+    add_budget_options(parser)
     add_facts_options(parser)
     policy_options.add_policy_options(parser)
 
 
 def run(args: Namespace) -> int:
+    check_budget_options(args)
     detail = {"per_request": args.per_request, "excerpts": args.excerpts, "every_total": bool(args.by)}
     if args.out:
         folder = policy_options.folder_from(args)
@@ -33,10 +36,13 @@ def run(args: Namespace) -> int:
         with progress_bar() as progress:
             result = api.audit(*args.paths, day=args.date, facts=args.facts, **detail, **log_keywords(args, progress))
         written = None
+    budgets = judge_budgets(args, result)
     if args.format == "json":
-        print(json_text(result.as_json() | ({"written": written._asdict()} if written else {})), end="")
+        document = result.as_json() | ({"written": written._asdict()} if written else {})
+        print(json_text(document | budgets.json), end="")
     else:
         print_notes(result.reading.notes)
         print_lines(audit_text.lines(result, args.all, args.by))
         print_lines(["", *(policy_options.written_lines(written) if written else [_NOT_WRITTEN])])
-    return int(result.has_errors)
+        print_lines(budgets.lines)
+    return int(result.has_errors or budgets.fails)
