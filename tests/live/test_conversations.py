@@ -12,7 +12,8 @@ import pytest
 
 import ctxpolicy
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.live.engine import Caller, Engine
+from ctxpolicy.live.calls import Caller
+from ctxpolicy.live.engine import Engine
 from ctxpolicy.live.flights import Flight, Flights
 from tests.traffic import NOON, assistant, body, call, chat, prose, result, text, user
 

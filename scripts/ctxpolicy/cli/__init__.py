@@ -21,6 +21,8 @@ COMMANDS = {
     "lint": "will the API reject this request",
     "count": "input tokens and the window ledger",
     "plan": "the cheapest cache and reduction policy for this traffic",
+    "proxy": "record or optimize any client's calls, behind a base URL",
+    "run": "run a program through the proxy, and audit its calls",
     "migrate": "move requests and source code to another model, API version or platform",
     "validate": "judge a context policy",
     "review": "have a producer agent draft a policy and a verifier agent check it",

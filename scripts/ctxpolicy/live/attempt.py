@@ -84,9 +84,13 @@ class Attempt:
     # The room that it takes in the window, and the most that it can cost.
     tokens: int = 0
     reserved_usd: Decimal = Decimal()
+    # Once it has ended: what it cost, and how much of that was for missing the cache.
+    usd: Decimal = Decimal()
+    lost_usd: Decimal = Decimal()
     # It is one of the engine's own requests. After another, `keep_alives` of those may follow.
     is_warming: bool = False
     keep_alives: int = 0
+    may_warm: bool = True
 
     @property
     def is_changed_to_save(self) -> bool:

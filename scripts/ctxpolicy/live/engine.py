@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 from http import HTTPStatus
-from typing import NamedTuple
 
 from ctxpolicy import rules
 from ctxpolicy.cache.outcome import Outcome
@@ -22,6 +21,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.facts.pricing import PriceList
 from ctxpolicy.live.adjustments import Adjuster, Adjustments
 from ctxpolicy.live.attempt import Account, Attempt
+from ctxpolicy.live.calls import Caller
 from ctxpolicy.live.course import CACHING, EDITS
 from ctxpolicy.live.enforcer import Enforcer
 from ctxpolicy.live.errors import RequestBlocked
@@ -29,9 +29,9 @@ from ctxpolicy.live.reporter import Reporter
 from ctxpolicy.live.steering import Mode, Steering
 from ctxpolicy.live.terms import Terms
 from ctxpolicy.policy.apply import warming_request
-from ctxpolicy.policy.routes import Strategy
+from ctxpolicy.policy.routes import AS_SENT, Strategy
 from ctxpolicy.prompt.prompt import Prompt
-from ctxpolicy.request.markers import TTL_5M, continuation_token
+from ctxpolicy.request.markers import TTL_5M, continuation_token, has_unknown_marker_fields
 from ctxpolicy.reshaping import STEADY_TOOLS
 from ctxpolicy.rules.checker import RequestChecker
 from ctxpolicy.tokens import TokenCounter
@@ -40,13 +40,6 @@ from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.reading import Reading
 
 CONVERSATIONS_KEPT = 5000
-
-
-class Caller(NamedTuple):
-    """`identity` differs between credentials. One that `drops_summaries` would lose a compaction block in a reply."""
-
-    identity: str = ""
-    drops_summaries: bool = False
 
 
 _ANYONE, _WATCHING = Caller(), Mode()
@@ -81,11 +74,14 @@ class Engine:
         with self._lock:
             placed = self._conversations.place(written, prompt)
         attempt = Attempt(written, written, placed.conversation, course, placed.link, prompt, prompt)
-        attempt.is_learned, attempt.setbacks = is_learned, course.setbacks
+        attempt.is_learned, attempt.setbacks, attempt.may_warm = is_learned, course.setbacks, caller.may_warm
         if rejected:
             attempt.rejected_changes = rejected.changes
             self._change(attempt, Adjustments())
         else:
+            if strategy.caching != AS_SENT and has_unknown_marker_fields(written.params):
+                # Ours would take the place of markers that mean more than we know.
+                strategy = strategy._replace(caching=AS_SENT)
             attempt.strategy = strategy
             self._reshape(attempt, placed, caller.identity)
             may_edit = EDITS not in course.rejected
@@ -143,6 +139,10 @@ class Engine:
                 self._note_turn(attempt, exchange.usage, outcome)
         if attempt.reshaped and not attempt.is_warming:
             attempt.course.reshaper.note_reply(attempt.reshaped, exchange)
+        attempt.usd, attempt.lost_usd = usd, Decimal()
+        if exchange.usage and outcome.lost_tokens:
+            tariff, paid = next(self._prices.calls(exchange, exchange.usage))
+            attempt.lost_usd = tariff.lost_usd(outcome.lost_tokens, paid)
         if exchange.usage:
             self.steering.settle(attempt, exchange.usage, outcome)
         self._reporter.findings([*found, *outcome.findings], exchange)

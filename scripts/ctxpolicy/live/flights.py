@@ -1,6 +1,5 @@
 """The engine's calls in flight, for any transport: their queue, their trace, and the warming that goes with them."""
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -13,12 +12,12 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.live import recorder
 from ctxpolicy.live.attempt import Attempt
-from ctxpolicy.live.engine import Caller, Engine
+from ctxpolicy.live.calls import Caller
+from ctxpolicy.live.engine import Engine
 from ctxpolicy.live.reporter import survived
 from ctxpolicy.live.slots import Slot, Slots
 from ctxpolicy.live.warming import KeepAlives, Pending, Prewarms
 from ctxpolicy.policy.apply import SECONDS, prewarm_point, prewarm_prefix
-from ctxpolicy.prompt.hash_key import default_key_file, shared_key
 
 _REJECTIONS = (400, 413, 422)
 # Sends one of the engine's own requests, from any thread. It notes the status in the exchange and returns the body.
@@ -42,10 +41,8 @@ class Flights:
 
     def __init__(self, engine: Engine, trace: Path | None, bodies: bool) -> None:
         self.engine, self._trace, self._bodies = engine, trace, bodies
-        if trace:
-            recorder.refuse_foreign(trace)
-            with survived("make the trace's folder"):
-                trace.parent.mkdir(parents=True, exist_ok=True)
+        # Told of each attempt that has ended, the engine's own too, from any thread.
+        self.on_finished: Callable[[Attempt], None] | None = None
         concurrency = engine.terms.bounds.get("concurrency") if engine.terms and not engine.mode.shadow else None
         self.slots = Slots(int(concurrency) if concurrency else None)
         self.keep_alives, self._prewarms = KeepAlives(engine.clock, not engine.mode.has_own_clock), Prewarms()
@@ -105,6 +102,8 @@ class Flights:
     def _finish(self, attempt: Attempt, body: JsonObject | None) -> None:
         with survived("follow a response"):
             self.engine.finish(attempt, body)
+            if self.on_finished:
+                self.on_finished(attempt)
         if self._trace:
             with survived("record"):
                 notes = attempt.reshaped.notes if attempt.reshaped else {}
@@ -127,7 +126,9 @@ class Flights:
     def _prewarmed(self, flight: Flight, attempt: Attempt) -> Future[None]:
         """Resolved once the prefix that this request shares with others is in the cache, or could not be put there."""
         # A pre-warm is the whole request, so it would run a compaction too.
-        if not (caching := attempt.adjustments.caching) or attempt.may_compact or self.engine.mode.shadow:
+        if not (caching := attempt.adjustments.caching) or attempt.may_compact:
+            return _READY
+        if self.engine.mode.shadow or not attempt.may_warm:
             return _READY
         if not (point := prewarm_point(caching)) or not (prefix := prewarm_prefix(caching, attempt.exchange.params)):
             return _READY
@@ -154,13 +155,6 @@ class Flights:
                 self._finish(attempt, body)
             return bool((usage := attempt.exchange.usage) and usage.tokens.read > usage.tokens.written)
         return False
-
-
-def hash_key(key_file: str | os.PathLike[str] | None) -> bytes:
-    """The key under which a trace's hashes are made. If it cannot be had, they stay secret and match in no other."""
-    with survived("read the hash key"):
-        return shared_key(Path(key_file) if key_file else default_key_file())
-    return os.urandom(32)
 
 
 _READY: Future[None] = Future()

@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -20,17 +19,17 @@ from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import finding
 from ctxpolicy.core.jsonvalue import JsonObject
-from ctxpolicy.facts import facts_for
 from ctxpolicy.live import sdk_objects
-from ctxpolicy.live.engine import Caller, Engine
+from ctxpolicy.live.calls import Caller
 from ctxpolicy.live.errors import RequestBlocked
-from ctxpolicy.live.flights import Flight, Flights, Send, hash_key
+from ctxpolicy.live.flights import Flight, Send
 from ctxpolicy.live.read_ahead import AsyncReadAhead, ReadAhead
 from ctxpolicy.live.reporter import survived
 from ctxpolicy.live.savings import Savings
+from ctxpolicy.live.setup import Setup
 from ctxpolicy.live.steering import Mode
 from ctxpolicy.live.tee import Tee, off_the_loop
-from ctxpolicy.live.terms import PolicySource, approved_terms
+from ctxpolicy.live.terms import PolicySource
 from ctxpolicy.policy.routes import REPAIRS, Repair
 
 _WARMING_TIMEOUT_SECONDS = 120
@@ -64,12 +63,18 @@ class Guard(Middleware):
         facts: str | Path | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        known = facts_for(datetime.fromtimestamp(clock(), UTC).date(), facts)
-        terms = None if policy is None else approved_terms(policy, known, accept_gaps)
         mode = Mode(optimize, _known_repairs(repairs), shadow, has_own_clock=clock is not time.time)
-        # Hashes that are never written need no secret.
-        self._engine = Engine(known, terms, hash_key(key_file) if record and not bodies else b"", clock, mode)
-        self._flights = Flights(self._engine, Path(record).absolute() if record else None, bodies)
+        self._flights = Setup(
+            policy,
+            mode,
+            record=record,
+            bodies=bodies,
+            key_file=key_file,
+            accept_gaps=accept_gaps,
+            facts=facts,
+            clock=clock,
+        ).new_flights()
+        self._engine = self._flights.engine
         self._abandoned: deque[Callable[[], None]] = deque()
 
     def __enter__(self) -> Self:
@@ -114,7 +119,7 @@ class Guard(Middleware):
             while not (flight.slot.ready.done() or wait([flight.slot.ready], _PATIENCE_SECONDS).done):
                 self._hurry()
                 self._refuse_endless_wait()
-            flights.begin(flight, written, caller := sdk_objects.caller_of(request)).result()
+            flights.begin(flight, written, caller := sdk_objects.caller_in(request)).result()
             response = call_next(_to_send(request, written, flight))
             if rejection := self._rejection(flight, response):
                 rejection.read()
@@ -153,7 +158,7 @@ class Guard(Middleware):
                 while not (await asyncio.wait([admitted], timeout=_PATIENCE_SECONDS))[0]:
                     await off_the_loop(self._hurry)
             prewarmed = await off_the_loop(
-                partial(flights.begin, flight, written, caller := sdk_objects.caller_of(request))
+                partial(flights.begin, flight, written, caller := sdk_objects.caller_in(request))
             )
             if not prewarmed.done():
                 await asyncio.wrap_future(prewarmed)

@@ -112,7 +112,7 @@ class Steering:
         call = Call(attempt.other_prompt, scale, minimum, time, exchange.readable_time)
         elsewhere = _share_of_others_writes(attempt, outcome, unseen)
         other = self._other_bill.charge(call, round(real.read * elsewhere))
-        may_warm = not unseen and not course.is_shared
+        may_warm = attempt.may_warm and not unseen and not course.is_shared
         if self._mode.shadow:
             saved = (
                 tariff.input_usd(real) - tariff.input_usd(other) - self._imagined_usd(attempt, call, other, may_warm)
@@ -181,7 +181,7 @@ class Steering:
 
     def _learn(self, attempt: Attempt, usage: Usage, outcome: Outcome, own: Prompt) -> None:
         exchange, course = attempt.exchange, attempt.course
-        may_warm = may_repeat(exchange, usage) and not why_not_warmable(exchange.params)
+        may_warm = attempt.may_warm and may_repeat(exchange, usage) and not why_not_warmable(exchange.params)
         course.samples.put(course.requests, sample_of(exchange, usage, outcome, own, may_warm))
         if course.is_search_due(is_urgent=outcome.lost_tokens > 0 or course.sightings[-1]):
             course.searched_at = course.requests

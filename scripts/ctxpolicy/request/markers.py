@@ -173,3 +173,9 @@ def markable_blocks_from_end(request: JsonObject) -> Iterator[Block]:
     for index in reversed(range(len(messages))):
         yield from reversed(markable_blocks_at(messages, index))
     yield from reversed(markable_static_blocks(request))
+
+
+def has_unknown_marker_fields(request: JsonObject) -> bool:
+    """Whether a marker on the tools or the system prompt says more than its lifetime, as Claude Code's `scope` does."""
+    blocks = (*as_list(request.get("tools")), *as_list(request.get("system")))
+    return any(as_object(dig(block, "cache_control")).keys() - {"type", "ttl"} for block in blocks)

@@ -76,9 +76,10 @@ class _Known:
 class RecallingDecoder:
     """`keys` are those of the request in the record last decoded, if that was walked."""
 
-    def __init__(self) -> None:
+    def __init__(self, remembered_bytes: int | None = None) -> None:
+        self._capacity = remembered_bytes or MAX_REMEMBERED_BYTES
         self.keys: ContentKeys | None = None
-        self._by_key = Recent[int, _Known](MAX_REMEMBERED_BYTES, _Known.weight, _Known.forget)
+        self._by_key = Recent[int, _Known](self._capacity, _Known.weight, _Known.forget)
         self._by_opening = Recent[str, tuple[_Known, ...]](_OPENINGS_REMEMBERED)
         self._static_keys = Recent[tuple[int | None, int | None], int](_STATIC_KEYS_REMEMBERED)
         self._parsed_length = 0
@@ -176,7 +177,7 @@ class RecallingDecoder:
                 return guess
         value, end = self._parse(text, start)
         # A huge value would push out all others, and itself.
-        if end - start > MAX_REMEMBERED_BYTES // 2:
+        if end - start > self._capacity // 2:
             raise _Unusual
         key = quick_hash(value)
         if earlier := self._by_key.get(key):

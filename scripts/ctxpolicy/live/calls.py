@@ -1,0 +1,38 @@
+"""What a call's path and headers tell the engine, whichever transport carries it."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import NamedTuple
+
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, as_text
+
+_CREDENTIAL_HEADERS = ("x-api-key", "api-key", "authorization", "anthropic-workspace-id")
+_SUBSCRIPTION_TOKEN, _SUBSCRIPTION_BETA = "sk-ant-oat", "oauth-"
+
+
+class Caller(NamedTuple):
+    """`identity` differs between credentials. One that `drops_summaries` would lose a compaction block in a reply."""
+
+    identity: str = ""
+    drops_summaries: bool = False
+    # Whether we may send keep-alives and pre-warms in its name.
+    may_warm: bool = True
+
+
+def caller_of(headers: Mapping[str, str]) -> Caller:
+    """Header names are in lower case."""
+    credentials = repr([headers.get(name) for name in _CREDENTIAL_HEADERS])
+    # A subscription is for its owner's own requests.
+    is_subscription = _SUBSCRIPTION_TOKEN in credentials or _SUBSCRIPTION_BETA in headers.get("anthropic-beta", "")
+    # The Python SDK's stream helper outside `client.beta` does not put a compaction block together.
+    drops_summaries = headers.get("x-stainless-stream-helper") == "messages"
+    return Caller(sha256(credentials.encode()).hexdigest(), drops_summaries, not is_subscription)
+
+
+def upload_to(path: str, body: JsonObject, provider: str) -> Exchange:
+    """A call that hands the API data and creates no message, as far as zero data retention must know it."""
+    if path.endswith("/count_tokens"):
+        return Exchange(provider=provider, endpoint="count_tokens", request=body, model=as_text(body.get("model")))
+    resource = path.partition("/v1/")[2].partition("/")[0]
+    return Exchange(provider=provider, endpoint="batch" if path.endswith("/batches") else resource)
