@@ -23,6 +23,7 @@ from ctxpolicy.proxy.responses import error, relay
 from ctxpolicy.proxy.settings import CLAUDE_API, MAX_BODY_BYTES, SHUTDOWN_SECONDS, Settings
 from ctxpolicy.proxy.tenants import Tenants
 from ctxpolicy.proxy.upstream import Upstream, checked_url, passed_on
+from ctxpolicy.proxy.versioning import with_version
 from ctxpolicy.wire.codings import decode
 from ctxpolicy.wire.parsing import Unreadable, parse_object
 from ctxpolicy.wire.urls import destination_of, platform_of
@@ -77,6 +78,8 @@ class Proxy:
     async def _dispatch(self, request: web.BaseRequest) -> web.StreamResponse:
         # Whatever host a request line names, only its path and query are used.
         target, path = request.rel_url.raw_path_qs, request.rel_url.raw_path
+        if not self._upstream.base.endswith("/v1"):
+            target = with_version(target)
         if request.method == "CONNECT" or not target.startswith("/"):
             return error(400, "this is no general HTTP proxy; give its address as the client's base URL")
         if path == HEALTH_PATH:
@@ -103,7 +106,7 @@ class Proxy:
         headers, parsed = in_lower_case(request.headers), {}
         with suppress(Unreadable):
             parsed = parse_object(decode(body or b"", headers.get("content-encoding", "")))
-        flights, url = self._tenants.of(caller_of(headers).identity).flights, self._upstream.base + request.path
+        flights, url = self._tenants.of(caller_of(headers).identity).flights, self._upstream.base + with_version(request.path)
         with flights.checking():
             flights.engine.check_upload(upload_to(url, parsed, platform_of(url) or DEFAULT_PROVIDER))
 
