@@ -5,7 +5,10 @@ with StandIn([Reply.error(429, retry_after=0), Reply("Hello")]) as api:
     api.exchanges  # what it received and answered
 """
 
-from tests.standin.replies import Reply
-from tests.standin.server import DUMMY_KEY, Clock, Received, StandIn, pointed_at
+from ctxpolicy.offline import DUMMY_KEY
+from ctxpolicy.offline import events as wire
+from ctxpolicy.offline.replies import Reply
+from ctxpolicy.offline.server import Received
+from tests.standin.server import Clock, StandIn, pointed_at
 
-__all__ = ["DUMMY_KEY", "Clock", "Received", "Reply", "StandIn", "pointed_at"]
+__all__ = ["DUMMY_KEY", "Clock", "Received", "Reply", "StandIn", "pointed_at", "wire"]

@@ -1,6 +1,9 @@
-"""What the stand-in is told to answer."""
+"""What the simulated API is told to answer."""
 
 from dataclasses import dataclass, field
+from typing import Self
+
+from ctxpolicy.core.jsonvalue import JsonObject
 
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -23,10 +26,10 @@ class Reply:
     stream still ends as valid HTTP, as it does behind a proxy.
     """
 
-    content: str | list[dict] = "OK"
+    content: str | list[JsonObject] = "OK"
     stop_reason: str | None = None
-    usage: dict = field(default_factory=dict)
-    fields: dict = field(default_factory=dict)
+    usage: JsonObject = field(default_factory=dict)
+    fields: JsonObject = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
     status: int = 200
     cut_after: int | None = None
@@ -34,7 +37,9 @@ class Reply:
     closes_cleanly: bool = False
 
     @classmethod
-    def error(cls, status, message="Scripted failure", *, retry_after=None, **details):
+    def error(
+        cls, status: int, message: str = "Scripted failure", *, retry_after: float | None = None, **details: object
+    ) -> Self:
         """`details` join the error object, and may replace its `type`."""
         error = {"type": ERROR_TYPES.get(status, "api_error"), "message": message, **details}
         # The SDK ignores a `retry-after` of 0 and backs off, so the wait is also given in milliseconds.
@@ -42,5 +47,5 @@ class Reply:
         return cls(fields={"type": "error", "error": error}, headers={} if retry_after is None else wait, status=status)
 
     @property
-    def blocks(self):
+    def blocks(self) -> list[JsonObject]:
         return [{"type": "text", "text": self.content}] if isinstance(self.content, str) else self.content

@@ -5,15 +5,17 @@ import json
 import struct
 import zlib
 
+from ctxpolicy.core.jsonvalue import JsonObject
+
 PIECE_CHARACTERS = 200
 _FINAL_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
 
 
-def events_of(message):
+def events_of(message: JsonObject) -> list[JsonObject]:
     usage = {name: count for name, count in message["usage"].items() if name != "iterations"}
     start = {**message, "content": [], "usage": {**usage, "output_tokens": min(1, usage["output_tokens"])}}
     final = {name: message[name] for name in _FINAL_FIELDS if name in message}
-    events = [{"type": "message_start", "message": start | dict.fromkeys(final)}, {"type": "ping"}]
+    events: list[JsonObject] = [{"type": "message_start", "message": start | dict.fromkeys(final)}, {"type": "ping"}]
     for index, block in enumerate(message["content"]):
         opening, deltas = _split(block)
         events.append({"type": "content_block_start", "index": index, "content_block": opening})
@@ -27,17 +29,17 @@ def events_of(message):
     ]
 
 
-def server_sent(event):
+def server_sent(event: JsonObject) -> bytes:
     return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
 
 
-def bedrock_chunk(event):
+def bedrock_chunk(event: JsonObject) -> bytes:
     if event["type"] == "error":
         return amazon_frame("modelStreamErrorException", {"message": event["error"]["message"]}, "exception")
     return amazon_frame("chunk", {"bytes": base64.b64encode(json.dumps(event).encode()).decode()})
 
 
-def amazon_frame(name, payload, kind="event"):
+def amazon_frame(name: str, payload: JsonObject, kind: str = "event") -> bytes:
     fields = {f":{kind}-type": name, ":content-type": "application/json", ":message-type": kind}
     headers = b"".join(
         bytes([len(key)]) + key.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
@@ -49,11 +51,11 @@ def amazon_frame(name, payload, kind="event"):
     )
 
 
-def _with_checksum(data):
+def _with_checksum(data: bytes) -> bytes:
     return data + struct.pack(">I", zlib.crc32(data))
 
 
-def _split(block):
+def _split(block: JsonObject) -> tuple[JsonObject, list[JsonObject]]:
     kind = block["type"]
     if kind == "text":
         citations = [{"type": "citations_delta", "citation": citation} for citation in block.get("citations") or ()]
@@ -71,5 +73,5 @@ def _split(block):
     return block, []
 
 
-def _pieces(kind, field, text):
+def _pieces(kind: str, field: str, text: str) -> list[JsonObject]:
     return [{"type": kind, field: text[at : at + PIECE_CHARACTERS]} for at in range(0, len(text), PIECE_CHARACTERS)]
