@@ -186,6 +186,10 @@ class Auditor:
         is_priced = self._books.enter(conversation, route, exchange, usage, outcome.prompt)
         if route.example is None:
             route.describe(exchange, outcome.prompt)
+        if exchange.has_failed:
+            route.failures += 1
+        elif not usage.tokens.output and exchange.params.get("max_tokens") == 0:
+            route.keep_alives += 1
         if exchange.saved_usd is not None or exchange.would_save_usd is not None:
             route.saving = route.saving.plus(Saving.of(exchange))
         if outcome.predicted and exchange.usage:

@@ -312,6 +312,9 @@ class RouteUse(NamedTuple):
     would_save_usd: Decimal | None
     # That of its tools, then those of the sentences that its requests share. Empty in a log without prompts.
     signs: tuple[str, ...] = ()
+    # Of its requests, those that gave the application no reply.
+    failures: int = 0
+    keep_alives: int = 0
 
     def as_json(self) -> JsonObject:
         return {

@@ -27,6 +27,8 @@ class BookedRoute(Route):
     example: Place | None = None
     tool_count: int | None = None
     system_tokens: int | None = None
+    failures: int = 0
+    keep_alives: int = 0
 
     def describe(self, exchange: Exchange, prompt: Prompt | None) -> None:
         self.example = Place(exchange.id, exchange.file, exchange.line)
@@ -52,6 +54,8 @@ class BookedRoute(Route):
             saved_usd=self.saving.saved_usd,
             would_save_usd=self.saving.would_save_usd,
             signs=() if self.tools is None else (self.tools, *self.sentences),
+            failures=self.failures,
+            keep_alives=self.keep_alives,
         )
 
 
