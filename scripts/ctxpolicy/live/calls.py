@@ -18,6 +18,8 @@ class Caller(NamedTuple):
     drops_summaries: bool = False
     # Whether we may send keep-alives and pre-warms in its name.
     may_warm: bool = True
+    # Its request is on its way already, so it is too late to change it.
+    has_sent: bool = False
 
 
 def caller_of(headers: Mapping[str, str]) -> Caller:

@@ -40,6 +40,8 @@ from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.reading import Reading
 
 CONVERSATIONS_KEPT = 5000
+# No model caches fewer than 512 tokens, and a token is seldom under two bytes.
+_FEWEST_BYTES_WORTH_CACHING = 1024
 
 
 _ANYONE, _WATCHING = Caller(), Mode()
@@ -63,6 +65,12 @@ class Engine:
         self._in_flight = 0
         self._lock = threading.Lock()
 
+    def must_see_first(self, body_bytes: int) -> bool:
+        """Whether a request of this size must wait for `begin`. Any other may be sent, and begun meanwhile."""
+        mode = self.mode
+        may_gain = mode.repairs or (mode.optimize and body_bytes >= _FEWEST_BYTES_WORTH_CACHING)
+        return not mode.shadow and bool(self.terms or may_gain)
+
     def begin(self, written: Exchange, caller: Caller = _ANYONE, rejected: Attempt | None = None) -> Attempt:
         """The attempt's exchange has the request to send. Raises `RequestBlocked` if none must go.
 
@@ -75,8 +83,8 @@ class Engine:
             placed = self._conversations.place(written, prompt)
         attempt = Attempt(written, written, placed.conversation, course, placed.link, prompt, prompt)
         attempt.is_learned, attempt.setbacks, attempt.may_warm = is_learned, course.setbacks, caller.may_warm
-        if rejected:
-            attempt.rejected_changes = rejected.changes
+        if rejected or (caller.has_sent and not self.mode.shadow):
+            attempt.rejected_changes = rejected.changes if rejected else ()
             self._change(attempt, Adjustments())
         else:
             if strategy.caching != AS_SENT and has_unknown_marker_fields(written.params):

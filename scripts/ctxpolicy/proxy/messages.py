@@ -103,10 +103,15 @@ class Messages:
         try:
             if not flight.slot.ready.done():
                 await asyncio.wrap_future(flight.slot.ready)
-            prewarmed = await _run(partial(flights.begin, flight, written, caller), is_large)
-            if not prewarmed.done():
-                await asyncio.wrap_future(prewarmed)
-            answer = await self._answer(sent, flights, flight, caller)
+            if is_large or flights.engine.must_see_first(len(sent.text)):
+                prewarmed = await _run(partial(flights.begin, flight, written, caller), is_large)
+                if not prewarmed.done():
+                    await asyncio.wrap_future(prewarmed)
+                answer = await self._answer(sent, flights, flight, caller)
+            else:
+                # This runs while we wait for the upstream.
+                self._loop.call_soon(flights.begin, flight, written, caller._replace(has_sent=True))
+                answer = await self._upstream.send("POST", sent.target, sent.headers, sent.body)
             reply = _reply_to(flight.attempt.exchange if flight.attempt else written, answer, flights)
             return await relay(request, answer, reply.add)
         finally:
