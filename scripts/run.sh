@@ -13,6 +13,9 @@ elif ! use_environment "${CTXPOLICY_EXTRA:-}"; then
     echo "ctxpolicy: could not install its libraries, so it runs without them; --bare skips the attempt" >&2
     python=$(find_python)
 fi
-[ -w "$root/scripts" ] || export PYTHONPYCACHEPREFIX="$cache/bytecode"
+set -- -m ctxpolicy "$@"
+[ -w "$root/scripts" ] || set -- -X "pycache_prefix=$cache/bytecode" "$@"
+# `ctxpolicy run` gives its command the caller's PYTHONPATH back.
 # -P keeps modules in the user's current folder from shadowing ours.
-PYTHONPATH=$root/scripts exec "$python" -P -m ctxpolicy "$@"
+export CTXPOLICY_CALLERS_PYTHONPATH="${PYTHONPATH:-}"
+PYTHONPATH=$root/scripts exec "$python" -P "$@"
