@@ -42,7 +42,8 @@ class Reporter:
             self.findings([Finding(code, "warning", "", outcome.detail or catalogue()[code].reason)])
         elif outcome.lost_tokens:
             place, detail = f" at {outcome.path}" if outcome.path else "", outcome.detail or catalogue()[code].reason
-            log.warning("%s", plain(f"{code}{place}: {outcome.lost_tokens:,} tokens were not read. {detail}"))
+            told = plain(f"{code}{place}: {outcome.lost_tokens:,} tokens were not read. {detail}")
+            log.warning("%s", told, extra={"cache_miss": True})
 
 
 def _answer(exchange: Exchange) -> str:

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.offline import DUMMY_KEY
+from ctxpolicy.proxy.settings import CLAUDE_API
 
 # LangChain prefers the second to the first, and LiteLLM the third.
 BASE_URLS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE")
-_CLAUDE_API = "https://api.anthropic.com"
 # The Vercel AI SDK's base URL ends in /v1, and LiteLLM's may be the whole endpoint.
 _ENDPOINT = re.compile(r"(/v1(/messages)?)?/*$")
 
@@ -39,7 +39,7 @@ def existing_upstream(environment: Mapping[str, str]) -> str | None:
     if len(set(bases.values())) > 1:
         # A guess could hand one host the key that was meant for the other.
         raise CannotRun(f"{' and '.join(bases)} name different servers; choose one with --upstream URL")
-    return next((base for base in bases.values() if base != _CLAUDE_API), None)
+    return next((base for base in bases.values() if base != CLAUDE_API), None)
 
 
 def child_environment(environment: Mapping[str, str], url: str, *, offline: bool) -> dict[str, str]:
@@ -51,7 +51,7 @@ def child_environment(environment: Mapping[str, str], url: str, *, offline: bool
     if offline:
         child = _without_access(child)
     # Behind a gateway of the user's own they were off already, and the gateway may not support them.
-    if set(_bases(environment).values()) <= {_CLAUDE_API}:
+    if set(_bases(environment).values()) <= {CLAUDE_API}:
         child = _CLAUDE_CODE_DEFAULTS | child
     return child | _proxy_exemption(environment, urlsplit(url).hostname or "") | dict.fromkeys(BASE_URLS, url)
 
