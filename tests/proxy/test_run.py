@@ -150,7 +150,7 @@ def test_the_child_has_the_terminal_and_gets_ctrl_c_once(place):
     command = [*RUN, "--offline", "--", sys.executable, "-c", program, str(int(signal.SIGINT))]
     with (
         subprocess.Popen(command, preexec_fn=take_terminal, **place) as process,
-        open(our_end, "r+b", buffering=0) as terminal,
+        os.fdopen(our_end, "r+b", buffering=0) as terminal,
     ):
         os.close(child_end)
         terminal.write(b"typed\n")
