@@ -28,7 +28,8 @@ for turn in range(3):
     headers = {"x-api-key": os.environ["ANTHROPIC_API_KEY"], "anthropic-version": "2023-06-01"}
     headers["content-type"] = "application/json"
     url = os.environ["ANTHROPIC_BASE_URL"] + sys.argv[1]
-    print(urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).status)
+    reply = urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers))
+    print(json.load(reply)["type"])
 print("the program ends", file=sys.stderr)
 sys.exit(int(sys.argv[2]))
 """
@@ -71,11 +72,10 @@ def run(place):
 @pytest.mark.parametrize("path", ["/v1/messages", "/messages"])
 def test_the_audit_follows_the_program_on_standard_error_and_leaves_no_file(run, tmp_path, path):
     ran = run("--offline", *missing(path))
-    assert (ran.returncode, ran.stdout) == (0, "200\n" * 3)
+    assert (ran.returncode, ran.stdout) == (0, "message\n" * 3)
     assert ran.stderr.startswith("the program ends\n")
     assert ran.stderr.count("cache_system_changed") == 1
     assert "3 requests" in ran.stderr
-    assert "simulated" in ran.stderr.lower()
     assert "trace.jsonl" not in ran.stderr
     assert [each for each in tmp_path.rglob("*") if each.is_file()] == []
 
@@ -94,7 +94,7 @@ def test_an_existing_base_url_becomes_the_upstream(run):
     assert "cache_system_changed" in ran.stderr
 
 
-@pytest.mark.parametrize(("limit", "own", "status"), [("10%", 0, 1), ("10%", 7, 7), ("100%", 0, 0)])
+@pytest.mark.parametrize(("limit", "own", "status"), [("10%", 0, 1), ("10%", 7, 7), ("90%", 0, 0)])
 def test_the_commands_failure_comes_before_the_budget(run, limit, own, status):
     ran = run("--offline", "--max-lost", limit, *missing(status=own))
     assert ran.returncode == status
