@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+from ctxpolicy.analysis.audit import headline
 from ctxpolicy.analysis.plan.result import Action, PlannedRoute, Recommendation
+from ctxpolicy.analysis.planning import Plan
 from ctxpolicy.core.display import money, plain, table, wrapped
 
 _ACTIONS_SHOWN, _ROUTES_SHOWN = 4, 8
 
 
-def lines(plan: Recommendation) -> Iterator[str]:
+def lines(plan: Plan) -> Iterator[str]:
+    label = headline.label(plan.audit.totals_json())
     if plan.candidates:
         recorded = plan.recorded.input_usd
         rows = [
@@ -20,8 +23,10 @@ def lines(plan: Recommendation) -> Iterator[str]:
             )
             for each in plan.candidates
         ]
-        yield from (*wrapped(_headline(plan)), "")
-        yield from table(("  policy", "input", "ratio" if plan.repriced else "of paid", "context"), rows)
+        yield from (*wrapped(label + _headline(plan)), "")
+        yield from table(
+            ("  policy", "input", "ratio" if plan.repriced or plan.simulated else "of paid", "context"), rows
+        )
         if len(plan.routes) > 1:
             yield from ("", *_route_lines(plan.routes))
         for action in plan.actions[:_ACTIONS_SHOWN]:
@@ -31,7 +36,7 @@ def lines(plan: Recommendation) -> Iterator[str]:
             before, after = plan.recorded.peak_input_tokens_per_minute, plan.lossless.peak_input_tokens_per_minute
             yield f"Peak input a minute, as rate limits count it: {after:,}; as recorded {before:,}."
     elif plan.recorded.input_usd:
-        yield from (*wrapped(_cost_as_recorded(plan)), "")
+        yield from (*wrapped(label + _cost_as_recorded(plan)), "")
     for note in plan.notes:
         yield from wrapped(note)
 
@@ -52,14 +57,16 @@ def _headline(plan: Recommendation) -> str:
     monthly = f" At this rate, {money(month.planned_usd)} a month against {money(month.recorded_usd)}." if month else ""
     if plan.repriced:
         return f"{_cost_as_recorded(plan)} Under the plan it would cost {cost} there{warming}.{monthly}"
-    return f"Input would cost {cost} under the plan{warming}, against the {recorded} that you paid.{monthly}"
+    before = f"{recorded} as recorded" if plan.simulated else f"the {recorded} that you paid"
+    return f"Input would cost {cost} under the plan{warming}, against {before}.{monthly}"
 
 
 def _cost_as_recorded(plan: Recommendation) -> str:
     recorded = money(plan.recorded.input_usd)
     if repriced := plan.repriced:
         paid = money(repriced.paid_usd)
-        return f"You paid {paid} for input. On {repriced.model} the same requests would cost {recorded}."
+        before = f"Input cost {paid} as recorded" if plan.simulated else f"You paid {paid} for input"
+        return f"{before}. On {repriced.model} the same requests would cost {recorded}."
     return f"Input cost {recorded} as recorded."
 
 

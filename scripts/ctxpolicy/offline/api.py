@@ -23,8 +23,15 @@ class OfflineApi(SimulatedApi):
         # Runs may share a log, where equal ids would pass for one call and equal replies for one conversation.
         # Digits alone, so that every run counts the same tokens.
         self._run = f"{secrets.randbelow(10**9):09}"
-        self._placeholders = Placeholders(facts, tools)
+        self._placeholders = Placeholders(tools)
         super().__init__(facts, read_script(replies) if replies else (), f"offline_{self._run}")
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__(*exception)
+        self._placeholders.report_never_offered()
+
+    def _arrived(self, received: Received) -> None:
+        self._placeholders.note_tools(received.body)
 
     def _answer(self, request: Request) -> Answer:
         try:

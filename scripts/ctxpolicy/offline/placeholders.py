@@ -10,7 +10,6 @@ from itertools import groupby
 from typing import Any
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.facts import Facts
 from ctxpolicy.offline.instances import NoInstance, instance_of
 
 log = logging.getLogger("ctxpolicy")
@@ -22,26 +21,34 @@ _TOOLS_SUGGESTED = 8
 class Placeholders:
     """`tools` may be called, each once in a user turn, in this order. Threads may share it."""
 
-    def __init__(self, facts: Facts, tools: Collection[str]) -> None:
-        self._facts = facts
+    def __init__(self, tools: Collection[str]) -> None:
         self._allowed = list(dict.fromkeys(tools))
+        self._never_offered = set(tools)
         self._told: set[str] = set()
         self._lock = threading.Lock()
 
     def blocks(self, request: JsonObject, serial: str) -> list[JsonObject]:
         """`serial` goes into the text, so that no two conversations look like one."""
-        offered = {as_text(tool.get("name")): tool for tool in self._client_tools(request)}
-        if name := self._tool_to_call(request, offered):
-            arguments = self._instance(offered[name].get("input_schema"), serial, f"the tool {name!r}")
-            return [{"type": "tool_use", "name": name, "input": as_object(arguments)}]
+        offered = {as_text(tool.get("name")): tool for tool in map(as_object, as_list(request.get("tools")))}
         schema = dig(request, "output_config", "format", "schema") or dig(request, "output_format", "schema")
-        if schema is None:
-            return [{"type": "text", "text": f"Simulated reply {serial}."}]
-        return [{"type": "text", "text": json.dumps(self._instance(schema, serial, "an output format"))}]
+        name = self._tool_to_call(request, offered)
+        try:
+            if name:
+                return [{"type": "tool_use", "name": name, "input": _input_for(offered[name], serial)}]
+            if isinstance(schema, dict):
+                return [{"type": "text", "text": json.dumps(instance_of(schema, serial))}]
+        except NoInstance:
+            owner = f"the tool {name!r}" if name else "an output format"
+            self._tell(f"No placeholder could be made for {owner}, so the reply was text. Script it with --replies.")
+        return [{"type": "text", "text": f"Simulated reply {serial}."}]
 
-    def _client_tools(self, request: JsonObject) -> list[JsonObject]:
-        """Those with a schema. The input of a tool that the API defines is not ours to guess."""
-        return [tool for tool in map(as_object, as_list(request.get("tools"))) if "input_schema" in tool]
+    def note_tools(self, request: JsonObject) -> None:
+        self._never_offered -= {as_text(dig(tool, "name")) for tool in as_list(request.get("tools"))}
+
+    def report_never_offered(self) -> None:
+        """Most likely the name was misspelled."""
+        for name in sorted(self._never_offered):
+            self._tell(f"--call-tool {shlex.quote(name)}: no request offered a tool of that name.")
 
     def _tool_to_call(self, request: JsonObject, offered: Collection[str]) -> str | None:
         choice = dig(request, "tool_choice", "type")
@@ -53,7 +60,7 @@ class Placeholders:
         allowed = [name for name in self._allowed if name in offered]
         due = _not_called_this_turn(allowed, as_list(request.get("messages")), must_call=choice == "any")
         if choice == "any" and not due:
-            self._suggest([name for name in offered if name not in allowed])
+            self._suggest([name for name in offered if name and name not in allowed])
         return due[0] if due else None
 
     def _suggest(self, names: list[str]) -> None:
@@ -66,19 +73,19 @@ class Placeholders:
             f"To let the program go on, pass {' or '.join(options[:_TOOLS_SUGGESTED])}{more}."
         )
 
-    def _instance(self, schema: object, serial: str, owner: str) -> Any:
-        try:
-            return instance_of(as_object(schema), serial)
-        except NoInstance:
-            self._tell(f"No placeholder fits the schema of {owner}, so it got {{}}. Script that reply with --replies.")
-            return {}
-
     def _tell(self, notice: str) -> None:
         with self._lock:
             if notice in self._told or len(self._told) >= _NOTICES_GIVEN:
                 return
             self._told.add(notice)
         log.warning("%s", notice)
+
+
+def _input_for(tool: JsonObject, serial: str) -> Any:
+    """The input of a tool that the API defines is not ours to guess."""
+    if not isinstance(schema := tool.get("input_schema"), dict):
+        raise NoInstance
+    return instance_of({"type": "object"} | schema, serial)
 
 
 def _not_called_this_turn(names: list[str], messages: list[Any], must_call: bool) -> list[str]:

@@ -59,7 +59,8 @@ class LogCounter:
     def _count(self, exchange: Exchange, model: Model) -> Count:
         conversation, prompt = (model.id, exchange.conversation), self._counter.sized(exchange, model)
         count = prompt.count(self._anchors.take(conversation))
-        recorded = exchange.first_call
+        # Simulated usage is itself an estimate, so it settles nothing.
+        recorded = None if exchange.simulated else exchange.first_call
         if not (recorded and recorded.prompt) or model.id != self._facts.model_of(exchange).id:
             return count
         self._anchors.put(conversation, Anchor(prompt, recorded.prompt))

@@ -13,7 +13,13 @@ from ctxpolicy.analysis.audit.reshaped import is_guards_step, without_moved_line
 from ctxpolicy.analysis.audit.result import Audit, Prediction, ReadingSummary, RequestRow, Saving, Spend
 from ctxpolicy.analysis.audit.routes import BookedRoute, RouteBooks
 from ctxpolicy.analysis.audit.rows import request_row
-from ctxpolicy.analysis.audit.summary import add_model_findings, loss_notices, model_use, total_notices
+from ctxpolicy.analysis.audit.summary import (
+    add_model_findings,
+    loss_notices,
+    model_use,
+    simulated_notices,
+    total_notices,
+)
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.causes import Cause
@@ -65,7 +71,7 @@ class Auditor:
         self._diagnostics = DiagnosticStates()
         self._number = 0
         self._unlisted = Spend()
-        self._other_calls = 0
+        self._other_calls = self._simulated = 0
         self._stops = dict.fromkeys(STOPS.values(), 0)
         self._compared = self._hit_or_miss_right = self._within_5_percent = 0
         self._clients: set[str | None] = set()
@@ -126,7 +132,8 @@ class Auditor:
         total = self._routes.total()
         losses, left_out = total.losses[books.is_estimate], total.losses[not books.is_estimate]
         unjudged = losses.unjudged(left_out, books.totals.requests)
-        notices = [*loss_notices(unjudged, losses.untimed, len(self._key_checks))]
+        notices = [*simulated_notices(self._simulated, books.totals.requests)]
+        notices += loss_notices(unjudged, losses.untimed, len(self._key_checks))
         notices += total_notices(books, self._unlisted, self._other_calls)
         if staleness := self._facts.staleness():
             notices.append(staleness)
@@ -162,6 +169,7 @@ class Auditor:
             },
             requests=self._rows,
             hash_keys=len(self._key_checks),
+            simulated=self._simulated,
             unjudged=unjudged,
             untimed_losses=losses.untimed,
         )
@@ -192,7 +200,9 @@ class Auditor:
             route.keep_alives += 1
         if exchange.saved_usd is not None or exchange.would_save_usd is not None:
             route.saving = route.saving.plus(Saving.of(exchange))
-        if outcome.predicted and exchange.usage:
+        self._simulated += exchange.simulated
+        # Simulated usage came from the simulator, which cannot vouch for itself.
+        if outcome.predicted and exchange.usage and not exchange.simulated:
             self._score(outcome.predicted.read, exchange.first_call)
         losses = route.losses[estimated]
         losses.by_cause[outcome.cause].count += 1

@@ -140,8 +140,8 @@ class Books:
         if tokens.output > book.largest_output:
             book.largest_output = tokens.output
         if size > book.largest_prompt:
-            book.largest_prompt = size
-            book.fullest = Fullest(exchange, conversation.name, in_window, estimated, tariff.model, occupancy)
+            book.largest_prompt, is_guess = size, estimated or exchange.simulated
+            book.fullest = Fullest(exchange, conversation.name, in_window, is_guess, tariff.model, occupancy)
         elif book.first is None:
             book.first = exchange
         conversation.timeline.add(exchange.time, tokens, size)

@@ -13,8 +13,21 @@ _SAVINGS = (
 )
 
 
+def label(audit: JsonObject) -> str:
+    """What goes in front of a figure from a simulated API. Empty for real traffic."""
+    simulated, requests = audit["totals"].get("simulated"), audit["totals"]["requests"]
+    if not simulated:
+        return ""
+    if simulated == requests:
+        return "Simulated: "
+    return f"Partly simulated ({simulated:,} of {counted(requests, 'request')}): "
+
+
 def spent(audit: JsonObject) -> str:
-    totals = audit["totals"]
+    return label(audit) + _cost(audit["totals"])
+
+
+def _cost(totals: JsonObject) -> str:
     is_unpriced = totals["unpriced_requests"] and not Decimal(totals["usd"])
     if is_unpriced or not any(totals[name] for name in _TOKENS):
         return "Cost unknown"

@@ -125,12 +125,15 @@ class Totals(Spend):
     lost_usd: Decimal | None
     unjudged_requests: int
     conversations: int
+    # How many of `requests` a simulated API answered.
+    simulated: int = 0
     # As in `Saving`.
     saved_usd: Decimal | None = None
     would_save_usd: Decimal | None = None
 
     def as_json(self) -> JsonObject:
-        return super().as_json() | _fields(self, "lost_usd", "unjudged_requests", "conversations", *Saving._fields)
+        own = ("lost_usd", "unjudged_requests", "conversations", "simulated", *Saving._fields)
+        return super().as_json() | _fields(self, *own)
 
 
 @dataclass
@@ -377,6 +380,7 @@ class RequestRow(_TokensByApiName):
     tokens: Tokens
     usd: Decimal | None
     estimated: bool
+    simulated: bool
     cache: CacheUse
     findings: tuple[Finding, ...]
 
@@ -386,7 +390,7 @@ class RequestRow(_TokensByApiName):
             "time": iso_time(self.time),
             **_fields(self, "model", "status", "stop_reason"),
             **tokens_json(self.tokens),
-            **_fields(self, "usd", "estimated"),
+            **_fields(self, "usd", "estimated", "simulated"),
             "cache": self.cache.as_json(),
             "findings": [finding.as_json() for finding in self.findings],
         }
@@ -457,6 +461,8 @@ class Audit(NamedTuple):
     requests: list[RequestRow] | None = None
     # How many keys its traces were recorded under. With several, the loss may be wrong.
     hash_keys: int = 0
+    # As in `Totals`.
+    simulated: int = 0
 
     @property
     def totals(self) -> Totals:
@@ -467,6 +473,7 @@ class Audit(NamedTuple):
             lost_usd=lost_usd if unjudged < self.spend.requests else None,
             unjudged_requests=unjudged,
             conversations=self.conversation_count,
+            simulated=self.simulated,
             **self.saving._asdict(),
         )
 

@@ -44,6 +44,7 @@ def request_row(
         tokens=Tokens._make(map(sum, zip(*calls, strict=True))),
         usd=usd,
         estimated=usage is not None and exchange.usage is None,
+        simulated=exchange.simulated,
         cache=cache,
         findings=findings,
     )

@@ -55,6 +55,16 @@ def model_use(book: ModelBook, spend: Spend, simulator: Simulator) -> ModelUse:
     )
 
 
+def simulated_notices(simulated: int, requests: int) -> Iterator[str]:
+    if not simulated:
+        return
+    share = "every request" if simulated == requests else f"{simulated:,} of {counted(requests, 'request')}"
+    yield (
+        f"A simulated API answered {share}. Their tokens, cache reads and costs are estimates, "
+        "their replies were not the model's, and nothing was paid for them."
+    )
+
+
 def loss_notices(unjudged: dict[Unknown, int], untimed: int, hash_keys: int) -> Iterator[str]:
     for reason, requests in unjudged.items():
         why, remedy = WHY_UNKNOWN[reason]

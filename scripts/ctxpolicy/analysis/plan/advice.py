@@ -133,8 +133,9 @@ def unknown_repeats_notes(steps: Sequence[Step], departs: bool) -> Iterator[str]
         yield "The policy is priced as if nothing repeats that the log cannot show, so it may cost less."
 
 
-def repriced_note(model: str, paid: Decimal) -> str:
-    return f"Every figure and saving is repriced as if the requests had gone to {model}. You paid {money(paid)}."
+def repriced_note(model: str, paid: Decimal, is_simulated: bool) -> str:
+    before = "As recorded, input cost" if is_simulated else "You paid"
+    return f"Every figure and saving is repriced as if the requests had gone to {model}. {before} {money(paid)}."
 
 
 def lifetime_note(lifetime: Lifetime) -> str:

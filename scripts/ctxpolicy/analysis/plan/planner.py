@@ -7,6 +7,7 @@ from decimal import Decimal
 from operator import attrgetter
 
 from ctxpolicy.analysis.audit.result import Audit
+from ctxpolicy.analysis.audit.summary import simulated_notices
 from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.analysis.plan import advice, route_advice
 from ctxpolicy.analysis.plan.advice import as_usd
@@ -57,7 +58,10 @@ def recommend(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) 
     else:
         planner = _Planner(list(_route_plans(steps, recorder, facts, goals)), recorder, sample, facts, goals, recorded)
         planned = planner.recommendation(audit, recorded / paid if paid else Decimal())
-    return _repriced(planned, facts.model(goals.reprice).id, paid) if goals.reprice else planned
+    if goals.reprice:
+        planned = _repriced(planned, facts.model(goals.reprice).id, paid, audit.simulated > 0)
+    notes = (*simulated_notices(audit.simulated, audit.spend.requests), *planned.notes)
+    return replace(planned, simulated=audit.simulated, notes=notes)
 
 
 def _no_plan(steps: Sequence[Step], recorder: StepRecorder, goals: Goals, recorded: Decimal) -> Recommendation:
@@ -78,12 +82,12 @@ def _no_plan(steps: Sequence[Step], recorder: StepRecorder, goals: Goals, record
     )
 
 
-def _repriced(planned: Recommendation, model: str, paid: Decimal) -> Recommendation:
+def _repriced(planned: Recommendation, model: str, paid: Decimal, is_simulated: bool) -> Recommendation:
     candidates = tuple(
         each._replace(name=f"the recording, on {model}") if each.kind == "recorded" else each
         for each in planned.candidates
     )
-    notes = (advice.repriced_note(model, paid), *planned.notes)
+    notes = (advice.repriced_note(model, paid, is_simulated), *planned.notes)
     return replace(planned, repriced=Repriced(model, paid), candidates=candidates, notes=notes)
 
 

@@ -135,6 +135,8 @@ class Recommendation:
     notes: tuple[str, ...] = ()
     # The largest prompt left once the policy's reduction is applied.
     reduced_peak: int | None = None
+    # How many of the log's requests a simulated API answered.
+    simulated: int = 0
 
     def as_json(self) -> JsonObject:
         costs = {name: getattr(self, name) for name in ("recorded", "baseline", "lossless", "reduced")}
@@ -154,4 +156,5 @@ class Recommendation:
             "actions": [action._asdict() for action in self.actions],
             "notes": list(self.notes),
             "reduced_peak": self.reduced_peak,
+            "simulated": self.simulated,
         }

@@ -89,6 +89,7 @@ _FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
     "client": _TEXT,
     "key_order_kept": (_only(bool), "true or false"),
     "marked_by_guard": (_only(bool), "true or false"),
+    "simulated": (_only(bool), "true or false"),
     "route": _LABEL,
     "route_signs": (_names, "a list of strings"),
     "other_workers": (_only(bool), "true or false"),
@@ -113,6 +114,7 @@ _GOES_WITHOUT_SAYING = {
     "key_order_kept": True,
     "marked_by_guard": False,
     "other_workers": False,
+    "simulated": False,
 }
 
 
