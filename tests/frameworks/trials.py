@@ -1,6 +1,7 @@
 """Each framework's program, with its planted miss and without. `run.sh` starts this inside a network namespace."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,10 +11,12 @@ from functools import partial
 from pathlib import Path
 
 import ctxpolicy
+from ctxpolicy.core.packet import ROOT
 from ctxpolicy.offline import DUMMY_KEY
 from tests.client.session import raise_loopback
 from tests.standin import StandIn
 
+SOURCES = Path(__file__).with_name("programs")
 PROGRAMS = {
     "TypeScript SDK": "node typescript_sdk.mjs",
     "Vercel AI SDK": "node vercel_ai.mjs",
@@ -37,7 +40,7 @@ QUIET = {
 def folder_with_programs(installs):
     """Inside the folder of installs, where node finds its modules."""
     folder = Path(tempfile.mkdtemp(dir=installs))
-    shutil.copytree(Path(__file__).with_name("programs"), folder, dirs_exist_ok=True)
+    shutil.copytree(SOURCES, folder, dirs_exist_ok=True)
     return folder
 
 
@@ -79,14 +82,27 @@ def under_guard(name, installs, path):
     return f"{name} with the guard: the planted miss is named."
 
 
+def check_the_manual():
+    """Every line of code on the page must be one that runs here."""
+    sources = [file.read_text() for file in SOURCES.iterdir() if file.is_file()]
+    tried = {line.strip() for source in sources for line in source.splitlines()}
+    blocks = re.findall(r"```(?:python|js)\n(.*?)```", (ROOT / "docs/frameworks.md").read_text(), re.DOTALL)
+    shown = {line.strip() for block in blocks for line in block.splitlines()}
+    assert shown, "docs/frameworks.md shows no code"
+    assert shown <= tried, f"docs/frameworks.md shows lines that no program has: {shown - tried}"
+
+
 def main(installs, node, claude):
+    check_the_manual()
     raise_loopback()
     path = os.pathsep.join(map(str, (installs / "python/bin", claude.parent, node.parent, "/usr/bin", "/bin")))
     trials = [partial(under_run, name) for name in PROGRAMS] + [partial(under_guard, name) for name in TAKE_A_GUARD]
     with ThreadPoolExecutor(2) as pool:
-        for outcome in pool.map(lambda trial: trial(installs, path), trials):
-            print(outcome, flush=True)
+        outcomes = [pool.submit(trial, installs, path) for trial in trials]
+        for outcome in outcomes:
+            print(f"FAILED: {outcome.exception()}" if outcome.exception() else outcome.result(), flush=True)
+    return int(any(outcome.exception() for outcome in outcomes))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    sys.exit(main(*map(Path, sys.argv[1:])))

@@ -1,3 +1,4 @@
+import asyncio
 import sys
 
 from langchain_anthropic import ChatAnthropic
@@ -9,9 +10,8 @@ if "--guard" in sys.argv:
     import ctxpolicy
 
     guard = ctxpolicy.Guard(record="trace.jsonl")
-    llm = ChatAnthropic(
-        model=MODEL, client=Anthropic(middleware=[guard]), async_client=AsyncAnthropic(middleware=[guard])
-    )
+    client, async_client = Anthropic(middleware=[guard]), AsyncAnthropic(middleware=[guard])
+    llm = ChatAnthropic(model=MODEL, max_tokens=4096, client=client, async_client=async_client)
 else:
     llm = ChatAnthropic(model=MODEL)
 
@@ -19,6 +19,9 @@ history = []
 for turn, question in enumerate(QUESTIONS):
     history.append({"role": "user", "content": question})
     messages = [system_message(), *history]
-    text = "".join(chunk.text for chunk in llm.stream(messages)) if turn else llm.invoke(messages).text
+    if turn:
+        text = "".join(chunk.text for chunk in llm.stream(messages))
+    else:
+        text = asyncio.run(llm.ainvoke(messages)).text
     history.append({"role": "assistant", "content": text})
     print("reply:", text)

@@ -16,10 +16,10 @@ if "--guard" in sys.argv:
 else:
     model = f"anthropic:{MODEL}"
 
-agent = Agent(model, model_settings={"anthropic_cache_instructions": True, "max_tokens": 200})
+agent = Agent(model, instructions=system_prompt, model_settings={"anthropic_cache": True})
 history = []
 for turn, question in enumerate(QUESTIONS):
     ask = agent.run_stream_sync if turn else agent.run_sync
-    result = ask(question, message_history=history, instructions=system_prompt())
+    result = ask(question, message_history=history)
     print("reply:", result.get_output() if turn else result.output)
     history = result.all_messages()
