@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import signal
+import socket
 import subprocess
 import sys
 
@@ -76,6 +77,7 @@ def test_the_audit_follows_the_program_on_standard_error_and_leaves_no_file(run,
     assert ran.stderr.startswith("the program ends\n")
     assert ran.stderr.count("cache_system_changed") == 1
     assert "3 requests" in ran.stderr
+    assert "Simulated" in ran.stderr
     assert "trace.jsonl" not in ran.stderr
     assert [each for each in tmp_path.rglob("*") if each.is_file()] == []
 
@@ -92,6 +94,15 @@ def test_an_existing_base_url_becomes_the_upstream(run):
         ran = run(*missing(), ANTHROPIC_BASE_URL=f"{api.url}/v1/", ANTHROPIC_API_KEY=DUMMY_KEY)
     assert (ran.returncode, len(api.received)) == (0, 3)
     assert "cache_system_changed" in ran.stderr
+
+
+def test_the_proxys_warnings_wait_for_the_command_to_end(run):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        upstream = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        ran = run("--upstream", upstream, *missing(), ANTHROPIC_API_KEY=DUMMY_KEY)
+    assert ran.returncode == 1
+    assert ran.stderr.index("HTTP Error 502") < ran.stderr.index("ctxpolicy: no response from the upstream")
 
 
 @pytest.mark.parametrize(("limit", "own", "status"), [("10%", 0, 1), ("10%", 7, 7), ("90%", 0, 0)])

@@ -74,16 +74,16 @@ def _report(args: Namespace, finished: Finished, trace: Path) -> int:
     """The exit code for a command that succeeded. A budget that cannot be judged is not kept."""
     unjudged = COULD_NOT_RUN if has_budget(args) else 0
     print()
-    print_notes(finished.logged)
     if not finished.calls:
+        print_notes(finished.log.lines())
         print_lines(_NO_CALL)
         return unjudged
     try:
         result = api.audit(trace, since=finished.started, facts=args.facts, excerpts=args.excerpts)
     except CannotRun as error:
-        print_notes([f"no audit: {error}"])
+        print_notes([*finished.log.lines(), f"no audit: {error}"])
         return unjudged
-    print_notes(result.reading.notes)
+    print_notes([*finished.log.lines(told={group.code for group in result.findings}), *result.reading.notes])
     print_lines(audit_text.lines(result if args.record else _without_places(result), args.all, None))
     if not args.record:
         print_lines([_NOT_KEPT])

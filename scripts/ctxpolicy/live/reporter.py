@@ -32,9 +32,8 @@ class Reporter:
                 continue
             self._told.put(key, True)
             level = logging.INFO if found.severity == "gap" else logging.WARNING
-            log.log(
-                level, "%s", plain(f"{found.severity} {found.code} at {found.path or '/'}: {found.message}{answer}")
-            )
+            told = plain(f"{found.severity} {found.code} at {found.path or '/'}: {found.message}{answer}")
+            log.log(level, "%s", told, extra={"finding": found.code})
 
     def miss(self, outcome: Outcome) -> None:
         code = outcome.cause.code
@@ -43,7 +42,7 @@ class Reporter:
         elif outcome.lost_tokens:
             place, detail = f" at {outcome.path}" if outcome.path else "", outcome.detail or catalogue()[code].reason
             told = plain(f"{code}{place}: {outcome.lost_tokens:,} tokens were not read. {detail}")
-            log.warning("%s", told, extra={"cache_miss": True})
+            log.warning("%s", told, extra={"finding": code})
 
 
 def _answer(exchange: Exchange) -> str:

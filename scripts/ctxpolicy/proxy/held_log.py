@@ -1,7 +1,7 @@
 """Keeps the proxy's log off a terminal on which another program is drawing."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 MOST_HELD = 10
@@ -12,25 +12,24 @@ class HeldLog(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self._errors: list[str] = []
-        self._warnings: list[str] = []
+        # By a finding's code, and otherwise by the message.
+        self._errors: dict[str, str] = {}
+        self._warnings: dict[str, str] = {}
         self._left_out = 0
 
     def emit(self, record: logging.LogRecord) -> None:
-        # The audit names each miss, with its cost.
-        if getattr(record, "cache_miss", False):
-            return
         held = self._errors if record.levelno >= logging.ERROR else self._warnings
         message = record.getMessage()
-        if message in held:
-            return
-        if len(held) < MOST_HELD:
-            held.append(message)
+        key = getattr(record, "finding", message)
+        if key in held or len(held) < MOST_HELD:
+            held.setdefault(key, message)
         else:
             self._left_out += 1
 
-    def lines(self) -> list[str]:
-        return [*self._errors, *self._warnings, *([f"... and {self._left_out:,} more"] if self._left_out else [])]
+    def lines(self, told: Container[str] = ()) -> list[str]:
+        """`told` has the codes of the findings that the reader gets elsewhere."""
+        lines = [message for key, message in (self._errors | self._warnings).items() if key not in told]
+        return [*lines, f"... and {self._left_out:,} more"] if self._left_out else lines
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ctxpolicy.proxy.child import exit_status
 from ctxpolicy.proxy.environment import child_environment
-from ctxpolicy.proxy.held_log import held_log
+from ctxpolicy.proxy.held_log import HeldLog, held_log
 from ctxpolicy.proxy.server import serving
 from ctxpolicy.proxy.settings import Settings
 
@@ -17,14 +17,14 @@ class Finished(NamedTuple):
     status: int
     started: datetime
     calls: int
-    logged: list[str]
+    log: HeldLog
 
 
 def run_behind_proxy(command: Sequence[str], settings: Settings) -> Finished:
     started = datetime.now(UTC)
     with held_log() as log:
         status, calls = asyncio.run(_serve(command, settings))
-    return Finished(status, started, calls, log.lines())
+    return Finished(status, started, calls, log)
 
 
 async def _serve(command: Sequence[str], settings: Settings) -> tuple[int, int]:
