@@ -10,12 +10,18 @@ if TYPE_CHECKING:
     from ctxpolicy.analysis.audit.result import RequestRow as RequestRow
     from ctxpolicy.analysis.audit.result import RouteUse as RouteUse
     from ctxpolicy.analysis.audit.result import Totals as Totals
+    from ctxpolicy.analysis.gate.comparison import Comparison as Comparison
+    from ctxpolicy.analysis.gate.comparison import RouteChange as RouteChange
+    from ctxpolicy.analysis.gate.figures import CauseChange as CauseChange
+    from ctxpolicy.analysis.gate.figures import Figures as Figures
+    from ctxpolicy.analysis.gate.request_pairs import RequestPair as RequestPair
     from ctxpolicy.analysis.goals import Requirements as Requirements
     from ctxpolicy.analysis.plan.result import Action as Action
     from ctxpolicy.analysis.plan.result import Candidate as Candidate
     from ctxpolicy.analysis.plan.result import PlannedRoute as PlannedRoute
     from ctxpolicy.analysis.planning import Plan as Plan
     from ctxpolicy.api import audit as audit
+    from ctxpolicy.api import compare as compare
     from ctxpolicy.api import count as count
     from ctxpolicy.api import lint as lint
     from ctxpolicy.api import plan as plan
@@ -38,10 +44,13 @@ __version__ = "0.3.0"
 # Loaded on first use: `lint` must not pay for the SDK that `Guard` imports.
 _NAMES_BY_MODULE = {
     "analysis.audit.result": ("Audit", "Group", "Loss", "RequestRow", "RouteUse", "Totals"),
+    "analysis.gate.comparison": ("Comparison", "RouteChange"),
+    "analysis.gate.figures": ("CauseChange", "Figures"),
+    "analysis.gate.request_pairs": ("RequestPair",),
     "analysis.goals": ("Requirements",),
     "analysis.plan.result": ("Action", "Candidate", "PlannedRoute"),
     "analysis.planning": ("Plan",),
-    "api": ("audit", "count", "lint", "plan"),
+    "api": ("audit", "compare", "count", "lint", "plan"),
     "core.causes": ("Cause", "ChangeKind"),
     "core.errors": ("CannotRun",),
     "core.findings": ("Finding",),

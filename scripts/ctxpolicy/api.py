@@ -19,6 +19,7 @@ from ctxpolicy.wire.reading import Defaults, Reading
 
 if TYPE_CHECKING:
     from ctxpolicy.analysis.audit import Audit
+    from ctxpolicy.analysis.gate.comparison import Comparison
     from ctxpolicy.analysis.goals import Requirements
     from ctxpolicy.analysis.planning import Plan
     from ctxpolicy.core.findings import Finding
@@ -60,6 +61,32 @@ def audit(
 
     known = facts_for(day, facts)
     return audit(open_log(_paths(logs), **options), known, Options(per_request, excerpts, every_total))
+
+
+def compare(
+    after: "str | Path | Audit",
+    before: "str | Path | Audit",
+    *,
+    per_request: bool = False,
+    day: date | None = None,
+    facts: str | Path | None = None,
+    **options: Unpack[LogOptions],
+) -> "Comparison":
+    """Whether a change helped: the cost and loss of a request after it and before, in all and on each route.
+
+    Each is a file, a folder, or an audit already made. The keywords are for the logs that are read here.
+    """
+    from ctxpolicy.analysis.audit import Audit
+    from ctxpolicy.analysis.gate.comparison import compare
+
+    def audited(log: str | Path | Audit) -> Audit:
+        if not isinstance(log, Audit):
+            return audit(log, per_request=per_request, every_total=True, day=day, facts=facts, **options)
+        if per_request and log.requests is None:
+            raise CannotRun("this audit does not list its requests; make it with per_request=True")
+        return log
+
+    return compare(audited(after), audited(before), facts_for(day, facts))
 
 
 def plan(

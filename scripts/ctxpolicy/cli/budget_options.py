@@ -38,7 +38,7 @@ def has_budget(args: Namespace) -> bool:
 def check_budget_options(args: Namespace) -> None:
     """Call it before the work, so that a refusal costs no waiting."""
     if not has_budget(args):
-        refuse_ignored(args, ["--allow-unknown"], "without --max-lost or --max-usd")
+        refuse_ignored(args, ["--allow-unknown"], "without a limit such as --max-lost or --max-usd")
 
 
 def judge_budgets(args: Namespace, audit: Audit) -> Judged:

@@ -106,7 +106,10 @@ class Proxy:
         headers, parsed = in_lower_case(request.headers), {}
         with suppress(Unreadable):
             parsed = parse_object(decode(body or b"", headers.get("content-encoding", "")))
-        flights, url = self._tenants.of(caller_of(headers).identity).flights, self._upstream.base + with_version(request.path)
+        flights, url = (
+            self._tenants.of(caller_of(headers).identity).flights,
+            self._upstream.base + with_version(request.path),
+        )
         with flights.checking():
             flights.engine.check_upload(upload_to(url, parsed, platform_of(url) or DEFAULT_PROVIDER))
 
