@@ -150,8 +150,8 @@ def _without_figures(before: Figures, after: Figures) -> Iterator[str]:
 
 def _source(audit: Audit) -> str:
     totals = audit.totals
-    if totals.simulated_requests:
-        is_all = totals.simulated_requests + sum(route.failures for route in audit.routes) >= totals.requests
+    if totals.simulated:
+        is_all = totals.simulated + sum(route.failures for route in audit.routes) >= totals.requests
         return "simulated usage" if is_all else "partly simulated usage"
     is_estimate = totals.estimated_requests and totals.tokens == totals.estimated_tokens
     return "no usage" if is_estimate else "recorded usage"
@@ -170,7 +170,7 @@ def _gaps(before: Audit, after: Audit, routes: Sequence[RouteChange]) -> Iterato
 
 
 def _notices(before: Audit, after: Audit) -> Iterator[str]:
-    if before.totals.simulated_requests and after.totals.simulated_requests:
+    if before.totals.simulated and after.totals.simulated:
         yield "Both logs are simulated, so these figures are ctxpolicy's own estimates."
     if before.models.keys() != after.models.keys() and not before.models.keys().isdisjoint(after.models):
         yield f"The models differ: {_models(before)} before, and {_models(after)} after."
