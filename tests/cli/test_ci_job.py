@@ -53,7 +53,7 @@ def test_the_manual_shows_the_workflow():
 
 def test_the_job_passes_on_the_healthy_program(healthy):
     assert (healthy.recorded.returncode, healthy.gate.returncode) == (0, 0), healthy.recorded.stderr
-    assert "Within budget: $0.00 (0.0%) lost" in healthy.gate.stdout
+    assert "Simulated: Within budget: $0.00 (0.0%) lost" in healthy.gate.stdout
 
 
 def test_the_job_fails_on_a_timestamp_and_names_it(broken):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import NamedTuple
 
+from ctxpolicy.analysis.audit import headline
 from ctxpolicy.analysis.audit.result import Audit
 from ctxpolicy.analysis.gate.budget import Budget, Limit, cost_budget, cost_limit, loss_budget, loss_limit
 from ctxpolicy.cli.options import refuse_ignored
@@ -48,7 +49,8 @@ def judge_budgets(args: Namespace, audit: Audit) -> Judged:
         return Judged(False, [], {})
     fails, lines, documents = False, [""], []
     for budget in budgets:
-        passed, message = budget.passes(args.allow_unknown), _message(budget, args.allow_unknown)
+        passed = budget.passes(args.allow_unknown)
+        message = headline.label(audit.totals_json()) + _message(budget, args.allow_unknown)
         fails |= not passed
         lines += wrapped(message)
         documents.append(budget.as_json() | {"passed": passed, "message": message})
