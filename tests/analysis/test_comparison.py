@@ -77,6 +77,9 @@ def test_only_the_flag_makes_a_comparison_fail_the_build(cli, log):
 
 def test_a_longer_log_is_not_a_worse_one(log):
     assert ctxpolicy.compare(log(calls("a", 40, broken=True)), log(calls("a", 20, broken=True))).verdict == "same"
+    # Half of the short log is its cold start, which loses nothing.
+    longer = ctxpolicy.compare(log(calls("a", 20, broken=True)), log(calls("a", 2, broken=True)))
+    assert (longer.verdict, longer.routes[0].verdict) == ("same", "same")
     # Fewer reads share the one write, which costs more a request and loses nothing.
     short = ctxpolicy.compare(log(calls("a", 2)), log(calls("a", 20)))
     assert (short.verdict, short.passes()) == ("costlier", True)
@@ -161,7 +164,7 @@ def test_a_route_that_changed_its_model_is_a_gap(log):
     after = log(calls("a"), calls("b", model="claude-opus-4-6"))
     comparison = ctxpolicy.compare(after, log(calls("a"), calls("b")))
     assert comparison.gaps == ("route-2 moved from claude-sonnet-4-6 to claude-opus-4-6",)
-    assert [route.verdict for route in comparison.routes] == ["unknown", "same"]
+    assert [each.verdict for each in (comparison, *comparison.routes)] == ["same", "unknown", "same"]
     assert (comparison.passes(), comparison.passes(allow_unknown=True)) == (False, True)
 
 

@@ -40,7 +40,7 @@ def lines(comparison: Comparison, against: str, every_route: bool) -> Iterator[s
     ]
     yield from table(("", "before", "after"), rows)
     if (expected := list(map(_usd, comparison.expected))) != list(map(_usd, before.per_request)):
-        yield from wrapped("At the later mix of routes, a request cost {} before and lost {}.".format(*expected))
+        yield from wrapped("Unchanged, the later traffic would cost {} a request and lose {}.".format(*expected))
     routes = sorted(comparison.routes, key=lambda route: _URGENCY.get(route.verdict, 2))
     shown = routes if every_route else routes[:ROUTES_SHOWN]
     yield ""

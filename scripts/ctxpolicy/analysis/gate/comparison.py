@@ -33,7 +33,7 @@ class RouteChange(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """`verdict` holds `after` against `expected`: the earlier log's figures at the later one's mix of routes."""
+    """`verdict` holds `after` against `expected`: the earlier log's figures at the later one's traffic."""
 
     verdict: Trend
     before: Figures
@@ -103,7 +103,8 @@ def _route_change(pair: RoutePair, is_comparable: bool) -> RouteChange:
     was, now = (Figures.of_route(route) if route else None for route in (old, new))
     verdict: Trend | Literal["new", "gone"] = "new" if new else "gone"
     if old and new and was and now:
-        verdict = trend(was.per_request, now.per_request) if is_comparable and old.model == new.model else "unknown"
+        is_alike = is_comparable and old.model == new.model
+        verdict = trend(was.scaled_to(now).per_request, now.per_request) if is_alike else "unknown"
     shown = new or old
     assert shown
     return RouteChange(
@@ -126,11 +127,14 @@ def _expected(before: Figures, routes: Sequence[RouteChange]) -> PerRequest:
     """
     gone = Figures.total([route.before for route in routes if route.before and not route.after])
     otherwise = gone if gone.requests else before
-    parts = [
-        (route.before if route.before and route.before.requests else otherwise).scaled_to(route.after.requests)
-        for route in routes
-        if route.after
-    ]
+    parts = []
+    for route in routes:
+        if route.after and route.paired_by and route.model != route.before_model:
+            # Another model's prices say nothing about the change, so the route counts as unmoved.
+            parts.append(route.after)
+        elif route.after:
+            past = route.before if route.before and route.before.requests else otherwise
+            parts.append(past.scaled_to(route.after))
     return Figures.total(parts).per_request
 
 

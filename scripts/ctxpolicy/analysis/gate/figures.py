@@ -32,22 +32,24 @@ class Figures(NamedTuple):
     lost_usd: Decimal | None
     # The money lost to each cause that lost any.
     causes: dict[Cause, Decimal]
+    # Of the requests, those with nothing earlier to read, which could lose nothing.
+    cold_starts: int
 
     @classmethod
     def of_route(cls, route: RouteUse) -> "Figures":
-        return cls(_replies(route), _cost(route.spend), route.lost_usd, _losing(route.causes))
+        return cls(_replies(route), _cost(route.spend), route.lost_usd, _losing(route.causes), _cold_starts(route))
 
     @classmethod
     def of_log(cls, audit: Audit) -> "Figures":
-        requests = sum(map(_replies, audit.routes))
-        return cls(requests, _cost(audit.spend), audit.totals.lost_usd, _losing(audit.causes))
+        requests, cold_starts = (sum(map(count, audit.routes)) for count in (_replies, _cold_starts))
+        return cls(requests, _cost(audit.spend), audit.totals.lost_usd, _losing(audit.causes), cold_starts)
 
     @classmethod
     def total(cls, parts: Sequence["Figures"]) -> "Figures":
         """Of what is known, and without causes."""
         usd = sum((part.usd or Decimal() for part in parts), Decimal())
         lost_usd = sum((part.lost_usd or Decimal() for part in parts), Decimal())
-        return cls(sum(part.requests for part in parts), usd, lost_usd, {})
+        return cls(sum(part.requests for part in parts), usd, lost_usd, {}, sum(part.cold_starts for part in parts))
 
     @property
     def per_request(self) -> PerRequest:
@@ -56,10 +58,15 @@ class Figures(NamedTuple):
     def each(self, usd: Decimal | None) -> Decimal | None:
         return None if usd is None or not self.requests else (usd / self.requests).quantize(_PLACES)
 
-    def scaled_to(self, requests: int) -> "Figures":
-        """What that many requests like these would come to."""
-        usd, lost_usd = (None if each is None else each * requests for each in self.per_request)
-        return Figures(requests, usd, lost_usd, {})
+    def scaled_to(self, other: "Figures") -> "Figures":
+        """What the other's requests would come to if they were like these.
+
+        The loss follows those that could have read, or else a short log would look better for its cold start.
+        """
+        usd = None if self.usd is None or not self.requests else self.usd * other.requests / self.requests
+        could_read, other_could_read = (side.requests - side.cold_starts for side in (self, other))
+        lost_usd = None if self.lost_usd is None else self.lost_usd * other_could_read / max(could_read, 1)
+        return Figures(other.requests, usd, lost_usd, {}, other.cold_starts)
 
     def as_json(self) -> JsonObject:
         return self._asdict() | {"per_request": self.per_request._asdict()}
@@ -102,6 +109,11 @@ def cause_changes(before: Figures, after: Figures) -> tuple[CauseChange, ...]:
 
 def _replies(route: RouteUse) -> int:
     return route.spend.requests - route.failures - route.keep_alives
+
+
+def _cold_starts(route: RouteUse) -> int:
+    """Its first request is one, though it has another cause where nothing was marked."""
+    return min(max(route.causes.get(Cause.COLD_START, Loss()).count, 1), _replies(route))
 
 
 def _cost(spend: Spend) -> Decimal | None:
