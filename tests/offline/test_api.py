@@ -71,7 +71,9 @@ def test_replies_and_ids_differ_within_a_run_and_between_runs(facts, client):
     assert len({reply.content[0].text for reply in replies}) == len({reply.id for reply in replies}) == 3
 
 
-def test_a_repeated_prefix_is_written_and_then_read(client):
+@pytest.mark.parametrize("remembered", [0, 1000])
+def test_a_repeated_prefix_is_written_and_then_read(client, monkeypatch, remembered):
+    monkeypatch.setattr("ctxpolicy.offline.billing.REQUESTS_REMEMBERED", remembered)
     system = [{"type": "text", "text": "A rule of the house. " * 600, "cache_control": {"type": "ephemeral"}}]
     first, second = (client.messages.create(**asking(words), system=system).usage for words in ("One", "Two"))
     assert first.cache_read_input_tokens == second.cache_creation_input_tokens == 0

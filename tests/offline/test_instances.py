@@ -47,6 +47,7 @@ SCHEMAS = {
         "$ref": "#/$defs/sum",
     },
     "pattern and length": TEXT | {"pattern": "^[a-z]+$", "minLength": 100, "maxLength": 100},
+    "start and end": TEXT | {"allOf": [{"pattern": "^x-.*"}, {"pattern": ".*!$"}]},
     # Written after the manner of zod's converters.
     "zod": {"$schema": "http://json-schema.org/draft-07/schema#"}
     | holding(

@@ -180,6 +180,9 @@ def _both(first: JsonObject, second: JsonObject) -> JsonObject:
             both[keyword] = one + other
         elif keyword == "items" and isinstance(one, dict):
             both[keyword] = {"allOf": [one, other]}
+        elif keyword == "pattern":
+            # Right where one says how the string starts and the other how it ends, as zod writes them.
+            both[keyword] = f"(?:{one})(?:{other})" if one != other else one
         elif keyword in _LOWER_BOUNDS:
             both[keyword] = max(one, other)
         elif keyword in _UPPER_BOUNDS:

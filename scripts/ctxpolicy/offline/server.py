@@ -14,16 +14,14 @@ from itertools import count
 from typing import NamedTuple, Self
 
 from ctxpolicy import rules
-from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, pointer_steps
-from ctxpolicy.core.usage import Tokens
 from ctxpolicy.facts import Facts
+from ctxpolicy.offline.billing import Billing
 from ctxpolicy.offline.events import bedrock_chunk, events_of, server_sent
 from ctxpolicy.offline.replies import Reply
 from ctxpolicy.offline.transport import Answer, Request, Server
 from ctxpolicy.readers.formats.trace import tokens_json
-from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.codings import decode
 from ctxpolicy.wire.http import Call, exchange_of, kept_headers
@@ -60,8 +58,7 @@ class SimulatedApi(ABC):
         self.provider: str | None = None
         self._name = name
         self._replies = deque(replies)
-        self._counter = TokenCounter("quick")
-        self._simulator = Simulator(self.facts, self._counter)
+        self._billing = Billing(facts)
         self._numbers = count(1)
         self._lock = threading.Lock()
         self._server = Server(self._answer, self._failed)
@@ -141,10 +138,7 @@ class SimulatedApi(ABC):
         if exchange.endpoint != "count_tokens":
             return None
         name = "inputTokens" if exchange.provider == "bedrock" else "input_tokens"
-        return Reply(fields={name: self._input_tokens(exchange)})
-
-    def _input_tokens(self, exchange: Exchange) -> int:
-        return self._counter.count(exchange.params, self.facts.model_of(exchange), exchange.betas).tokens
+        return Reply(fields={name: self._billing.count(exchange)})
 
     def _message(self, received: Received, reply: Reply, number: int) -> JsonObject:
         exchange = received.exchange
@@ -152,8 +146,7 @@ class SimulatedApi(ABC):
         blocks = [] if warms_only else self._content(received, reply, number)
         written = "".join(block.get("text") or block.get("thinking") or json.dumps(block) for block in blocks)
         with self._lock:
-            billed = self._simulator.observe(replace(exchange)).predicted or Tokens(self._input_tokens(exchange))
-            output = self._counter.text(written, self.facts.model_of(exchange)) if written else 0
+            billed = self._billing.charge(replace(exchange), written)
         calls_a_tool = any(block["type"] == "tool_use" for block in blocks)
         usual_stop = "max_tokens" if warms_only else "tool_use" if calls_a_tool else "end_turn"
         return {
@@ -164,7 +157,7 @@ class SimulatedApi(ABC):
             "content": blocks,
             "stop_reason": reply.stop_reason or usual_stop,
             "stop_sequence": None,
-            "usage": {**tokens_json(billed._replace(output=output)), "service_tier": "standard", **reply.usage},
+            "usage": {**tokens_json(billed), "service_tier": "standard", **reply.usage},
             **reply.fields,
         }
 
