@@ -9,7 +9,6 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from ctxpolicy import __version__
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import DEFAULT_PROVIDER
 from ctxpolicy.live.calls import caller_of, upload_to
@@ -83,7 +82,7 @@ class Proxy:
         if request.method == "CONNECT" or not target.startswith("/"):
             return error(400, "this is no general HTTP proxy; give its address as the client's base URL")
         if path == HEALTH_PATH:
-            return web.json_response({"status": "ok", "version": __version__})
+            return web.json_response({"status": "ok"})
         if path == METRICS_PATH:
             page, content_type = self._metrics.page()
             return web.Response(body=page, headers={"content-type": content_type})
