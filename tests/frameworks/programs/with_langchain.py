@@ -19,9 +19,7 @@ history = []
 for turn, question in enumerate(QUESTIONS):
     history.append({"role": "user", "content": question})
     messages = [system_message(), *history]
-    if turn:
-        text = "".join(chunk.text for chunk in llm.stream(messages))
-    else:
-        text = asyncio.run(llm.ainvoke(messages)).text
+    chunks = llm.stream(messages) if turn else [asyncio.run(llm.ainvoke(messages))]
+    text = "".join(chunk.text for chunk in chunks)
     history.append({"role": "assistant", "content": text})
     print("reply:", text)
