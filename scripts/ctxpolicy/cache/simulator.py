@@ -4,8 +4,8 @@ from ctxpolicy.cache.causes import Situation, judge
 from ctxpolicy.cache.counts import observe_counts
 from ctxpolicy.cache.outcome import Outcome, falls_short
 from ctxpolicy.cache.prediction import Prediction
-from ctxpolicy.cache.repeats import Repeats
-from ctxpolicy.cache.store import CacheStore
+from ctxpolicy.cache.repeats import PREFIXES_KEPT, Repeats
+from ctxpolicy.cache.store import ENTRIES_KEPT, CacheStore
 from ctxpolicy.cache.unmarked import add_unmarked
 from ctxpolicy.cache.unsplit import add_unsplit
 from ctxpolicy.core.causes import Cause, ChangeKind
@@ -37,13 +37,14 @@ class Simulator:
         key: bytes = b"",
         excerpts: bool = False,
         conversations: Conversations[Conversation] | None = None,
+        room: float = 1,
     ) -> None:
         self._facts, self._excerpts = facts, excerpts
-        builder = PromptBuilder(facts, counter, key)
+        builder = PromptBuilder(facts, counter, key, room)
         self.prompt, self.digests = builder.prompt_of, builder.digests
         self._conversations = conversations or Conversations(Conversation)
-        self._store = CacheStore()
-        self._repeats = Repeats()
+        self._store = CacheStore(int(ENTRIES_KEPT * room))
+        self._repeats = Repeats(int(PREFIXES_KEPT * room))
 
     def reply(self, exchange: Exchange) -> Reply:
         return reply_of(exchange, self.digests)

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import resource
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from ctxpolicy.cli.options import refuse_ignored
 from ctxpolicy.cli.proxy_options import add_proxy_options, settings_from
@@ -13,6 +15,8 @@ from ctxpolicy.proxy.server import serving
 from ctxpolicy.proxy.settings import CLAUDE_API, Settings
 
 DEFAULT_PORT = 8470
+# macOS refuses the first, even where it states no hard limit.
+_OPEN_FILES = (65_536, 10_240)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -26,8 +30,20 @@ def run(args: Namespace) -> int:
     if not args.record:
         refuse_ignored(args, ["--bodies", "--key-file"], "without --record")
     logging.basicConfig(format="%(asctime)s %(message)s")
+    _allow_many_connections()
     asyncio.run(_serve(settings_from(args), args))
     return 0
+
+
+def _allow_many_connections() -> None:
+    """Each open call takes two files, and a shell often allows only 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in _OPEN_FILES:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(ValueError, OSError):
+            if 0 <= soft < allowed:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+            return
 
 
 async def _serve(settings: Settings, args: Namespace) -> None:

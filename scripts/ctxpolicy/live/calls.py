@@ -1,13 +1,16 @@
 """What a call's path and headers tell the engine, whichever transport carries it."""
 
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text
 
-_CREDENTIAL_HEADERS = ("x-api-key", "api-key", "authorization", "anthropic-workspace-id")
+# The API's own, and those in which gateways take theirs.
+_CREDENTIAL_HEADER = re.compile(r"(api-?key|auth|authorization|-token|(subscription|virtual)-key|workspace-id)$")
 _SUBSCRIPTION_TOKEN, _SUBSCRIPTION_BETA = "sk-ant-oat", "oauth-"
 
 
@@ -24,12 +27,17 @@ class Caller(NamedTuple):
 
 def caller_of(headers: Mapping[str, str]) -> Caller:
     """Header names are in lower case."""
-    credentials = repr([headers.get(name) for name in _CREDENTIAL_HEADERS])
+    credentials = repr(sorted((name, headers[name]) for name in headers if _names_a_credential(name)))
     # A subscription is for its owner's own requests.
     is_subscription = _SUBSCRIPTION_TOKEN in credentials or _SUBSCRIPTION_BETA in headers.get("anthropic-beta", "")
     # The Python SDK's stream helper outside `client.beta` does not put a compaction block together.
     drops_summaries = headers.get("x-stainless-stream-helper") == "messages"
     return Caller(sha256(credentials.encode()).hexdigest(), drops_summaries, not is_subscription)
+
+
+@lru_cache(256)
+def _names_a_credential(header: str) -> bool:
+    return _CREDENTIAL_HEADER.search(header) is not None
 
 
 def upload_to(path: str, body: JsonObject, provider: str) -> Exchange:

@@ -54,10 +54,10 @@ class Engine:
         self, facts: Facts, terms: Terms | None, key: bytes, clock: Callable[[], float], mode: Mode = _WATCHING
     ) -> None:
         self.terms, self.clock, self.mode = terms, clock, mode
-        self._facts, self._counter, self._reporter = facts, TokenCounter("quick"), Reporter()
-        self._prices, self._checker = PriceList(facts), RequestChecker(facts)
+        self._facts, self._counter, self._reporter = facts, TokenCounter("quick", mode.room), Reporter()
+        self._prices, self._checker = PriceList(facts), RequestChecker(facts, mode.room)
         self._conversations = Conversations(lambda: Account(now := clock(), now), CONVERSATIONS_KEPT)
-        self._simulator = Simulator(facts, self._counter, key, conversations=self._conversations)
+        self._simulator = Simulator(facts, self._counter, key, conversations=self._conversations, room=mode.room)
         self.digests = self._simulator.digests
         self.steering = Steering(facts, self.digests, terms.routes if terms else (), mode)
         self._adjuster = Adjuster(terms, facts, self._reporter, CONVERSATIONS_KEPT)

@@ -16,6 +16,8 @@ from ctxpolicy.live.calls import Caller
 from ctxpolicy.live.engine import Engine
 from ctxpolicy.live.reporter import survived
 from ctxpolicy.live.slots import Slot, Slots
+from ctxpolicy.live.steering import Mode
+from ctxpolicy.live.terms import Terms
 from ctxpolicy.live.warming import KeepAlives, Pending, Prewarms
 from ctxpolicy.policy.apply import SECONDS, prewarm_point, prewarm_prefix
 
@@ -36,6 +38,15 @@ class Flight:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
+def checking(terms: Terms | None, mode: Mode) -> AbstractContextManager[None]:
+    """After a fault of our own a request goes as written, unless that might break what the user stated."""
+    return survived("check a request", enforcing=bool(terms and terms.has_requirements and not mode.shadow))
+
+
+def is_change_rejected(attempt: Attempt, status: int | None) -> bool:
+    return status in _REJECTIONS and bool(attempt.changes) and attempt.exchange is attempt.changed
+
+
 class Flights:
     """A fault of its own, or of the engine's, is logged and lets the call go on."""
 
@@ -48,11 +59,7 @@ class Flights:
         self.keep_alives, self._prewarms = KeepAlives(engine.clock, not engine.mode.has_own_clock), Prewarms()
 
     def checking(self) -> AbstractContextManager[None]:
-        """After a fault of our own a request goes as written, unless that might break what the user stated."""
-        terms = self.engine.terms
-        return survived(
-            "check a request", enforcing=bool(terms and terms.has_requirements and not self.engine.mode.shadow)
-        )
+        return checking(self.engine.terms, self.engine.mode)
 
     def begin(self, flight: Flight, written: Exchange, caller: Caller) -> Future[None]:
         """For a flight whose slot is ready. It may be sent once the result is resolved."""
@@ -65,9 +72,7 @@ class Flights:
 
     def may_blame_us(self, flight: Flight, status: int) -> bool:
         """Whether the API rejected a request that we changed, so that the original is worth sending."""
-        attempt = flight.attempt
-        is_changed = attempt is not None and bool(attempt.changes) and attempt.exchange is attempt.changed
-        return is_changed and status in _REJECTIONS
+        return flight.attempt is not None and is_change_rejected(flight.attempt, status)
 
     def begin_as_written(self, flight: Flight, error: JsonObject | None, caller: Caller) -> None:
         """End the rejected attempt, and make another in the same slot."""

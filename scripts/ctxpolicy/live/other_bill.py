@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
-from ctxpolicy.cache.store import CacheStore, MarkedPrefix, bill
+from ctxpolicy.cache.store import ENTRIES_KEPT, CacheStore, MarkedPrefix, bill
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.prompt.prompt import Prompt
 
@@ -21,8 +21,8 @@ class Call(NamedTuple):
 class OtherBill:
     """A cache of its own, which sees only those other requests. It takes no lock."""
 
-    def __init__(self) -> None:
-        self._store = CacheStore()
+    def __init__(self, room: float = 1) -> None:
+        self._store = CacheStore(int(ENTRIES_KEPT * room))
 
     def charge(self, call: Call, written_elsewhere: int = 0, kept_alive_until: float | None = None) -> Tokens:
         """`written_elsewhere` tokens at the prompt's start are in the cache through requests that we did not see."""

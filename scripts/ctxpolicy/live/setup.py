@@ -34,7 +34,7 @@ class Setup:
     ) -> None:
         self.facts = facts_for(datetime.fromtimestamp(clock(), UTC).date(), facts)
         self.terms = None if policy is None else approved_terms(policy, self.facts, accept_gaps)
-        self._mode, self._clock, self._bodies = mode, clock, bodies
+        self.mode, self._clock, self._bodies = mode, clock, bodies
         # Hashes that are never written need no secret.
         self._key = _hash_key(key_file) if record and not bodies else b""
         self._trace = Path(record).absolute() if record else None
@@ -45,7 +45,7 @@ class Setup:
 
     def new_flights(self) -> Flights:
         """With an engine of their own, which has learned nothing."""
-        return Flights(Engine(self.facts, self.terms, self._key, self._clock, self._mode), self._trace, self._bodies)
+        return Flights(Engine(self.facts, self.terms, self._key, self._clock, self.mode), self._trace, self._bodies)
 
 
 def _hash_key(key_file: FileName | None) -> bytes:

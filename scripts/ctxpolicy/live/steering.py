@@ -38,6 +38,8 @@ class Mode(NamedTuple):
     repairs: tuple[Repair, ...] = ()
     shadow: bool = False
     has_own_clock: bool = False
+    # The share of their usual size that the largest memos get, for an engine that is one of many.
+    room: float = 1
 
 
 class Steering:
@@ -50,7 +52,7 @@ class Steering:
         self._policies = [route for route in routes if (route.match, route.strategy) != (Match(), Strategy())]
         self._may_change = bool(self._policies or mode.optimize or mode.repairs)
         self._courses = Courses(facts, lambda: Course(reshaper=RequestReshaper(facts, digests)))
-        self._other_bill = OtherBill()
+        self._other_bill = OtherBill(mode.room)
         self._requests, self._paid_usd, self._saved_usd = 0, 0.0, 0.0
         self._lock = threading.Lock()
 

@@ -75,12 +75,14 @@ class _Built(NamedTuple):
 class PromptBuilder:
     """Threads may share it. With no counter, sizes are quick where usage will correct them, and exact elsewhere."""
 
-    def __init__(self, facts: Facts, counter: TokenCounter | None = None, key: bytes = b"") -> None:
+    def __init__(self, facts: Facts, counter: TokenCounter | None = None, key: bytes = b"", room: float = 1) -> None:
         self.digests = Digests(key)
         self._facts = facts
         self._quick, self._exact = counter or TokenCounter("quick"), counter or TokenCounter("auto")
-        self._pieces: Recent[int, _Piece] = Recent(_MESSAGES_KEPT)
-        self._by_first_message: Recent[int, _Built] = Recent(_PARTS_KEPT, lambda built: 20 + len(built.prompt.parts))
+        self._pieces: Recent[int, _Piece] = Recent(int(_MESSAGES_KEPT * room))
+        self._by_first_message: Recent[int, _Built] = Recent(
+            int(_PARTS_KEPT * room), lambda built: 20 + len(built.prompt.parts)
+        )
         self._setups: Recent[int, _Setup] = Recent(_SETUPS_KEPT)
         self._latest: Prompt | None = None
 

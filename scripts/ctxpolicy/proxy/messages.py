@@ -23,7 +23,7 @@ from ctxpolicy.proxy.tenants import Tenant, Tenants
 from ctxpolicy.proxy.upstream import OWN_HEADERS, Upstream, passed_on
 from ctxpolicy.wire.codings import decode
 from ctxpolicy.wire.http import Call, exchange_of
-from ctxpolicy.wire.parsing import Unreadable, parse_object
+from ctxpolicy.wire.parsing import parse_object
 from ctxpolicy.wire.response import Body, note_head
 
 # A smaller request is dealt with sooner than a thread could take it over. A larger one would hold up other streams.
@@ -90,11 +90,10 @@ class Messages:
 
     async def handle(self, request: web.BaseRequest, target: str, body: bytes) -> web.StreamResponse:
         """Raises `RequestBlocked`, or aiohttp's error if the upstream gives no response."""
-        headers, sent = in_lower_case(request.headers), Sent(target, passed_on(request.headers), body)
-        caller = caller_of(headers)
-        tenant = self._tenants.of(caller.identity)
-        flights, written, is_large = tenant.flights, None, len(body) > _LARGEST_ON_THE_LOOP
-        with flights.checking():
+        sent, written, is_large = Sent(target, passed_on(request.headers), body), None, len(body) > _LARGEST_ON_THE_LOOP
+        with self._tenants.checking():
+            caller = caller_of(headers := in_lower_case(request.headers))
+            flights = (tenant := self._tenants.of(caller.identity)).flights
             written = await _run(partial(self._exchange, sent, headers, None if is_large else tenant), is_large)
         if written is None:
             return await relay(request, await self._upstream.send("POST", target, sent.headers, body))
@@ -113,7 +112,7 @@ class Messages:
                 self._loop.call_soon(flights.begin, flight, written, caller._replace(has_sent=True))
                 answer = await self._upstream.send("POST", sent.target, sent.headers, sent.body)
             reply = _reply_to(flight.attempt.exchange if flight.attempt else written, answer, flights)
-            return await relay(request, answer, reply.add)
+            return await relay(request, answer, reply.add if reply else None)
         finally:
             # Shielded, since a client that has gone cancels this task, and its call must still be booked.
             end = partial(flights.end, flight, reply.json() if reply else None)
@@ -128,12 +127,9 @@ class Messages:
         return await self._upstream.send("POST", sent.target, *_to_send(sent, flights, flight, caller))
 
     def _exchange(self, sent: Sent, headers: Mapping[str, str], tenant: Tenant | None) -> Exchange | None:
-        """None for a body that we cannot read. The upstream's answer to that is the client's to see."""
-        try:
-            sent.text = decode(sent.body, headers.get("content-encoding", ""))
-            sent.request, keys = tenant.parse(sent.text) if tenant else (parse_object(sent.text), None)
-        except Unreadable:
-            return None
+        """Raises `Unreadable`, so that such a body passes no requirement unchecked."""
+        sent.text = decode(sent.body, headers.get("content-encoding", ""))
+        sent.request, keys = tenant.parse(sent.text) if tenant else (parse_object(sent.text), None)
         if exchange := exchange_of(Call(self._upstream.base + sent.target, headers, sent.request)):
             exchange.known_keys, exchange.simulated = keys, self._is_simulated
             exchange.conversation, exchange.route = (
@@ -155,10 +151,16 @@ class Messages:
 
         async def send() -> JsonObject | None:
             async with asyncio.timeout(_WARMING_TIMEOUT_SECONDS):
-                return await _whole(exchange, await self._upstream.send("POST", sent.target, *changed), flights)
+                return await _whole(exchange, await self._upstream.send("POST", sent.target, headers, body), flights)
 
-        changed = sent.changed_to(exchange)
-        return asyncio.run_coroutine_threadsafe(send(), self._loop).result()
+        headers, body = sent.changed_to(exchange)
+        # A gateway would take it for the client's call again.
+        headers = CIMultiDict([each for each in headers.items() if not each[0].lower().endswith("idempotency-key")])
+        try:
+            return asyncio.run_coroutine_threadsafe(send(), self._loop).result()
+        except aiohttp.ClientError as failure:
+            # This is logged, and aiohttp's error may hold the call's headers.
+            raise ConnectionError(type(failure).__name__) from None
 
 
 def in_lower_case(headers: Mapping[str, str]) -> dict[str, str]:
@@ -183,17 +185,19 @@ def _to_send(sent: Sent, flights: Flights, flight: Flight, caller: Caller) -> tu
     return sent.headers, sent.body
 
 
-def _reply_to(exchange: Exchange, answer: aiohttp.ClientResponse, flights: Flights) -> _Reply:
-    headers = in_lower_case(answer.headers)
-    note_head(exchange, answer.status, headers, flights.engine.clock())
-    return _Reply(Body(headers.get("content-type", ""), headers.get("content-encoding", "")))
+def _reply_to(exchange: Exchange, answer: aiohttp.ClientResponse, flights: Flights) -> _Reply | None:
+    with survived("read a response"):
+        headers = in_lower_case(answer.headers)
+        note_head(exchange, answer.status, headers, flights.engine.clock())
+        return _Reply(Body(headers.get("content-type", ""), headers.get("content-encoding", "")))
+    return None
 
 
 async def _whole(exchange: Exchange, answer: aiohttp.ClientResponse, flights: Flights) -> JsonObject | None:
     async with answer:
-        reply = _reply_to(exchange, answer, flights)
-        reply.add(await answer.read())
-    return reply.json()
+        if reply := _reply_to(exchange, answer, flights):
+            reply.add(await answer.read())
+    return reply.json() if reply else None
 
 
 async def _run(job: Callable[[], Result], in_a_thread: bool) -> Result:

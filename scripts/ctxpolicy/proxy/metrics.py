@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.live.attempt import Attempt
+from ctxpolicy.live.flights import is_change_rejected
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -18,7 +19,7 @@ _LABELS = ("credential", "model", "route", "simulated")
 _FAMILIES = {
     "requests": ("counter", "Calls to the Messages API that clients made"),
     "failed_requests": ("counter", "Those that got an error or no reply"),
-    "own_requests": ("counter", "Keep-alives and pre-warms"),
+    "own_requests": ("counter", "Keep-alives, pre-warms, and changed requests that the API rejected"),
     "spent_usd": ("counter", "Input and output, at list prices"),
     "lost_usd": ("counter", "The part of the spend that cache misses caused"),
     "saved_usd": ("gauge", "Against the requests as written"),
@@ -37,9 +38,10 @@ class Metrics:
         """Credentials are numbered as they appear."""
         exchange, course = attempt.exchange, attempt.course
         labels = (str(credential), _label(course.model), _label(course.name), str(exchange.simulated).lower())
+        is_own = attempt.is_warming or is_change_rejected(attempt, exchange.status)
         amounts = {
-            "own_requests" if attempt.is_warming else "requests": 1,
-            "failed_requests": exchange.usage is None and not attempt.is_warming,
+            "own_requests" if is_own else "requests": 1,
+            "failed_requests": exchange.usage is None and not is_own,
             "spent_usd": float(attempt.usd),
             "lost_usd": float(attempt.lost_usd),
             "saved_usd": exchange.saved_usd or 0,

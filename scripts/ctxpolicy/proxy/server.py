@@ -1,9 +1,10 @@
 """The proxy's server: which calls the engine sees, which pass by it, and how it starts and stops."""
 
-import logging
+import os
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 
 import aiohttp
 from aiohttp import web
@@ -16,15 +17,16 @@ from ctxpolicy.live.errors import PolicyRefused, RequestBlocked
 from ctxpolicy.live.reporter import log
 from ctxpolicy.live.setup import Setup
 from ctxpolicy.live.steering import Mode
+from ctxpolicy.proxy.listening import listening
 from ctxpolicy.proxy.messages import Messages, in_lower_case
 from ctxpolicy.proxy.metrics import Metrics
 from ctxpolicy.proxy.responses import error, relay
-from ctxpolicy.proxy.settings import CLAUDE_API, MAX_BODY_BYTES, SHUTDOWN_SECONDS, Settings
+from ctxpolicy.proxy.settings import CLAUDE_API, ENGINE_ROOM, MAX_BODY_BYTES, Settings
 from ctxpolicy.proxy.tenants import Tenants
 from ctxpolicy.proxy.upstream import Upstream, checked_url, passed_on
 from ctxpolicy.proxy.versioning import with_version
 from ctxpolicy.wire.codings import decode
-from ctxpolicy.wire.parsing import Unreadable, parse_object
+from ctxpolicy.wire.parsing import parse_object
 from ctxpolicy.wire.urls import destination_of, platform_of
 
 HEALTH_PATH, METRICS_PATH = "/healthz", "/metrics"
@@ -32,10 +34,6 @@ _SIGNED = (
     "a call signed with AWS SigV4 cannot pass a proxy, since the signature covers its host and body. "
     "Use ctxpolicy.Guard as the SDK's middleware, or a Bedrock API key."
 )
-_LONGEST_HEADER_BYTES = 64 * 2**10
-_BACKLOG = 2048
-# aiohttp quotes a request that it cannot parse, and a credential may be in it.
-_SILENT = logging.Logger("unheard", logging.CRITICAL + 1)
 
 
 class _TooLarge(Exception):
@@ -102,15 +100,12 @@ class Proxy:
         return await relay(request, await self._upstream.send(request.method, target, passed_on(request.headers), data))
 
     def _check_upload(self, request: web.BaseRequest, body: bytes | None) -> None:
-        headers, parsed = in_lower_case(request.headers), {}
-        with suppress(Unreadable):
-            parsed = parse_object(decode(body or b"", headers.get("content-encoding", "")))
-        flights, url = (
-            self._tenants.of(caller_of(headers).identity).flights,
-            self._upstream.base + with_version(request.path),
-        )
-        with flights.checking():
-            flights.engine.check_upload(upload_to(url, parsed, platform_of(url) or DEFAULT_PROVIDER))
+        with self._tenants.checking():
+            headers = in_lower_case(request.headers)
+            parsed = parse_object(decode(body, headers.get("content-encoding", ""))) if body else {}
+            provider = platform_of(self._upstream.base) or DEFAULT_PROVIDER
+            engine = self._tenants.of(caller_of(headers).identity).flights.engine
+            engine.check_upload(upload_to(with_version(request.path), parsed, provider))
 
 
 async def _body_of(request: web.BaseRequest) -> bytes:
@@ -128,6 +123,8 @@ async def _body_of(request: web.BaseRequest) -> bytes:
 async def serving(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[Proxy]:
     """On exit it takes no new call, and waits for open streams and their lines in the trace."""
     setup = _setup_from(settings)
+    if settings.record and not _is_writable(settings.record):
+        raise CannotRun(f"cannot write a trace to {settings.record}")
     async with AsyncExitStack() as stack:
         upstream = settings.upstream or CLAUDE_API
         if settings.offline:
@@ -136,32 +133,22 @@ async def serving(settings: Settings, host: str = "127.0.0.1", port: int = 0) ->
             upstream = stack.enter_context(OfflineApi(setup.facts, settings.call_tools, settings.replies)).url
         proxy = Proxy(setup, checked_url(upstream), settings.offline)
         stack.push_async_callback(proxy.close)
-        server = web.Server(
-            proxy.handle,
-            handler_cancellation=True,
-            auto_decompress=False,
-            access_log=None,
-            logger=_SILENT,
-            max_field_size=_LONGEST_HEADER_BYTES,
-            read_bufsize=2**20,
-        )
-        runner = web.ServerRunner(server, shutdown_timeout=SHUTDOWN_SECONDS)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
+        proxy.url = await stack.enter_async_context(listening(proxy.handle, host, port))
         stack.callback(proxy.stop_warming)
-        try:
-            await web.TCPSite(runner, host, port, backlog=_BACKLOG).start()
-        except (OSError, OverflowError, UnicodeError) as failure:
-            raise CannotRun(f"cannot listen on {host}, port {port}: {getattr(failure, 'strerror', failure)}") from None
-        proxy.url = str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
         yield proxy
+
+
+def _is_writable(path: Path) -> bool:
+    if path.exists():
+        return not path.is_dir() and os.access(path, os.W_OK)
+    return path.parent.is_dir() and os.access(path.parent, os.W_OK)
 
 
 def _setup_from(settings: Settings) -> Setup:
     try:
         return Setup(
             settings.policy,
-            Mode(settings.optimize, settings.repairs, settings.shadow),
+            Mode(settings.optimize, settings.repairs, settings.shadow, room=ENGINE_ROOM),
             record=settings.record,
             bodies=settings.bodies,
             key_file=settings.key_file,

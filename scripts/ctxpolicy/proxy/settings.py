@@ -11,7 +11,10 @@ MAX_BODY_BYTES = 64 * 2**20
 # Of the prompts that are in flight or wait for a keep-alive. Past it, a request gets none.
 MAX_HELD_BYTES = 128 * 2**20
 MAX_CREDENTIALS = 64
-SHUTDOWN_SECONDS = 600
+# Each credential has an engine, whose memos get this share of the room that they have for a whole log.
+ENGINE_ROOM = 1 / 8
+# At the end it waits this long for bodies that are still arriving, and then for open calls.
+UPLOAD_SECONDS, SHUTDOWN_SECONDS = 30, 600
 
 
 @dataclass(frozen=True, kw_only=True)

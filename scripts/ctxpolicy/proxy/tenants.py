@@ -7,7 +7,7 @@ from itertools import count
 from ctxpolicy.core.exchange import ContentKeys
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.recent import Recent
-from ctxpolicy.live.flights import Flights
+from ctxpolicy.live.flights import Flights, checking
 from ctxpolicy.live.setup import Setup
 from ctxpolicy.proxy.metrics import Metrics
 from ctxpolicy.proxy.settings import MAX_CREDENTIALS
@@ -39,6 +39,7 @@ class Tenants:
 
     def __init__(self, setup: Setup, metrics: Metrics) -> None:
         self._setup, self._metrics, self._numbers = setup, metrics, count(1)
+        self.checking = partial(checking, setup.terms, setup.mode)
         self._open: Recent[str, Tenant] = Recent(MAX_CREDENTIALS, on_forgotten=_stop)
 
     def of(self, identity: str) -> Tenant:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterable, Mapping
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-from multidict import CIMultiDict
+from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
 from ctxpolicy.core.errors import CannotRun
@@ -46,12 +46,15 @@ def checked_url(upstream: str) -> URL:
     return url
 
 
-def passed_on(headers: Mapping[str, str]) -> CIMultiDict[str]:
+def passed_on(headers: MultiMapping[str]) -> CIMultiDict[str]:
     """The headers of a request or a response that go on to the other side, repeated ones too."""
-    dropped = _HOP_BY_HOP.union(name.strip() for name in headers.get("connection", "").lower().split(","))
+    named = ",".join(headers.getall("connection", ())).lower()
+    dropped = _HOP_BY_HOP.union(map(str.strip, named.split(","))) if named else _HOP_BY_HOP
+    # Of a repeated name, aiohttp would lose the values that came before another spelling.
+    spellings: dict[str, str] = {}
     return CIMultiDict(
         [
-            (name, value)
+            (spellings.setdefault(lower, name), value)
             for name, value in headers.items()
             if (lower := name.lower()) not in dropped and not lower.startswith(OWN_HEADERS)
         ]
@@ -73,6 +76,8 @@ class Upstream:
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=_NOT_ADDED,
         )
+        # Otherwise it repeats a GET, PUT or DELETE whose connection drops. No public setting stops that.
+        self._session._retry_connection = False
 
     async def send(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes | AsyncIterable[bytes] | None

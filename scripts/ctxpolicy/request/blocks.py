@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 
 LAYERS = ("tools", "system", "messages")
+# Claude Code and the Agent SDK open `system` with this line, which the API reads and takes out.
+BILLING_HEADER = "x-anthropic-billing-header"
 THINKING_TYPES = ("thinking", "redacted_thinking")
 # A block holds other blocks in its `content` list, unless its type is here. Tool schemas and inputs never hold any.
 _HELD_UNDER = {

@@ -7,6 +7,7 @@ from ctxpolicy.core.exchange import SERVER_CALLS
 from ctxpolicy.core.findings import Edit
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.request.blocks import (
+    BILLING_HEADER,
     THINKING_TYPES,
     Block,
     blocks_around,
@@ -165,7 +166,12 @@ def markable_blocks_at(messages: list[object], index: int) -> list[Block]:
 
 
 def markable_static_blocks(request: JsonObject) -> list[Block]:
-    return [block for block in static_blocks(request) if not why_unmarkable(block.value)]
+    """Without the billing header, since a marker there would leave the prompt with it."""
+    return [
+        block
+        for block in static_blocks(request)
+        if not why_unmarkable(block.value) and not as_text(block.value.get("text")).startswith(BILLING_HEADER)
+    ]
 
 
 def markable_blocks_from_end(request: JsonObject) -> Iterator[Block]:

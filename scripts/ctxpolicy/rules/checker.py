@@ -32,11 +32,11 @@ class _Checked(NamedTuple):
 class RequestChecker:
     """It takes no lock. A setup is all of a request but its messages, with the headers and the day it was sent on."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, room: float = 1) -> None:
         self._facts = facts
-        self._counter_of = cache(TokenCounter)
+        self._counter_of = cache(partial(TokenCounter, room=room))
         # By a setup and opening, and by the setup alone, so that a new conversation skips the tools too.
-        self._latest: Recent[int, _Checked] = Recent(_HISTORIES_KEPT)
+        self._latest: Recent[int, _Checked] = Recent(int(_HISTORIES_KEPT * room))
         self._accepted: Recent[int, list[Finding]] = Recent(_SETUPS_KEPT)
 
     def check(self, exchange: Exchange) -> list[Finding]:

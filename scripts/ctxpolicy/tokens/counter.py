@@ -20,9 +20,11 @@ _BLOCKS_KEPT = 200_000
 class TokenCounter:
     """Keep one for a whole run, since it remembers what it has sized."""
 
-    def __init__(self, tier: Tier = "auto") -> None:
-        self.meter = TextMeter(tier)
-        self._sections: Recent[Hashable, Section] = Recent(_BLOCKS_KEPT, weigh=lambda section: len(section) + 1)
+    def __init__(self, tier: Tier = "auto", room: float = 1) -> None:
+        self.meter = TextMeter(tier, room)
+        self._sections: Recent[Hashable, Section] = Recent(
+            int(_BLOCKS_KEPT * room), weigh=lambda section: len(section) + 1
+        )
 
     def text(self, text: str, model: Model) -> int:
         return self.meter.measure(text, profile_of(model).tokenizer)[0]

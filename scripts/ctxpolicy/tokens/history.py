@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Model
-from ctxpolicy.request.blocks import THINKING_TYPES, Block, edits_in, keeps_all_thinking, role_at
-
-# Claude Code and the Agent SDK open `system` with this line, which the API reads and takes out.
-BILLING_HEADER = "x-anthropic-billing-header"
+from ctxpolicy.request.blocks import BILLING_HEADER, THINKING_TYPES, Block, edits_in, keeps_all_thinking, role_at
 
 
 class Survey(NamedTuple):

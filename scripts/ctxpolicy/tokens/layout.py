@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import Model
-from ctxpolicy.request.blocks import THINKING_TYPES, Block
+from ctxpolicy.request.blocks import BILLING_HEADER, THINKING_TYPES, Block
 from ctxpolicy.tokens.content import CALL_TYPES, MCP_TOOLS_UNSEEN, Writer
-from ctxpolicy.tokens.history import BILLING_HEADER, History
+from ctxpolicy.tokens.history import History
 from ctxpolicy.tokens.tally import Tally
 
 _INTERLEAVED_BETA = "interleaved-thinking"

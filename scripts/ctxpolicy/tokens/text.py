@@ -28,7 +28,7 @@ def has_exact_tier() -> bool:
 class TextMeter:
     """The memo is keyed by hash and length, so it keeps no block alive."""
 
-    def __init__(self, tier: Tier) -> None:
+    def __init__(self, tier: Tier, room: float = 1) -> None:
         if tier not in TIERS:
             raise ValueError(f"tier must be one of {', '.join(TIERS)}, not {tier!r}")
         has_ctok = tier != "quick" and has_exact_tier()
@@ -36,7 +36,7 @@ class TextMeter:
             raise CannotRun(EXACT_TIER_NEEDS)
         self.tier = tier if has_ctok else "quick"
         self._exact = ExactCounter(AUTO_EXACT_CHARACTERS if tier == "auto" else None) if has_ctok else None
-        self._memo: Recent[tuple[object, int, int], Any] = Recent(_TEXTS_KEPT)
+        self._memo: Recent[tuple[object, int, int], Any] = Recent(int(_TEXTS_KEPT * room))
 
     def measure(self, text: str, tokenizer: str) -> Measure:
         key = (tokenizer, hash(text), len(text))
