@@ -113,7 +113,7 @@ def test_a_trace_without_text_names_the_kind_of_change(facts, tmp_path, kind, li
     trace = without_text(facts, tmp_path / "trace.jsonl", requests)
     audit = ctxpolicy.audit(trace, per_request=True)
     assert [row.cache.change for row in audit.requests] == [None, kind, kind]
-    assert 'repairs=["volatile_system"]' in audit.findings[0].remedy
+    assert "`volatile_system`" in audit.findings[0].remedy
     assert line(2) not in trace.read_text()
     bare = without_text(facts, tmp_path / "bare.jsonl", requests, hands_on=False)
     assert ctxpolicy.audit(bare, per_request=True).requests[1].cache.change == "edit"
@@ -147,7 +147,7 @@ def test_a_window_that_slides_is_known_from_hashes(facts, tmp_path, history, kin
     trace = without_text(facts, tmp_path / "trace.jsonl", [body(chat(6)), body(history)], hands_on=False)
     audit = ctxpolicy.audit(trace, per_request=True)
     assert audit.requests[1].cache.change == kind
-    assert ('repairs=["sliding_window"]' in audit.findings[0].remedy) == (kind == "sliding_window")
+    assert ("`sliding_window`" in audit.findings[0].remedy) == (kind == "sliding_window")
 
 
 def test_shuffled_tools_point_to_the_guard_and_to_the_code(facts, tmp_path):
@@ -155,7 +155,7 @@ def test_shuffled_tools_point_to_the_guard_and_to_the_code(facts, tmp_path):
     trace = without_text(facts, tmp_path / "t.jsonl", [body(chat(1), tools=tools), body(chat(2), tools=tools[::-1])])
     remedy = ctxpolicy.audit(trace).findings[0].remedy
     assert "Sort the tools" in remedy
-    assert "Guard(optimize=True)" in remedy
+    assert "`optimize`" in remedy
 
 
 @pytest.mark.parametrize("marker", [{"cache_control": MARK}, {}])

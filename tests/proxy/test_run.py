@@ -248,3 +248,12 @@ def test_a_flood_of_warnings_hides_no_error():
             log.warning("warning %d", number)
         log.error("the disk is full")
     assert held.lines() == ["the disk is full", *(f"warning {n}" for n in range(MOST_HELD)), "... and 3 more"]
+
+
+def test_a_rejected_request_fails_the_audit_of_a_trace_without_text(run, cli, tmp_path):
+    program = MISSING.replace('"max_tokens": 50', '"max_tokens": 50, "tools": [{"name": "a b", "input_schema": {}}]')
+    run("--offline", "--record", "trace.jsonl", "--", sys.executable, "-c", program, "/v1/messages", "0")
+    audited = cli("audit", tmp_path / "trace.jsonl")
+    assert audited.status == 1
+    assert "tool_name_invalid at /tools/0/name" in audited.out
+    assert "a b" not in (tmp_path / "trace.jsonl").read_text()

@@ -76,9 +76,9 @@ def _about(route: RouteUse) -> Iterator[str]:
     else:
         unjudged = route.unjudged_requests
         yield f"Loss unknown for {counted(unjudged, 'request')}." if unjudged else "Nothing lost."
-    for label, usd in (("Saved", route.saved_usd), ("Would save", route.would_save_usd)):
+    for gain, loss, usd in (("Saved", "Cost", route.saved_usd), ("Would save", "Would cost", route.would_save_usd)):
         if usd is not None:
-            yield f"{label} {'-' if usd < 0 else ''}{money(abs(usd))}."
+            yield f"{gain} {money(usd)}." if usd >= 0 else f"{loss} {money(-usd)} more."
     if route.tools is not None:
         system = f"about {route.system_tokens:,} tokens of" if route.system_tokens else "no"
         yield f"{counted(route.tools, 'tool')}, {system} system prompt."

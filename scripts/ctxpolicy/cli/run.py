@@ -78,6 +78,9 @@ def _report(args: Namespace, finished: Finished, trace: Path) -> int:
         print_notes(finished.log.lines())
         print_lines(_NO_CALL)
         return unjudged
+    if not trace.exists():
+        print_notes([*finished.log.lines(), "no call was sent on, so there is nothing to audit"])
+        return unjudged
     try:
         result = api.audit(trace, since=finished.started, facts=args.facts, excerpts=args.excerpts)
     except CannotRun as error:
@@ -98,4 +101,5 @@ def _without_places(result: Audit) -> Audit:
         replace(group, examples=tuple(example._replace(file="") for example in group.examples))
         for group in result.findings
     )
-    return result._replace(findings=tuple(findings))
+    routes = (route._replace(example=None) for route in result.routes)
+    return result._replace(findings=tuple(findings), routes=tuple(routes))

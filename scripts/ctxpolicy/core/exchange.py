@@ -99,6 +99,8 @@ class Exchange:
     would_save_usd: float | None = None
     # How the prompt differs from the one before, as the guard saw it. Hashes alone would show only that it does.
     seen_change: SeenChange | None = None
+    # For a request that was rejected: the code and path of each error that the guard's rules found in it.
+    faults: tuple[tuple[str, str], ...] | None = None
     # A simulated API answered it, so its usage is our own estimate.
     simulated: bool = False
     # The client sent it for a subagent, and not on its main thread.

@@ -129,6 +129,7 @@ class Engine:
             found = self._findings(attempt) if attempt.findings is None else attempt.findings
             self._build_prompts(attempt)
             _take_body(exchange, body)
+            exchange.faults = _faults_of(exchange, found)
             reply = self._simulator.reply(exchange)
             if exchange.usage:
                 usd = self._prices.usd(exchange, self._billed(exchange, exchange.usage)) or usd
@@ -274,6 +275,12 @@ class Engine:
 
 def _has_same_parts(one: Prompt | None, other: Prompt | None) -> bool:
     return one is not None and other is not None and one.keys == other.keys
+
+
+def _faults_of(exchange: Exchange, found: list[Finding]) -> tuple[tuple[str, str], ...] | None:
+    """For a trace without text to keep. A finding's message may quote the request."""
+    is_rejected = HTTPStatus.BAD_REQUEST <= (exchange.status or 0) < HTTPStatus.TOO_MANY_REQUESTS
+    return tuple((each.code, each.path) for each in found if is_rejected and each.severity == "error") or None
 
 
 def _take_body(exchange: Exchange, body: JsonObject | None) -> None:

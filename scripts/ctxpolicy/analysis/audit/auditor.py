@@ -264,6 +264,10 @@ class Auditor:
         found = []
         if exchange.request is not None:
             found += self._checker.check_accepted(exchange) if exchange.usage else self._checker.check(exchange)
+        elif exchange.faults:
+            # A later release may have written a code that this one lacks.
+            known = (fault for fault in exchange.faults if fault[0] in catalogue())
+            found += (finding(code, path, catalogue()[code].reason, severity="error") for code, path in known)
         if stop := stop_finding(exchange):
             self._stops[STOPS[stop.code]] += 1
             found.append(stop)

@@ -41,7 +41,9 @@ def saved(audit: JsonObject) -> str | None:
         if (usd := audit["totals"].get(name)) is not None:
             clauses.append((loss if Decimal(usd) < 0 else gain).format(money(abs(Decimal(usd)))))
     return (
-        f"By its own estimate, the guard {', and '.join(clauses)} against the requests as written." if clauses else None
+        f"By its own estimate, the guard {', and '.join(clauses)}, compared with the requests as written."
+        if clauses
+        else None
     )
 
 

@@ -58,6 +58,14 @@ def _seen_change(value: object) -> SeenChange | None:
     return SeenChange(ChangeKind(kind) if kind in list(ChangeKind) else ChangeKind.EDIT, path, offset)
 
 
+def _faults(value: object) -> tuple[tuple[str, str], ...] | None:
+    if isinstance(value, list) and all(
+        isinstance(each, list) and list(map(type, each)) == [str, str] for each in value
+    ):
+        return tuple(map(tuple, value))
+    return None
+
+
 def _endpoint(value: object) -> str | None:
     """A line may give the call's path or URL in place of the endpoint's name."""
     if not isinstance(value, str):
@@ -97,6 +105,7 @@ _FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
     "saved_usd": (_amount, "a number"),
     "would_save_usd": (_amount, "a number"),
     "seen_change": (_seen_change, "an object with `kind`, `path` and `offset`"),
+    "faults": (_faults, "a list of pairs of a code and a path"),
     "shared_prefix_tokens": _COUNT,
     "static_prefix_tokens": _COUNT,
     "status": _COUNT,
