@@ -21,18 +21,18 @@ from aiohttp import web
 from tests.traffic import assistant, body, prose, tool, user
 
 _CLEARED = ("ANTHROPIC_", "CLAUDE_", "PYTHONDONTWRITEBYTECODE")
-_CLIENTS, _READINGS, _CREDENTIALS, _ROUTES = 8, 20, 3, 5
+_CLIENTS, _READINGS, _ROUTES = 8, 20, 5
 # The bounded maps fill first, so only growth after this share of the run counts.
 _SETTLED = 0.6
 _MOST_START_SECONDS, _MOST_START_MEGABYTES, _MOST_GROWTH = 1, 100, 0.05
 Request = tuple[dict[str, str], dict[str, Any]]
 
 
-def requests() -> Iterator[Request]:
+def requests(credentials: int) -> Iterator[Request]:
     """Conversations of 1 to 8 turns. Some are named, streamed or unmarked, and some open a route of their own."""
     systems = [prose(120, route) for route in range(_ROUTES)]
     for number in count():
-        headers = {"x-api-key": f"dummy-{number % _CREDENTIALS}", "anthropic-version": "2023-06-01"}
+        headers = {"x-api-key": f"dummy-{number % credentials}", "anthropic-version": "2023-06-01"}
         if number % 4 == 0:
             headers["x-ctxpolicy-conversation"] = f"conversation-{number}"
         fields: dict[str, Any] = {
@@ -77,9 +77,9 @@ def _megabytes(process: int) -> float:
     return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-async def _load(url: str, process: int, total: int) -> list[float]:
+async def _load(url: str, process: int, total: int, credentials: int) -> list[float]:
     """The memory after each equal part of the requests."""
-    source, readings, part = requests(), [], total // _READINGS
+    source, readings, part = requests(credentials), [], total // _READINGS
 
     async def client(calls: Iterator[Request]) -> None:
         for headers, request in calls:
@@ -96,7 +96,7 @@ async def _load(url: str, process: int, total: int) -> list[float]:
     return readings
 
 
-async def soak(total: int, scratch: Path) -> bool:
+async def soak(total: int, credentials: int, scratch: Path) -> bool:
     runner = web.ServerRunner(web.Server(_upstream, access_log=None))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
@@ -114,7 +114,7 @@ async def soak(total: int, scratch: Path) -> bool:
         url = (await proxy.stdout.readline()).decode().split()[2].rstrip(",")
         seconds, at_start = time.perf_counter() - began, _megabytes(proxy.pid)
         print(f"listening after {seconds:.2f} s, in {at_start:.1f} MB", flush=True)
-        readings = await _load(url, proxy.pid, total)
+        readings = await _load(url, proxy.pid, total, credentials)
     finally:
         proxy.terminate()
         await proxy.wait()
@@ -130,8 +130,10 @@ async def soak(total: int, scratch: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=100_000)
+    parser.add_argument("--credentials", type=int, default=1, help="each has an engine to fill")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        return 0 if asyncio.run(soak(parser.parse_args().requests, Path(scratch))) else 1
+        return 0 if asyncio.run(soak(args.requests, args.credentials, Path(scratch))) else 1
 
 
 if __name__ == "__main__":

@@ -51,7 +51,9 @@ class Steering:
         # A route for all of a model's traffic that changes nothing leaves that traffic to be learned.
         self._policies = [route for route in routes if (route.match, route.strategy) != (Match(), Strategy())]
         self._may_change = bool(self._policies or mode.optimize or mode.repairs)
-        self._courses = Courses(facts, lambda: Course(reshaper=RequestReshaper(facts, digests)))
+        # A repair may hold whole turns, and so keeps all its room.
+        room = 1 if mode.repairs or self._policies else mode.room
+        self._courses = Courses(facts, lambda: Course(reshaper=RequestReshaper(facts, digests, room)))
         self._other_bill = OtherBill(mode.room)
         self._requests, self._paid_usd, self._saved_usd = 0, 0.0, 0.0
         self._lock = threading.Lock()

@@ -75,11 +75,11 @@ class Decision:
 class Decider:
     """It takes no lock."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, room: float = 1) -> None:
         self._facts = facts
         self._requests = 0
         self._pins, self._window, self._habits = ToolPins(), WindowHabit(), thinking.ThinkingHabits()
-        self._latest: Recent[str, Decision] = Recent(_BYTES_KEPT, Decision.weight)
+        self._latest: Recent[str, Decision] = Recent(int(_BYTES_KEPT * room), Decision.weight)
         # The changed forms that thinking is bound to, by conversation and written prefix.
         self._bound: Recent[tuple[str, int], Form] = Recent(_BOUND_BYTES_KEPT, Form.weight)
 

@@ -37,9 +37,9 @@ class Reshaped(NamedTuple):
 class RequestReshaper:
     """One for each route. Threads may share it. `digests` must be those with which the prompts are made."""
 
-    def __init__(self, facts: Facts, digests: Digests | None = None) -> None:
+    def __init__(self, facts: Facts, digests: Digests | None = None, room: float = 1) -> None:
         self._digests = digests or Digests()
-        self._lines, self._decider = SystemLines(self._digests), Decider(facts)
+        self._lines, self._decider = SystemLines(self._digests), Decider(facts, room)
         self._lock = threading.Lock()
 
     def reshape(
