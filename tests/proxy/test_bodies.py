@@ -131,13 +131,14 @@ def test_claude_codes_first_block_is_never_marked(proxied, converse, place, rest
     assert (sent["system"][0], sent["cache_control"]) == (system[0], MARK)
 
 
-def test_a_history_under_bound_thinking_is_not_rewritten(proxied, converse):
-    turns = [[user(prose(40, turn)), assistant(THINKING, text(f"Reply {turn}"))] for turn in range(9)]
-    histories = [[each for turn in turns[:last] for each in turn][:-1] for last in range(1, 10)]
-    fields = {"model": "claude-opus-5-6", "thinking": {"type": "adaptive"}}
-    requests = [body(each, tools=[tool("a"), tool("b")], **fields) for each in histories]
-    client = proxied(optimize=True, repairs=("volatile_system", "sliding_window"))
-    assert converse(client, requests, [f"Reply {turn}" for turn in range(9)]) == requests
+@pytest.mark.parametrize(("model", "binds"), [("claude-opus-5-6", True), ("claude-haiku-4-5", False)])
+def test_what_thinking_is_bound_to_is_not_rewritten(proxied, converse, model, binds):
+    histories = [[user(prose(40, seed)), assistant(THINKING, text(f"Reply {seed}")), user("On.")] for seed in (1, 2)]
+    orders = [[tool("a"), tool("b")], [tool("b"), tool("a")]]
+    requests = [body(history, model, tools=tools) for history, tools in zip(histories, orders, strict=True)]
+    sent = converse(proxied(optimize=True, repairs=("volatile_system", "sliding_window")), requests)
+    assert [each["messages"] for each in sent] == histories
+    assert sent[1]["tools"] == orders[binds]
 
 
 def test_markers_that_were_learned_for_one_credential_are_not_given_to_another(proxied, converse):
