@@ -289,3 +289,10 @@ def test_short_lived_routes_are_learned_together(api, clock, direct):
     habits(Application(api, guard))
     assert input_usd(api) < 0.75 * direct(habits)
     assert guard.savings().routes[0].name.startswith("routes like")
+
+
+def test_a_first_pre_warm_is_no_loss(guarded, caplog):
+    guard, client = guarded(NO_REDUCTION | {"/caching/prewarm": True})
+    client.messages.create(**body(chat(1)))
+    assert guard.savings().routes[0].state == "changed"
+    assert "goes back" not in caplog.text

@@ -27,6 +27,10 @@ class Recent(dict[Key, Value]):
         self._weight = 0
         self._lock = threading.RLock()
 
+    @property
+    def weight(self) -> int:
+        return self._weight
+
     def put(self, key: Key, value: Value) -> None:
         """Store the value as the newest."""
         with self._lock:

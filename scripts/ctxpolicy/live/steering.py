@@ -75,6 +75,11 @@ class Steering:
         paid = sum(self._prices.input_costs(exchange, usage, instead=None, growth=1))
         with self._lock:
             self._paid_usd, course.paid_usd = self._paid_usd + paid, course.paid_usd + paid
+            # A pre-warm ends before the request that it is for, so it too must find the risk set.
+            if attempt.is_changed_to_save:
+                size, strategy = usage.context.prompt, attempt.strategy
+                stake = stake_usd(strategy.caching, tariff.input_usd(Tokens(size)), tariff.input_usd(Tokens(read=size)))
+                course.changed_at, course.risk_usd = exchange.time, max(course.risk_usd, strategy.risk_usd, stake)
             if attempt.is_warming:
                 self._note_saving(attempt, -paid, None)
                 return
@@ -87,10 +92,6 @@ class Steering:
             exchange.other_workers = course.is_shared
             if not self._may_change:
                 return
-            if attempt.is_changed_to_save:
-                size, strategy = usage.context.prompt, attempt.strategy
-                stake = stake_usd(strategy.caching, tariff.input_usd(Tokens(size)), tariff.input_usd(Tokens(read=size)))
-                course.changed_at, course.risk_usd = exchange.time, max(course.risk_usd, strategy.risk_usd, stake)
             course.is_changed = attempt.is_changed_to_save
             self._check_bill(attempt, outcome, tariff, unseen)
             if attempt.own_prompt:
