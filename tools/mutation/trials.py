@@ -155,7 +155,8 @@ def _swap_code(mutant: Mutant) -> None:
         holder = getattr(holder, name)
         code = next(each for each in code.co_consts if isinstance(each, CodeType) and each.co_name == name)
     function: Any = holder.fget if isinstance(holder, property) else holder
-    function.__code__ = code
+    # A class method is found bound to its class.
+    getattr(function, "__func__", function).__code__ = code
 
 
 def body_outcomes(mutants: list[Mutant], tests: list[str]) -> list[str]:
