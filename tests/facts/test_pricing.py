@@ -19,7 +19,7 @@ import pytest
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.usage import ModelCall, Tokens, Usage
 from ctxpolicy.facts import Model
-from ctxpolicy.facts.pricing import TARIFFS_KEPT, PriceList, usage_usd
+from ctxpolicy.facts.pricing import TARIFFS_KEPT, PriceList, Tariff, usage_usd
 
 SONNET_4_6, SONNET, OPUS, HAIKU = "claude-sonnet-4-6", "claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-5-5"
 FABLE, OPUS_4_8 = "claude-fable-5-1", "claude-opus-4-8"
@@ -300,3 +300,16 @@ def test_the_price_list_forgets_old_tariffs_and_prices_them_as_before(facts):
     again = prices.tariff(Exchange(model=SONNET), Usage(MILLION), 0)
     assert again is not first
     assert again.rates == first.rates
+
+
+def test_a_listed_tariff_depends_on_the_prompts_length(facts):
+    haiku = facts.model(HAIKU)
+    assert Tariff.listed(haiku).usd(MILLION) == Decimal("0.10")
+    assert Tariff.listed(haiku, 100_001).usd(MILLION) == Decimal("0.50")
+
+
+def test_another_tariff_takes_the_place_of_the_requests_own_model_only(facts):
+    calls = (ModelCall("message", None, MILLION), ModelCall("advisor_message", FABLE, MILLION))
+    prices, exchange, usage = PriceList(facts), Exchange(model=SONNET), Usage(MILLION, iterations=calls)
+    assert prices.input_costs(exchange, usage, None, 1) == pytest.approx([2, 10])
+    assert prices.input_costs(exchange, usage, Tariff.listed(facts.model(OPUS)), 1.5) == pytest.approx([6, 10])
