@@ -198,8 +198,8 @@ class Engine:
         if attempt.is_warming or not (written := attempt.written_prompt):
             return
         attempt.prompt = attempt.prompt or self._simulator.prompt(attempt.exchange)
-        is_imagined = self.mode.shadow and attempt.changed
-        attempt.other_prompt = self._simulator.prompt(attempt.changed) if is_imagined and attempt.changed else written
+        imagined = attempt.changed if self.mode.shadow else None
+        attempt.other_prompt = self._simulator.prompt(imagined) if imagined else written
         if attempt.is_learned and attempt.reshaped and attempt.is_reshaped:
             attempt.own_prompt = self._simulator.prompt(attempt.written.with_request(attempt.reshaped.request))
         elif attempt.is_learned:

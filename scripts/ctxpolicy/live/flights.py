@@ -21,6 +21,7 @@ from ctxpolicy.live.terms import Terms
 from ctxpolicy.live.warming import KeepAlives, Pending, Prewarms
 from ctxpolicy.policy.apply import SECONDS, prewarm_point, prewarm_prefix
 
+WARMING_TIMEOUT_SECONDS = 120
 _REJECTIONS = (400, 413, 422)
 # Sends one of the engine's own requests, from any thread. It notes the status in the exchange and returns the body.
 Send = Callable[[Exchange], JsonObject | None]

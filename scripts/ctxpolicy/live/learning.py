@@ -66,7 +66,6 @@ def learned(
     if not log.steps:
         return None
     is_marked, prompt_usd = any(step.is_marked for step in log.steps), log.uncached_usd / len(log.steps)
-    candidates = _candidates(log, is_marked, is_shared)
     if is_shared and current != AS_SENT and (is_marked or current != _for_five_minutes(current)):
         return Strategy()
 
@@ -77,7 +76,7 @@ def learned(
         lengthens = is_cached and lasts_an_hour(caching) and not has_an_hour
         return log.cost(caching).usd + exposure_usd(caching, log.steps) + lengthens * lengthening_usd(log.steps)
 
-    best = min(candidates, key=cost)
+    best = min(_candidates(log, is_marked, is_shared), key=cost)
     margin = _TO_CHANGE_OURS if current != AS_SENT else _TO_LEAVE_OWN_MARKERS if is_marked else _TO_ADD_MARKERS
     if cost(current) - cost(best) <= max(margin.share * cost(current), margin.prompts * prompt_usd * 2**setbacks):
         return None

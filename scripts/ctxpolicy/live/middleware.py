@@ -22,7 +22,7 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.live import sdk_objects
 from ctxpolicy.live.calls import Caller
 from ctxpolicy.live.errors import RequestBlocked
-from ctxpolicy.live.flights import Flight, Send
+from ctxpolicy.live.flights import WARMING_TIMEOUT_SECONDS, Flight, Send
 from ctxpolicy.live.read_ahead import AsyncReadAhead, ReadAhead
 from ctxpolicy.live.reporter import survived
 from ctxpolicy.live.savings import Savings
@@ -32,7 +32,6 @@ from ctxpolicy.live.tee import Tee, off_the_loop
 from ctxpolicy.live.terms import PolicySource
 from ctxpolicy.policy.routes import REPAIRS, Repair
 
-_WARMING_TIMEOUT_SECONDS = 120
 # How long a queued request waits before it has the open streams ahead of it read to their end.
 _PATIENCE_SECONDS = 0.5
 _conversation: ContextVar[str | None] = ContextVar("ctxpolicy conversation", default=None)
@@ -144,7 +143,7 @@ class Guard(Middleware):
         def send(own: APIRequest) -> httpx2.Response:
             if loop.is_closed():
                 raise RuntimeError("the event loop is closed")
-            return asyncio.run_coroutine_threadsafe(send_async(own), loop).result(_WARMING_TIMEOUT_SECONDS)
+            return asyncio.run_coroutine_threadsafe(send_async(own), loop).result(WARMING_TIMEOUT_SECONDS)
 
         if self._abandoned:
             await off_the_loop(self._settle_abandoned)

@@ -14,7 +14,7 @@ from multidict import CIMultiDict
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.live.calls import Caller, caller_of
-from ctxpolicy.live.flights import Flight, Flights
+from ctxpolicy.live.flights import WARMING_TIMEOUT_SECONDS, Flight, Flights
 from ctxpolicy.live.reporter import survived
 from ctxpolicy.proxy.responses import relay
 from ctxpolicy.proxy.settings import MAX_HELD_BYTES
@@ -30,7 +30,6 @@ from ctxpolicy.wire.response import Body, note_head
 _LARGEST_ON_THE_LOOP = 2 * 2**20
 # A reply is read only once the client has it, unless this much has come.
 _MOST_UNREAD_BYTES = 256 * 2**10
-_WARMING_TIMEOUT_SECONDS = 120
 Result = TypeVar("Result")
 
 
@@ -150,7 +149,7 @@ class Messages:
         """A keep-alive or pre-warm, from a thread of the engine's."""
 
         async def send() -> JsonObject | None:
-            async with asyncio.timeout(_WARMING_TIMEOUT_SECONDS):
+            async with asyncio.timeout(WARMING_TIMEOUT_SECONDS):
                 return await _whole(exchange, await self._upstream.send("POST", sent.target, headers, body), flights)
 
         headers, body = sent.changed_to(exchange)

@@ -9,6 +9,7 @@ from ctxpolicy.analysis.plan import lossy
 from ctxpolicy.analysis.plan.reduction import Option
 from ctxpolicy.analysis.plan.routing import Traffic
 from ctxpolicy.facts import Facts
+from ctxpolicy.policy.apply import for_platforms
 from ctxpolicy.policy.routes import AS_SENT, REPAIRS, Repair, Strategy
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.reshaping import STEADY_TOOLS
@@ -124,12 +125,7 @@ class RoutePlan:
 
     def for_platform(self, caching: Caching) -> Caching:
         providers = {step.provider for step in self.log.steps}
-        if all(self._setting.facts.platform(each).get("automatic_caching") for each in providers):
-            return caching
-        markers = [
-            each | {"at": "last_block"} if each["at"] == "automatic" else each for each in caching["breakpoints"]
-        ]
-        return caching | {"breakpoints": markers}
+        return for_platforms(caching, map(self._setting.facts.platform, providers))
 
     def _kept_changes(self) -> set[str]:
         """What a guard did to this log looks needless in it, and must go on."""
