@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from ctxpolicy.core.causes import SeenChange
+from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, dig, quick_hash
 from ctxpolicy.core.usage import Tokens, Usage
 
@@ -105,6 +106,10 @@ class Exchange:
     simulated: bool = False
     # The client sent it for a subagent, and not on its main thread.
     by_subagent: bool = False
+    # What the log left out of this call, as its reader knows it.
+    coverage: Coverage | None = None
+    # The user's own body, where it is a Bedrock Converse request. `request` is then its translation.
+    converse: JsonObject | None = None
     # A reader that recognised the repeats in the file's text leaves them here, to spare `content_keys` the hashing.
     known_keys: ContentKeys | None = field(default=None, compare=False, repr=False)
 
@@ -127,6 +132,10 @@ class Exchange:
         settings = [key if key in _NOT_SETTINGS else (key, value) for key, value in self.params.items()]
         sent = (self.model, self.provider, self.region, self.endpoint, self.api_version, self.betas)
         return hash((self.content_keys().static, quick_hash(settings), sent))
+
+    def lacks(self, unseen: Unseen) -> bool:
+        """The log left out any of these."""
+        return self.coverage is not None and bool(self.coverage.unseen & unseen)
 
     def day(self, today: date) -> date:
         """The date at which dated facts are judged."""

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.readers import rows_converse, rows_gateways, rows_otel, rows_steps
 from ctxpolicy.readers.formats.dialects import LOOSE_NAMES, REQUEST_NAMES, RESPONSE_NAMES, WRAPPED_CALL
 from ctxpolicy.readers.outline import outlines
 from ctxpolicy.readers.prefixes import LOGGERS_OPENING, without_prefixes
@@ -48,6 +49,7 @@ _READ_BEHIND_PREFIXES = ("trace", "invocations", "batches")
 
 # The first format that fits a record wins, so the trace, whose keys are the most common, comes after its look-alikes.
 FORMATS = (
+    *(Format(*row) for rows in (rows_otel, rows_gateways, rows_steps, rows_converse) for row in rows.ROWS),
     Format("HAR", "har", keys=("log.entries", "log.creator")),
     Format(
         CASSETTE,

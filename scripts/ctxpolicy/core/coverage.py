@@ -1,0 +1,28 @@
+"""What a log does not hold, so that nothing is concluded from its silence."""
+
+from enum import Flag, auto
+from typing import NamedTuple
+
+
+class Unseen(Flag):
+    # The request as it was sent. One that is rebuilt from telemetry can locate a change, but cannot prove a 400.
+    BODY = auto()
+    # Any of the prompt. The next two are for a log that has the messages and leaves out only that part.
+    PROMPT = auto()
+    SYSTEM = auto()
+    TOOLS = auto()
+    # Where the markers stood. A request without any may still have been cached.
+    MARKERS = auto()
+    # How much was written for an hour, which costs more than five minutes.
+    LIFETIMES = auto()
+    # The reads and writes within the input count.
+    CACHE_COUNTS = auto()
+    TIME = auto()
+
+
+class Coverage(NamedTuple):
+    """`log` names the kind of log, and `remedy` is one sentence with the one setting that would add the most."""
+
+    log: str
+    unseen: Unseen
+    remedy: str

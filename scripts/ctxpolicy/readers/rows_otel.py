@@ -1,0 +1,3 @@
+"""Rows of `recognition.FORMATS`: name, module, keys, weak keys and opening."""
+
+ROWS: tuple[tuple[str, str, tuple[str, ...], tuple[str, ...], str], ...] = ()
