@@ -28,6 +28,7 @@ Unknown = Literal[
     "no_price",
     "alone",
     "unsplit_block",
+    "partial_log",
 ]
 
 

@@ -3,6 +3,7 @@
 from ctxpolicy.cache.causes import Situation, judge
 from ctxpolicy.cache.counts import observe_counts
 from ctxpolicy.cache.outcome import Outcome, falls_short
+from ctxpolicy.cache.partial import Before, within_coverage
 from ctxpolicy.cache.prediction import Prediction
 from ctxpolicy.cache.repeats import PREFIXES_KEPT, Repeats
 from ctxpolicy.cache.store import ENTRIES_KEPT, CacheStore
@@ -65,16 +66,18 @@ class Simulator:
     ) -> Outcome:
         """What a request that has ended met. It is entered in the cache and in its conversation."""
         last = placed.conversation
+        before = Before.of(last) if exchange.coverage else None
         if prompt is None:
             if exchange.conversation is None:
                 self._conversations.remember(placed, exchange, None, Reply())
-            return self._without_prompt(exchange, last)
-        reply, is_served = reply or self.reply(exchange), not exchange.has_failed
-        outcome = self._replay(exchange, prompt, last, commit=is_served)
-        outcome.turn = self._conversations.remember(placed, exchange, prompt, reply)
-        if is_served and exchange.params.get("max_tokens") != 0:
-            last.reply = reply
-        return outcome
+            outcome = self._without_prompt(exchange, last)
+        else:
+            reply, is_served = reply or self.reply(exchange), not exchange.has_failed
+            outcome = self._replay(exchange, prompt, last, commit=is_served)
+            outcome.turn = self._conversations.remember(placed, exchange, prompt, reply)
+            if is_served and exchange.params.get("max_tokens") != 0:
+                last.reply = reply
+        return within_coverage(outcome, exchange, before, last) if before else outcome
 
     def _without_prompt(self, exchange: Exchange, last: Conversation) -> Outcome:
         if exchange.usage:
@@ -116,7 +119,7 @@ class Simulator:
         if last.prompt:
             outcome.shared_tokens = situation.size(situation.shared)
             outcome.idle = None if time is None or last.time is None else time - last.time
-        if old and situation.continues:
+        if old and situation.continues and not exchange.is_rebuilt:
             edits = (each for each in situation.changes if each.kind not in (ChangeKind.MODEL, ChangeKind.SETTING))
             outcome.findings = tuple(continuity.breaks(old, last.reply, prompt, next(edits, None), exchange, model))
         if not exchange.has_failed:

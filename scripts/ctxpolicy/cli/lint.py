@@ -11,6 +11,7 @@ from ctxpolicy.cli.selection import add_selection_options, selection_from
 from ctxpolicy.cli.unchecked import unchecked_in
 from ctxpolicy.core.display import counted, json_text
 from ctxpolicy.core.exchange import DEFAULT_API_VERSION
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.rewriting.linting import LintResult, lint_log
 
@@ -41,7 +42,7 @@ def run(args: Namespace) -> int:
         print_lines(text_lines(found))
         for before, mended in result.repairs:
             print_lines(["", *repair_lines(before, mended), ""])
-        print_lines([f"{counted(len(result.requests), 'request')}: {tally(found)}.", *unchecked.notes])
+        print_lines([*_verdict(result), *unchecked.notes])
         if result.version_assumed and not args.api_version:
             print_lines([_VERSION_NOTE])
         print_lines([*unwritten_lines(result.refused), *_next_step(result, written, args)])
@@ -50,9 +51,17 @@ def run(args: Namespace) -> int:
         print(json_text(sarif(found, [*unchecked.notes, *unwritten_lines(result.refused)])), end="")
     else:
         requests = [each.as_json() for each in result.requests]
-        document = {"requests": requests, "written": written, "not_written": result.refused}
+        document: JsonObject = {"requests": requests, "written": written, "not_written": result.refused}
+        document |= {"rebuilt_requests": result.rebuilt} if result.rebuilt else {}
         print(json_text(document | {"unchecked": unchecked._asdict()} | log.as_json()), end="")
     return int(any(located.finding.severity == "error" for located in found) or log.problem_count > 0)
+
+
+def _verdict(result: LintResult) -> Iterator[str]:
+    if checked := len(result.requests) - result.rebuilt:
+        yield f"{counted(checked, 'request')}: {tally(result.findings)}."
+    if result.rebuilt:
+        yield f"Not checked: {counted(result.rebuilt, 'request')} rebuilt from telemetry."
 
 
 def _next_step(result: LintResult, written: list[str], args: Namespace) -> Iterator[str]:

@@ -20,6 +20,11 @@ class Unseen(Flag):
     TIME = auto()
 
 
+STATIC = Unseen.SYSTEM | Unseen.TOOLS
+# With any of these, the request in the log is not the one that the API judged.
+REBUILT = Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS | STATIC
+
+
 class Coverage(NamedTuple):
     """`log` names the kind of log, and `remedy` is one sentence with the one setting that would add the most."""
 

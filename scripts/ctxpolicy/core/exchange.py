@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from ctxpolicy.core.causes import SeenChange
-from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.coverage import REBUILT, Coverage, Unseen
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, dig, quick_hash
 from ctxpolicy.core.usage import Tokens, Usage
 
@@ -136,6 +136,11 @@ class Exchange:
     def lacks(self, unseen: Unseen) -> bool:
         """The log left out any of these."""
         return self.coverage is not None and bool(self.coverage.unseen & unseen)
+
+    @property
+    def is_rebuilt(self) -> bool:
+        """Its request, if it has one, was put together from telemetry."""
+        return self.coverage is not None and bool(self.coverage.unseen & REBUILT)
 
     def day(self, today: date) -> date:
         """The date at which dated facts are judged."""

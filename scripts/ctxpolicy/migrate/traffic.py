@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.credentials import without_credentials
+from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import MODEL_CALLS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.own_files import MIGRATED_MARK
@@ -78,6 +79,7 @@ class Traffic:
         self.models: set[str] = set()
         self.unknown_models: set[str] = set()
         self._priced_replies: set[int] = set()
+        self._rebuilt_files: set[str] = set()
 
     def move(self, exchanges: Iterator[Exchange]) -> Iterator[Moved]:
         """Every exchange is priced, and those with a body are yielded."""
@@ -91,12 +93,22 @@ class Traffic:
             old, new = self._facts.model_of(before), self._facts.model_of(after)
             self.models.add(old.id)
             text_growth = growth = relative_size(new) / relative_size(old)
-            if before.request is not None:
+            if before.request is not None and before.is_rebuilt:
+                yield self._left_alone(before, growth)
+            elif before.request is not None:
                 moved = self._repaired(before, after)
                 growth = moved.tokens_after / max(moved.tokens_before, 1)
                 yield moved
             if before.endpoint in MODEL_CALLS and not self._is_repeat(before):
                 self._price(before, after, growth, text_growth)
+
+    def _left_alone(self, before: Exchange, growth: float) -> Moved:
+        """A rebuilt request is priced by its usage, and is neither judged nor changed. Each file says so once."""
+        gaps = [] if before.file in self._rebuilt_files else list(filter(self._wanted, self._checker.check(before)))
+        self._rebuilt_files.add(before.file)
+        recorded = before.first_call
+        tokens = recorded.prompt if recorded else self._counter.sized(before, self._facts.model_of(before)).tokens
+        return Moved(before, Repair(before, gaps, [], gaps), tokens, round(tokens * growth), set())
 
     def _repaired(self, before: Exchange, after: Exchange) -> Moved:
         # A move changes settings alone, so the keys of the prompt still hold.
@@ -161,6 +173,8 @@ def held_files(moved: list[Moved]) -> dict[str, list[str]]:
 
 def trace_text(moved: list[Moved], today: date) -> str:
     """The repaired requests, without credentials, and each line marked as a migration's and no recording."""
+    if rebuilt := next((each.before.file for each in moved if each.before.is_rebuilt), None):
+        raise CannotRun(f"--out: the requests in {rebuilt} are rebuilt from telemetry, and cannot be sent again")
     records = (without_credentials(json.loads(trace_line(each))) for each in _as_sent_today(moved, today))
     return "".join(json.dumps(MIGRATED_MARK | record, separators=(",", ":")) + "\n" for record in records)
 

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
 
+from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text, dig
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
 from ctxpolicy.prompt.fingerprint import prompt_from
+from ctxpolicy.prompt.inferred import completed_by_usage
 from ctxpolicy.prompt.parts import Digests, Part
 from ctxpolicy.prompt.prompt import Frame, Prompt, Setting, shared_length, steady_hash
 from ctxpolicy.request.blocks import (
@@ -90,7 +92,9 @@ class PromptBuilder:
         """None where the log does not hold the whole prompt."""
         if exchange.request is None and exchange.fingerprint is None:
             return None
-        if dig(exchange.params, "thread", "type") == "continue":
+        if dig(exchange.params, "thread", "type") == "continue" or (
+            exchange.coverage and exchange.lacks(Unseen.PROMPT)
+        ):
             return None
         model = self._facts.model_of(exchange)
         by_organization = self._facts.platform(exchange.provider).get("cache_isolation") == "organization"
@@ -98,7 +102,8 @@ class PromptBuilder:
         if exchange.request is None:
             return prompt_from(exchange.fingerprint or {}, scope, model.id)
         counter = self._quick if exchange.usage else self._exact
-        return self._build(exchange, counter.layout(exchange.request, model, exchange.betas), scope)
+        prompt = self._build(exchange, counter.layout(exchange.request, model, exchange.betas), scope)
+        return completed_by_usage(prompt, exchange) if exchange.coverage else prompt
 
     def _build(self, exchange: Exchange, layout: Layout, scope: int) -> Prompt:
         request, keys, ordered = layout.request, exchange.content_keys(), exchange.key_order_kept

@@ -2,12 +2,14 @@
 
 An id that the API issued names one call. Scrubbed cassettes and stand-ins give one id to many calls, so an id never
 decides alone: the usage and the request must agree, and an id that looks made up needs the time to agree too.
+Telemetry may lack the API's id. Its copy of a call is then known by its counts and its time.
 """
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import UNLISTED, Exchange
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig
 from ctxpolicy.core.recent import Recent
@@ -33,9 +35,20 @@ class _Call(NamedTuple):
     # A hash of the last message and of the number of messages.
     question: int | None
     output: int | None
+    # The tokens read and written.
+    cached: tuple[int, int] | None
     # A hash of the names that one recorder gives to every copy of the call.
     names: int
     entry: Entry
+
+
+class _Twin(NamedTuple):
+    """A call in a log of several formats. `formats` are those that have given their one copy of it."""
+
+    call: _Call
+    message_id: str | None
+    is_telemetry: bool
+    formats: frozenset[str]
 
 
 class Repeats:
@@ -44,9 +57,16 @@ class Repeats:
     def __init__(self, formats: Mapping[str, str], reading: Reading) -> None:
         self._formats, self._reading = formats, reading
         self._seen = Recent[int, tuple[_Call, ...]](CALLS_REMEMBERED)
+        self._has_several_formats = len(set(formats.values())) > 1
+        # The copy that was displaced last, which may have been by the id of the very call that is now compared.
+        self._withdrawn: Entry | None = None
+        self._by_counts = Recent[int, tuple[_Twin, ...]](CALLS_REMEMBERED)
 
     def dropped_from(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        return (entry for entry in entries if entry.exchange and self._admits(entry, entry.exchange))
+        admitted = (entry for entry in entries if entry.exchange and self._admits(entry, entry.exchange))
+        if not self._has_several_formats:
+            return admitted
+        return (entry for entry in admitted if entry.exchange and self._admits_by_counts(entry, entry.exchange))
 
     def _admits(self, entry: Entry, exchange: Exchange) -> bool:
         """False for a repeat, unless it is the better copy and the first is still held: then that is withdrawn."""
@@ -54,19 +74,42 @@ class Repeats:
         if not name and not (len(self._formats) > 1 and _is_known_without_id(exchange)):
             return True
         tokens = exchange.usage.tokens if exchange.usage else None
-        key = hash((name or exchange.time, tokens and (tokens.uncached, tokens.read, tokens.written)))
+        key = hash((name or exchange.time, tokens and tokens.prompt))
         call, earlier = _call_of(entry, exchange), self._seen.get(key, ())
-        is_issued = len(earlier) == 1 and _looks_issued(name)
-        for other in earlier:
+        alike = [other for other in earlier if not _differ(call.cached, other.cached)] if earlier else ()
+        is_issued = len(alike) == 1 and _looks_issued(name)
+        for other in alike:
             if self._is_same(call, other, exchange, is_issued):
-                self._reading.skip(REPEATS)
-                held = other.entry.exchange
-                if held is None or self._worth(exchange) <= self._worth(held):
+                if not self._displaces(exchange, other):
                     return False
-                other.entry.exchange = None
                 self._seen.put(key, tuple(call if each is other else each for each in earlier))
                 return True
         self._seen.put(key, (call, *earlier[: _CALLS_KEPT_PER_ID - 1]))
+        return True
+
+    def _admits_by_counts(self, entry: Entry, exchange: Exchange) -> bool:
+        """As `_admits`, for a call that telemetry and a log of another format hold without a common id."""
+        if exchange.usage is None or exchange.time is None or exchange.endpoint == UNLISTED:
+            return True
+        tokens, kind = exchange.usage.tokens, frozenset((self._formats[exchange.file],))
+        message_id = exchange.message_id if (exchange.message_id or "").startswith("msg_") else None
+        twin = _Twin(_call_of(entry, exchange), message_id, exchange.coverage is not None, kind)
+        earlier = self._by_counts.get(key := hash((tokens.prompt, tokens.output)), ())
+        other = next((each for each in reversed(earlier) if _are_twins(twin, each)), None)
+        is_admitted = other is None or other.call.entry is self._withdrawn or self._displaces(exchange, other.call)
+        if other:
+            twin = (twin if is_admitted else other)._replace(formats=kind | other.formats)
+        rest = [each for each in earlier if each is not other]
+        self._by_counts.put(key, (twin, *rest[: _CALLS_KEPT_PER_ID - 1]))
+        return is_admitted
+
+    def _displaces(self, exchange: Exchange, other: _Call) -> bool:
+        """Count a repeat, and withdraw the first copy if it is still held and this one is better."""
+        self._reading.skip(REPEATS)
+        held = other.entry.exchange
+        if held is None or self._worth(exchange) <= self._worth(held):
+            return False
+        other.entry.exchange, self._withdrawn = None, other.entry
         return True
 
     def _is_same(self, call: _Call, other: _Call, exchange: Exchange, is_issued: bool) -> bool:
@@ -88,22 +131,41 @@ class Repeats:
         may_share_a_moment = exchange.has_failed or exchange.endpoint == "batch" or kind == CASSETTE
         return bool(_api_id(exchange)) and at_one_moment and not may_share_a_moment
 
-    def _worth(self, exchange: Exchange) -> tuple[bool, bool, bool, str]:
+    def _worth(self, exchange: Exchange) -> tuple[bool, bool, bool, bool, int, bool, str]:
         """Ties go by format and not by time: copies from two recorders in turn would look like a changing prompt."""
         has_body, has_fingerprint = exchange.request is not None, exchange.fingerprint is not None
-        return has_body, has_fingerprint, exchange.time is not None, self._formats[exchange.file]
+        gaps = len(exchange.coverage.unseen) if exchange.coverage else 0
+        return (
+            has_body and not exchange.is_rebuilt,
+            has_fingerprint,
+            not exchange.lacks(Unseen.CACHE_COUNTS),
+            has_body,
+            -gaps,
+            exchange.time is not None,
+            self._formats[exchange.file],
+        )
+
+
+def _are_twins(one: _Twin, other: _Twin) -> bool:
+    if not (one.is_telemetry or other.is_telemetry) or one.formats & other.formats:
+        return False
+    if _differ(one.message_id, other.message_id) or _differ(one.call.cached, other.call.cached):
+        return False
+    return abs((one.call.time or 0) - (other.call.time or 0)) <= _SAME_CALL_SECONDS
 
 
 def _call_of(entry: Entry, exchange: Exchange) -> _Call:
     messages = as_list(dig(exchange.request, "messages"))
-    # Recorders reorder keys and drop settings, but keep the messages.
-    question = hash((len(messages), _sorted_json(messages[-1]))) if messages else None
+    # Recorders reorder keys and drop settings, but keep the messages. Telemetry rewrites those too.
+    question = hash((len(messages), _sorted_json(messages[-1]))) if messages and not exchange.is_rebuilt else None
     # A cut-off stream, and Claude Code's own log, may hold only a part of the output.
     is_whole = exchange.stop_reason is not None and exchange.client is None
     output = exchange.usage.tokens.output if exchange.usage and is_whole else None
     place = (exchange.model, exchange.workspace, exchange.conversation, exchange.batch_item, exchange.status)
     names = hash((_stated_label(exchange), _request_id(exchange), place))
-    return _Call(exchange.file, exchange.time, question=question, output=output, names=names, entry=entry)
+    usage = None if exchange.lacks(Unseen.CACHE_COUNTS) else exchange.usage
+    cached = (usage.tokens.read, usage.tokens.written) if usage else None
+    return _Call(exchange.file, exchange.time, question, output, cached, names, entry)
 
 
 def _api_id(exchange: Exchange) -> str:
@@ -131,5 +193,5 @@ def _looks_issued(name: str) -> bool:
     return len(random_part) >= _ISSUED_LENGTH and len(set(random_part)) >= _ISSUED_VARIETY
 
 
-def _differ(one: int | None, other: int | None) -> bool:
+def _differ(one: object, other: object) -> bool:
     return one is not None and other is not None and one != other

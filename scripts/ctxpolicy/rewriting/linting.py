@@ -1,5 +1,6 @@
 """`lint` on a log: check each request, choose the repairs, and write them to the files that may take them."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,8 @@ class LintResult:
     refused: dict[str, str]
     without_bodies: int
     version_assumed: bool
+    # How many of `requests` are rebuilt from telemetry. Only the first in each file has the gap that says so.
+    rebuilt: int = 0
 
     @property
     def findings(self) -> list[Located]:
@@ -83,8 +86,14 @@ def lint_log(
     checker, request_files = RequestChecker(facts), RequestFiles(log)
     requests: list[CheckedRequest] = []
     version_assumed = False
+    rebuilt: Counter[str] = Counter()
     for exchange in request_files.exchanges():
         if exchange.request is None:
+            continue
+        if exchange.is_rebuilt:
+            gaps = [] if rebuilt[exchange.file] else list(filter(wanted, checker.check(exchange)))
+            rebuilt[exchange.file] += 1
+            requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, gaps))
             continue
         version_assumed |= exchange.status is None and exchange.api_version == DEFAULT_API_VERSION
         findings = list(filter(wanted, checker.check(exchange)))
@@ -94,4 +103,4 @@ def lint_log(
     if not requests:
         raise CannotRun("\n".join(["the input has no request bodies to check", *log.notes()]))
     refused = request_files.refusals(each.file for each in requests if each.repaired)
-    return LintResult(requests, refused, request_files.without_bodies, version_assumed)
+    return LintResult(requests, refused, request_files.without_bodies, version_assumed, rebuilt.total())

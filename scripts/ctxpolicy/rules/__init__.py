@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.findings import SEVERITY_ORDER, Finding
+from ctxpolicy.core.findings import SEVERITY_ORDER, Finding, finding
 from ctxpolicy.facts import Facts
 from ctxpolicy.rules import (
     agents,
@@ -34,8 +34,16 @@ RULES: tuple[Rule, ...] = tuple(rule for family in _FAMILIES for rule in family.
 
 def check(exchange: Exchange, facts: Facts) -> list[Finding]:
     """Every finding on the exchange's request, worst first. For many requests, `checker` gives the same for less."""
+    if exchange.is_rebuilt:
+        return [rebuilt_gap()]
     subject = Subject(exchange, facts)
     return worst_first(found for rule in rules_for(exchange) for found in rule(subject))
+
+
+def rebuilt_gap() -> Finding:
+    """All that can be said of a request that is not the one which was sent."""
+    message = "The requests are rebuilt from telemetry, so no rule is checked. `ctxpolicy run` records them whole."
+    return finding("coverage_gap", "", message)
 
 
 def rules_for(exchange: Exchange) -> tuple[Rule, ...]:

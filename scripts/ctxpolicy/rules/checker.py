@@ -45,6 +45,8 @@ class RequestChecker:
         Every rule runs, but skips what the request shares with an earlier one, as far as that rule found no fault in
         it. So a standing finding is found again, and costs only its own rule a longer walk.
         """
+        if exchange.is_rebuilt:
+            return [rules.rebuilt_gap()]
         setup, messages = self._setup_of(exchange), exchange.content_keys().messages
         opening = hash((setup, *messages[:_OPENING]))
         earlier = self._latest.get(opening) or self._latest.get(setup)
@@ -65,6 +67,8 @@ class RequestChecker:
 
     def check_accepted(self, exchange: Exchange) -> list[Finding]:
         """The API took the request, so no error can stand. What is left are the warnings and gaps of its setup."""
+        if exchange.is_rebuilt:
+            return []
         setup = self._setup_of(exchange)
         standing = self._accepted.get(setup)
         if standing is None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_count
 from ctxpolicy.core.ledger import Ledger
@@ -14,6 +15,7 @@ from ctxpolicy.tokens.total import Anchor, Count
 
 # Each keeps a whole request alive.
 _ANCHORS_KEPT = 72
+_REBUILT = "The prompt is rebuilt from telemetry and may lack parts. Only a recorded count is of what was sent."
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,15 @@ class LogCounter:
     ) -> Iterator[CountedRequest]:
         """Exchanges without a body are passed over. `ask_api` takes the offline count and gives the one to use."""
         for exchange in exchanges:
-            if exchange.request is None:
+            if exchange.request is None or exchange.lacks(Unseen.PROMPT):
                 continue
             name, day = self._model or exchange.model or "", exchange.day(self._facts.today)
             model = self._facts.model(name, exchange.provider, day)
             count = self._count(exchange, model)
             if ask_api:
                 count = ask_api(exchange, count)
+            if exchange.is_rebuilt:
+                count = _of_rebuilt(count)
             reserve = as_count(exchange.request.get("max_tokens"))
             ledger = Ledger(model.window, count.high or count.tokens, reserve, self._safety_margin)
             yield CountedRequest(exchange.id, model.id, count, ledger)
@@ -67,3 +71,8 @@ class LogCounter:
         if exchange.usage and exchange.usage.iterations:
             return count
         return count.corrected(recorded.prompt, recorded.prompt, recorded.prompt, "recorded")
+
+
+def _of_rebuilt(count: Count) -> Count:
+    """What the log left out may be of any size, so an estimate has no upper bound."""
+    return count._replace(high=count.high if count.tier == "recorded" else None, notes=(*count.notes, _REBUILT))

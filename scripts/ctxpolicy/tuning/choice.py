@@ -82,7 +82,8 @@ def choose(log: Replays, paid: Mapping[str, float], is_governed: bool, has_promp
     trusted_below = (1 - max(MARGIN, 1 / len(log.steps))) * recorded
     if len(log.steps) < REQUESTS_TO_REPLACE and any(step.is_marked for step in log.steps):
         # The application's markers may serve traffic that a short log does not show.
-        added = _added_to_own(log.steps, cheapest) if has_prompts and len(log.steps) >= _REQUESTS_TO_ADD else None
+        are_known = has_prompts and not any(step.are_markers_inferred for step in log.steps)
+        added = _added_to_own(log.steps, cheapest) if are_known and len(log.steps) >= _REQUESTS_TO_ADD else None
         if added is None or log.expected_usd(added) >= trusted_below:
             return Choice(cheapest, Keep.FEW_REQUESTS)
         return Choice(added, None)

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.coverage import STATIC, Unseen
 from ctxpolicy.core.exchange import BYTES_A_TOKEN, CONTENT_KINDS, MODEL_CALLS, SERVER_CALLS, Exchange
 from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.core.usage import Tokens, Usage
@@ -57,7 +58,7 @@ class StepRecorder:
         self.paid: defaultdict[str, float] = defaultdict(float)
         # The cost of keep-alives and pre-warms, by model and conversation.
         self.warming: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
-        self.unpriced = self.untimed = self.without_usage = 0
+        self.unpriced = self.untimed = self.without_usage = self.without_cache_counts = 0
         self.models_with_prompts: set[str] = set()
         self.tools: defaultdict[str, Tools] = defaultdict(Tools)
         self.has_unnamed_results = False
@@ -93,6 +94,9 @@ class StepRecorder:
         if tariff.rates is None:
             self.unpriced += 1
             return
+        if exchange.lacks(Unseen.CACHE_COUNTS):
+            self.without_cache_counts += 1
+            return
         # Where server tools made usage a sum of several passes, only the prompt itself shows the first.
         tokens = exchange.first_call or (outcome.prompt and outcome.predicted)
         # No candidate counts on a recorded keep-alive: it sends its own.
@@ -126,7 +130,9 @@ class StepRecorder:
         return tariff, relative_size(tariff.model) / relative_size(self._facts.model_of(exchange))
 
     def _add_step(self, exchange: Exchange, outcome: Outcome, tokens: Tokens, tariff: Tariff, growth: float) -> Step:
-        prompt, last = outcome.prompt, self._latest.get(outcome.conversation)
+        # A replay could not tell when the hidden start of a prompt changes, so such a prompt is known by its counts.
+        prompt = None if exchange.lacks(STATIC) else outcome.prompt
+        last = self._latest.get(outcome.conversation)
         time, total = self._time_of(exchange, outcome), round(tokens.prompt * growth)
         warmable = exchange.endpoint != "batch" and _can_repeat(exchange, prompt)
         origin = Origin(exchange.route, signs_of(exchange))
@@ -150,6 +156,7 @@ class StepRecorder:
             reshaped=exchange.reshaped or (),
             saved_usd=exchange.saved_usd,
             other_workers=exchange.other_workers,
+            are_markers_inferred=exchange.lacks(Unseen.MARKERS),
             tariff=tariff,
         )
         if last is None and outcome.cause == Cause.NONE and not (outcome.predicted and outcome.predicted.read):

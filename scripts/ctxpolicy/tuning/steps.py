@@ -100,6 +100,8 @@ class Step:
     paid: float = 0.0
     read: int = 0
     own: dict[int, int] | None = None
+    # The log dropped them, so `own` has only those that usage shows. There may have been more.
+    are_markers_inferred: bool = False
     # A guard placed those markers, so the request would not have them if it were left as sent.
     marked_by_guard: bool = False
     # What else that guard noted, as in `Exchange`.

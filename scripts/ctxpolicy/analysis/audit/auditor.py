@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ctxpolicy.analysis.audit.blind_spots import Sighting, blind_spots
 from ctxpolicy.analysis.audit.books import NO_USAGE, BookedConversation, Books, is_estimated
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
@@ -23,6 +24,7 @@ from ctxpolicy.analysis.audit.summary import (
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.coverage import REBUILT, Unseen
 from ctxpolicy.core.exchange import MODEL_CALLS, UNLISTED, Exchange
 from ctxpolicy.core.findings import Finding, catalogue, finding
 from ctxpolicy.core.jsonvalue import as_text, dig
@@ -42,6 +44,8 @@ DAYS_KEPT = 400
 _USUAL_STOPS = frozenset(("end_turn", "tool_use", None))
 _NO_MISS = (Cause.NONE, Cause.COLD_START)
 _NOTHING_LOST = Decimal()
+# A prediction that rests on a guess at any of these says nothing about the simulator.
+_UNSCORED = REBUILT | Unseen.LIFETIMES | Unseen.CACHE_COUNTS
 
 
 class Options(NamedTuple):
@@ -75,6 +79,7 @@ class Auditor:
         self._stops = dict.fromkeys(STOPS.values(), 0)
         self._compared = self._hit_or_miss_right = self._within_5_percent = 0
         self._clients: set[str | None] = set()
+        self._sightings: set[Sighting] = set()
         self._key_checks: set[int] = set()
         self._rows: list[RequestRow] | None = [] if options.per_request else None
 
@@ -90,6 +95,9 @@ class Auditor:
         usage, lost_usd = None, _NOTHING_LOST
         if exchange.endpoint in MODEL_CALLS:
             prompt = self._simulator.prompt(exchange)
+            lacks_prompt = exchange.request is None and exchange.fingerprint is None and exchange.usage is not None
+            lacks_time = exchange.time is None and exchange.endpoint != "batch"
+            self._sightings.add((exchange.coverage, exchange.client, lacks_prompt, lacks_time))
             if exchange.reshaped and prompt:
                 prompt = without_moved_lines(prompt, exchange.reshaped)
             placed = self._books.conversations.place(exchange, prompt)
@@ -135,6 +143,8 @@ class Auditor:
         notices = [*simulated_notices(self._simulated, books.totals.requests)]
         notices += loss_notices(unjudged, losses.untimed, len(self._key_checks))
         notices += total_notices(books, self._unlisted, self._other_calls)
+        unseen = blind_spots(self._sightings, books.totals.requests)
+        notices += (spot.line for spot in unseen)
         if staleness := self._facts.staleness():
             notices.append(staleness)
         return Audit(
@@ -172,6 +182,7 @@ class Auditor:
             simulated=self._simulated,
             unjudged=unjudged,
             untimed_losses=losses.untimed,
+            blind_spots=unseen,
         )
 
     @cached_property
@@ -202,7 +213,11 @@ class Auditor:
             route.saving = route.saving.plus(Saving.of(exchange))
         self._simulated += exchange.simulated
         # Simulated usage came from the simulator, which cannot vouch for itself.
-        if outcome.predicted and exchange.usage and not exchange.simulated:
+        if (
+            outcome.predicted
+            and exchange.usage
+            and not (exchange.simulated or (exchange.coverage and exchange.lacks(_UNSCORED)))
+        ):
             self._score(outcome.predicted.read, exchange.first_call)
         losses = route.losses[estimated]
         losses.by_cause[outcome.cause].count += 1

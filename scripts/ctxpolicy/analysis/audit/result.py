@@ -8,6 +8,7 @@ from functools import reduce
 from operator import add
 from typing import NamedTuple
 
+from ctxpolicy.analysis.audit.blind_spots import BlindSpot
 from ctxpolicy.analysis.audit.remedies import Circumstance
 from ctxpolicy.cache.outcome import Unknown
 from ctxpolicy.core.causes import Cause, ChangeKind
@@ -463,6 +464,8 @@ class Audit(NamedTuple):
     hash_keys: int = 0
     # As in `Totals`.
     simulated: int = 0
+    # What each kind of log left out. `notices` says the same in words.
+    blind_spots: tuple[BlindSpot, ...] = ()
 
     @property
     def totals(self) -> Totals:
@@ -518,6 +521,8 @@ class Audit(NamedTuple):
             "notices": list(self.notices),
             "omitted": self.omitted,
         }
+        if self.blind_spots:
+            document["coverage"] = [spot.as_json() for spot in self.blind_spots]
         if self.requests is not None:
             document["requests"] = [row.as_json() for row in self.requests]
         return json_data(document)

@@ -32,6 +32,7 @@ WHY_UNKNOWN: dict[Unknown, tuple[str, str]] = {
         "a long block that repeats only in part",
         "Send what repeats as a block of its own. Only request bodies, a reply apart, show how much that is.",
     ),
+    "partial_log": ("cache counts or a part of the prompt left out", "Record with `ctxpolicy run`."),
     "alone": ("nothing earlier to compare with", "Audit a log that holds several turns of a conversation."),
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ctxpolicy.analysis.audit.result import Audit
 from ctxpolicy.analysis.audit.summary import WHY_UNKNOWN
+from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.display import counted
 
 
@@ -22,6 +23,8 @@ def _cost_gaps(audit: Audit) -> Iterator[str]:
         yield counted(problems, "unreadable line or file", "unreadable lines or files")
     if unpriced := spend.unpriced_requests + audit.unlisted.unpriced_requests:
         yield _requests_with(unpriced, WHY_UNKNOWN["no_price"][0])
+    if any(Unseen.CACHE_COUNTS in spot.unseen for spot in audit.blind_spots):
+        yield "a log without cache counts"
     if without_usage := max(spend.estimated_requests, audit.unjudged.get("no_usage", 0)):
         yield _requests_with(without_usage, WHY_UNKNOWN["no_usage"][0])
     elif not any(spend.tokens):

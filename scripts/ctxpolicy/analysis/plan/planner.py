@@ -30,6 +30,7 @@ from ctxpolicy.analysis.plan.result import (
 )
 from ctxpolicy.analysis.plan.route import RoutePlan, Setting
 from ctxpolicy.analysis.plan.routing import route_finder, split
+from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import Facts
@@ -60,7 +61,9 @@ def recommend(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) 
         planned = planner.recommendation(audit, recorded / paid if paid else Decimal())
     if goals.reprice:
         planned = _repriced(planned, facts.model(goals.reprice).id, paid, audit.simulated > 0)
-    notes = (*simulated_notices(audit.simulated, audit.spend.requests), *planned.notes)
+    # The plan has its own notes on a log that lacks only prompts or times.
+    unseen = (spot.line for spot in audit.blind_spots if spot.unseen & ~(Unseen.PROMPT | Unseen.TIME))
+    notes = (*simulated_notices(audit.simulated, audit.spend.requests), *planned.notes, *unseen)
     return replace(planned, simulated=audit.simulated, notes=notes)
 
 
@@ -295,6 +298,8 @@ def _reading_notes(recorder: StepRecorder) -> Iterator[str]:
         yield f"Left out for want of a price: {counted(recorder.unpriced, 'request')}."
     if recorder.without_usage:
         yield f"Left out for want of usage: {counted(recorder.without_usage, 'request')}."
+    if recorder.without_cache_counts:
+        yield f"Left out for want of cache counts: {counted(recorder.without_cache_counts, 'request')}."
     if recorder.untimed:
         yield (
             f"No time is recorded for {counted(recorder.untimed, 'request')}; each is taken to follow "

@@ -166,7 +166,8 @@ class RoutePlan:
         if choice.keep is None and not self.stated:
             return choice.cheapest, True
         base = self._base and self._base.caching
-        ran = as_it_ran(log, base, self._setting.has_warming) if self.has_prompts else None
+        are_known = self.has_prompts and not any(step.are_markers_inferred for step in log.steps)
+        ran = as_it_ran(log, base, self._setting.has_warming) if are_known else None
         if self.stated:
             # The figures are those of the policy that is written, even where a person's choice is the dearer one.
             return self.stated.caching, self.stated.caching not in (AS_SENT, ran)
