@@ -4,6 +4,7 @@ Content always becomes a list of blocks, so that a message compares equal whiche
 """
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text
@@ -45,8 +46,7 @@ def _fields(message: object) -> JsonObject:
 
 
 def _turn(message: JsonObject) -> tuple[str, list[Any]]:
-    role = as_text(message.get("role")) or _CLASS_SUFFIX.sub("", as_text(message.get("type")).lower()) or "user"
-    role = _ROLES.get(role, role)
+    role = _role(as_text(message.get("role") or message.get("type")))
     blocks = _blocks(message.get("content"))
     if role == "tool":
         role, blocks = "user", _results(message, blocks)
@@ -57,10 +57,25 @@ def _turn(message: JsonObject) -> tuple[str, list[Any]]:
     return role, blocks
 
 
+@lru_cache(maxsize=64)
+def _role(stated: str) -> str:
+    name = _CLASS_SUFFIX.sub("", stated.lower()) or "user"
+    return _ROLES.get(name, name)
+
+
 def _blocks(content: object) -> list[Any]:
-    if isinstance(content, list):
-        return [_block(part) for part in content if part]
-    return [_block(content)] if content else []
+    if not isinstance(content, list):
+        return [_block(content)] if content else []
+    blocks: list[JsonObject] = []
+    for part in content:
+        if isinstance(part, dict) and "cachePoint" in part:
+            # LangChain's Bedrock client marks with a block of its own. Read as content, it would seem to move.
+            ttl = as_object(part["cachePoint"]).get("ttl")
+            marker = {"cache_control": {"type": "ephemeral"} | ({"ttl": ttl} if ttl else {})}
+            blocks[-1:] = [block | marker for block in blocks[-1:]]
+        elif part:
+            blocks.append(_block(part))
+    return blocks
 
 
 def _block(part: object) -> JsonObject:

@@ -1,0 +1,69 @@
+"""Token counts under the names that LiteLLM, LangChain and Langfuse give them."""
+
+from typing import NamedTuple
+
+from ctxpolicy.core.jsonvalue import JsonObject, as_object, whole_number
+from ctxpolicy.readers.rebuilt.usage import usage_from_inclusive
+from ctxpolicy.wire.parsing import Unreadable
+
+_NAMES = {
+    "input": "input input_tokens prompt_tokens promptTokens",
+    "output": "output output_tokens completion_tokens completionTokens",
+    "total": "total total_tokens totalTokens",
+    "read": "cache_read_input_tokens cache_read cached_tokens input_cache_read input_cached_tokens cache_read_tokens",
+    "written": "cache_creation_input_tokens cache_creation cache_creation_tokens cache_write_tokens cache_write"
+    " input_cache_creation input_cache_write input_cache_creation_tokens input_cache_write_tokens",
+    "5m": "ephemeral_5m_input_tokens input_ephemeral_5m_input_tokens input_cache_creation_5m",
+    "1h": "ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens input_cache_creation_1h",
+    # Langfuse takes these out of the output.
+    "reasoning": "output_reasoning output_reasoning_tokens",
+}
+_MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names.split()}
+_DETAILS = frozenset(
+    {"input_token_details", "prompt_tokens_details", "prompt_token_details"}
+    | {"cache_creation", "cache_creation_token_details"}
+)
+_PRICED_WITH_COUNTS = ("service_tier", "inference_geo", "speed", "server_tool_use", "iterations")
+
+
+class Counts(NamedTuple):
+    """`usage` is in the API's terms, and `cached` is its reads and writes together."""
+
+    usage: JsonObject
+    cached: int
+    shows_cache: bool
+    shows_lifetimes: bool
+
+
+def counts_of(stated: object, inclusive: bool) -> Counts | None:
+    """`inclusive` says whether this log's input count normally includes cached tokens. A total can overrule it."""
+    usage, found = as_object(stated), dict[str, int]()
+    _gather(usage, found)
+    input, output, read = found.get("input", 0), found.get("output", 0), found.get("read", 0)
+    output += found.get("reasoning", 0)
+    written = max(found.get("written", 0), found.get("5m", 0) + found.get("1h", 0))
+    cached = read + written
+    if not input + output + cached:
+        return None
+    if found.get("total") == input + output + cached:
+        inclusive = False
+    elif found.get("total") == input + output:
+        inclusive = True
+    named = usage_from_inclusive(input if inclusive else input + cached, output, read, written, found.get("1h", 0))
+    named |= {name: usage[name] for name in _PRICED_WITH_COUNTS if usage.get(name)}
+    is_split = "5m" in found or "1h" in found
+    return Counts(named, cached, is_split or "read" in found or "written" in found, is_split or not written)
+
+
+def _gather(usage: JsonObject, found: dict[str, int]) -> None:
+    """One count often stands under several names, some of them left at 0."""
+    for name, value in usage.items():
+        if isinstance(value, dict):
+            if name in _DETAILS:
+                _gather(value, found)
+        elif value is not None and value != "" and (meaning := _MEANINGS.get(name)):
+            is_digits = isinstance(value, str) and value.isdecimal() and len(value) < 16
+            count = int(value) if is_digits else whole_number(value)
+            if count is None or count < 0:
+                raise Unreadable(f"`{name}` is not a token count")
+            found[meaning] = max(count, found.get(meaning, 0))
