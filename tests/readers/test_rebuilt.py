@@ -66,3 +66,8 @@ def test_cached_tokens_are_taken_out_of_an_input_that_can_hold_them(stated: int)
     usage = parse_usage(usage_from_inclusive(stated, 5, 900, 100, 40))
     assert usage is not None
     assert usage.tokens == Tokens(uncached=7, read=900, write_5m=60, write_1h=40, output=5)
+
+
+def test_a_cache_point_marks_the_block_before_it() -> None:
+    content = [{"type": "text", "text": "Be brief."}, {"cachePoint": {"type": "default"}}]
+    assert request_from_chat([{"role": "system", "content": content}])["system"] == SYSTEM

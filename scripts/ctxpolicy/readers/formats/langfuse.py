@@ -83,6 +83,7 @@ def _call(observation: JsonObject, reading: Reading) -> LoggedCall | None:
         provider=PLATFORMS.get(as_text(dig(_field(observation, "metadata"), "ls_provider")), ""),
         start=_field(observation, "startTime", "start_time"),
         first_byte=_field(observation, "completionStartTime", "completion_start_time"),
+        end=_field(observation, "endTime", "end_time"),
         messages=messages,
         settings=settings,
         counts=_counts(observation),

@@ -1,7 +1,9 @@
 """LangSmith's runs: as its SDK posts them, as trees, and as its API lists them."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.readers.formats.langsmith_runs import model_runs
@@ -14,6 +16,7 @@ from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
 
 OWN_CACHE = "calls that LangChain answered from its own cache"
 _KEEPER = Keeper("LangSmith export", "Export the runs with their inputs, and leave `LANGSMITH_HIDE_INPUTS` unset.", {})
+_SPEAKER = re.compile(r"(?:^|\n)(^System|Human|AI|Tool): ")
 _SERVERS_COUNTS = ("prompt_tokens", "completion_tokens", "prompt_token_details")
 
 
@@ -50,16 +53,22 @@ def _call(run: JsonObject, reading: Reading) -> LoggedCall | None:
         provider=PLATFORMS.get(provider, ""),
         start=run.get("start_time"),
         first_byte=run.get("first_token_time"),
+        end=run.get("end_time"),
         messages=_messages(inputs),
         settings=settings,
         counts=_counts(run, metadata, message, reply),
         error=as_text(run.get("error")),
         reply=reply | {"content": message.get("content")},
+        unseen=Unseen.BODY if "messages" in inputs else Unseen.BODY | Unseen.MARKERS,
     )
 
 
 def _messages(inputs: JsonObject) -> object:
-    """LangChain logs a batch of one conversation. Its `prompts` are the messages run together, and are not used."""
+    """LangChain logs a batch of one conversation. Its collectors keep only `prompts`, the messages run together."""
+    if "messages" not in inputs:
+        before, *pieces = _SPEAKER.split(as_text(next(iter(as_list(inputs.get("prompts"))), "")))
+        turns = zip(pieces[::2], pieces[1::2], strict=True)
+        return None if before else [[role.replace("Tool", "Human"), text] for role, text in turns]
     messages = as_list(inputs.get("messages"))
     is_batch = len(messages) == 1 and any(isinstance(message, dict) for message in as_list(messages[0]))
     return messages[0] if is_batch else messages

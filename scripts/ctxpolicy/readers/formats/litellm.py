@@ -59,6 +59,7 @@ def _exchanges(record: JsonObject, file: str, line: int, reading: Reading) -> It
         start=record.get("startTime"),
         # Without a stream, LiteLLM gives the end of the call here.
         first_byte=record.get("completionStartTime") if record.get("stream") else None,
+        end=record.get("endTime"),
         messages=None if "responses" in as_text(record["call_type"]) else messages,
         settings=settings,
         counts=_counts(record, metadata, response),

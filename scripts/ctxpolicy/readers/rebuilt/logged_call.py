@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ctxpolicy.core.coverage import Coverage, Unseen
-from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.exchange import ASSUMED_FIRST_BYTE_SECONDS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.readers.rebuilt.chat import request_from_chat
 from ctxpolicy.readers.rebuilt.counts import Counts
@@ -51,6 +51,7 @@ class LoggedCall:
     provider: str
     start: object
     first_byte: object
+    end: object
     messages: object
     settings: JsonObject
     counts: Counts | None
@@ -62,7 +63,7 @@ class LoggedCall:
 def exchange_of(call: LoggedCall, keeper: Keeper, file: str, line: int, reading: Reading) -> Exchange:
     exchange = Exchange(call.id, file, line, calendar_time(call.start), _bare(call.model) or None)
     exchange.provider, exchange.api_version, exchange.key_order_kept = call.provider, "", False
-    exchange.first_byte_time = calendar_time(call.first_byte)
+    exchange.first_byte_time = calendar_time(call.first_byte) or _early_end(call, exchange.time)
     unseen, remedy = call.unseen, RECORD_BODIES
     if exchange.time is None:
         unseen |= Unseen.TIME
@@ -102,6 +103,12 @@ def embedded(value: object) -> object:
         except Unreadable:
             return value
     return value
+
+
+def _early_end(call: LoggedCall, start: float | None) -> float | None:
+    """A call that ended before its reply is assumed to begin must not seem to overlap the next."""
+    end = calendar_time(call.end)
+    return end if start and end and start <= end < start + ASSUMED_FIRST_BYTE_SECONDS else None
 
 
 @lru_cache(maxsize=64)

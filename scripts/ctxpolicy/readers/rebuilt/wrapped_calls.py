@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.recent import Recent
-from ctxpolicy.readers.limits import ALWAYS_SORTED_BYTES, CALLS_REMEMBERED
+from ctxpolicy.readers.limits import ALWAYS_SORTED_BYTES
 from ctxpolicy.readers.order import CALL_BYTES, Entry
 from ctxpolicy.wire.reading import REPEATS, Reading
+
+_IDS_REMEMBERED = 30_000
 
 
 def innermost(calls: Iterable[tuple[Exchange, str]], reading: Reading) -> Iterator[Exchange]:
@@ -16,9 +18,9 @@ def innermost(calls: Iterable[tuple[Exchange, str]], reading: Reading) -> Iterat
     """
     due: list[Entry] = []
     waiting = Recent[int, Entry](ALWAYS_SORTED_BYTES, lambda entry: entry.size, due.append)
-    by_id, by_parent = Recent[str, Entry](CALLS_REMEMBERED), Recent[str, Entry](CALLS_REMEMBERED)
+    by_id, by_parent = Recent[str, Entry](_IDS_REMEMBERED), Recent[str, Entry](_IDS_REMEMBERED)
     # The outer calls that were dropped, as against those that were handed on.
-    dropped = Recent[str, bool](CALLS_REMEMBERED)
+    dropped = Recent[str, bool](_IDS_REMEMBERED)
     parsed_before = reading.parsed_bytes
     for number, (exchange, parent) in enumerate(calls):
         entry = Entry(0, CALL_BYTES + reading.parsed_bytes - parsed_before, exchange)
