@@ -112,9 +112,9 @@ def test_each_kind_of_log_has_one_line(facts):
 def test_a_rebuilt_request_proves_no_400(facts):
     rebuilt = replace(calls(DROPPED)[0], usage=None)
     assert "error" in {each.severity for each in RequestChecker(facts).check(replace(rebuilt, coverage=None))}
-    assert [each.code for each in RequestChecker(facts).check(rebuilt)] == ["coverage_gap"]
+    assert [each.code for each in RequestChecker(facts).check(rebuilt)] == ["request_rebuilt"]
     assert repair(rebuilt, facts, unsafe=True).exchange is rebuilt
-    assert codes(audit([rebuilt], facts)) == ["coverage_gap"]
+    assert codes(audit([rebuilt], facts)) == ["request_rebuilt"]
 
 
 def test_the_count_of_a_rebuilt_prompt_has_no_upper_bound(facts):

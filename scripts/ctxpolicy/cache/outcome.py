@@ -62,6 +62,8 @@ class Outcome:
     ends_differ: bool = False
     # What repeats is the start of a block, where no marker can stand.
     is_unsplit: bool = False
+    # Usage shows a cache that ends before what repeats does, and the log does not show the markers.
+    stops_short: bool = False
     compared: bool = False
     unknown: Unknown | None = None
     # For a trace without text to keep, whether or not the change cost anything.

@@ -70,7 +70,7 @@ def _heed_prompt_gaps(
             last.ttl = before.ttl
     if exchange.lacks(STATIC):
         _heed_hidden_start(outcome, recorded, before)
-    elif exchange.lacks(Unseen.BODY) and outcome.cause == Cause.UNEXPLAINED and outcome.detail != _STOPS_SHORT:
+    elif exchange.lacks(Unseen.BODY) and outcome.cause == Cause.UNEXPLAINED and not outcome.stops_short:
         # A rebuilt request may lack a setting that changed.
         _blame_nothing(outcome)
 
@@ -79,9 +79,13 @@ def _without_blaming_markers(outcome: Outcome) -> None:
     outcome.lost_tokens -= outcome.unmarked_tokens
     outcome.unmarked_tokens = 0
     outcome.others = tuple(cause for cause in outcome.others if cause != Cause.NO_MARKER)
-    if outcome.cause == Cause.NO_MARKER or outcome.ends_differ:
+    if outcome.is_unsplit:
+        # A rebuilt prompt may have joined blocks that were sent apart.
+        outcome.lost_tokens, outcome.unknown, outcome.is_unsplit = 0, "partial_log", False
+        outcome.cause, outcome.path, outcome.detail, outcome.ends_differ = Cause.NONE, None, None, False
+    elif outcome.cause == Cause.NO_MARKER or outcome.ends_differ:
         outcome.cause, outcome.detail, outcome.change = Cause.UNEXPLAINED, _STOPS_SHORT, None
-        outcome.ends_differ = outcome.is_unsplit = False
+        outcome.ends_differ, outcome.stops_short = False, True
 
 
 def _heed_hidden_start(outcome: Outcome, recorded: Tokens, before: Before) -> None:
@@ -91,7 +95,7 @@ def _heed_hidden_start(outcome: Outcome, recorded: Tokens, before: Before) -> No
             # What it seems to share with another conversation may follow other tools or another system prompt.
             outcome.cause = Cause.NONE if recorded.read or not recorded.written else Cause.COLD_START
             outcome.lost_tokens, outcome.path, outcome.detail, outcome.unknown = 0, None, None, "partial_log"
-    elif outcome.cause in _BY_ELIMINATION and outcome.detail != _STOPS_SHORT:
+    elif outcome.cause in _BY_ELIMINATION and not outcome.stops_short:
         _blame_nothing(outcome)
         outcome.shared_tokens = recorded.read
     elif recorded.written and falls_short(recorded.read, expected) and _names_no_cause(outcome):
@@ -105,7 +109,7 @@ def _heed_hidden_start(outcome: Outcome, recorded: Tokens, before: Before) -> No
 
 
 def _names_no_cause(outcome: Outcome) -> bool:
-    return outcome.cause in _NO_MISS or outcome.detail == _STOPS_SHORT
+    return outcome.cause in _NO_MISS or outcome.stops_short
 
 
 def _heed_unknown_lifetime(outcome: Outcome, recorded: Tokens, before: Before, last: Conversation) -> None:

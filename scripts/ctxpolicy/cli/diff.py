@@ -10,10 +10,13 @@ from ctxpolicy.cli.log_options import report_problems
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines
 from ctxpolicy.core.display import json_text, wrapped
 from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import catalogue
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.prompt.changes import Change, cacheable_parts, changes
 from ctxpolicy.prompt.prompt import Prompt
+
+_REBUILT = "A request is rebuilt from telemetry, so a change in what the log left out cannot be seen."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,22 +27,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     simulator = Simulator(facts_from(args))
-    old, new = _prompt(args.earlier, simulator), _prompt(args.later, simulator)
+    (earlier, old), (later, new) = _request(args.earlier, simulator), _request(args.later, simulator)
+    is_rebuilt = earlier.is_rebuilt or later.is_rebuilt
     found = changes(old, new, simulator.digests.texts)
     parts = cacheable_parts(old, new, found)
     shared = new.sizes[parts - 1] if parts else 0
     if args.format == "json":
         listed = list(map(_as_json, found))
-        print(json_text({"shared_tokens": shared, "tokens": [old.total, new.total], "changes": listed}), end="")
+        document: JsonObject = {"shared_tokens": shared, "tokens": [old.total, new.total], "changes": listed}
+        print(json_text(document | ({"notes": [_REBUILT]} if is_rebuilt else {})), end="")
     else:
-        same = "Nothing differs that the cache sees: one is a prefix of the other."
+        same = f"Nothing differs that the {'log shows' if is_rebuilt else 'cache sees'}: one is a prefix of the other."
         verdict = f"They part at {found[0].path}." if found else same
         print_lines([verdict, f"Shared: about {shared:,} of {new.total:,} tokens."])
         print_lines(line for change in found for line in _lines(change))
+        print_lines(["", _REBUILT] if is_rebuilt else [])
     return 0
 
 
-def _prompt(name: str, simulator: Simulator) -> Prompt:
+def _request(name: str, simulator: Simulator) -> tuple[Exchange, Prompt]:
     file, _, line = name.rpartition(":")
     wanted = int(line) if file and line.isdecimal() else None
     log = open_log([name if wanted is None else file])
@@ -50,9 +56,9 @@ def _prompt(name: str, simulator: Simulator) -> Prompt:
     if is_one_of_many:
         raise CannotRun(f"{name}: holds several requests; name one as {name}:LINE")
     prompt = simulator.prompt(replace(exchange, workspace=None)) if exchange else None
-    if prompt is None:
+    if exchange is None or prompt is None:
         raise CannotRun(f"{name}: no whole request here to compare")
-    return prompt
+    return exchange, prompt
 
 
 def _as_json(change: Change) -> JsonObject:

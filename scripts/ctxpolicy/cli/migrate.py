@@ -114,6 +114,8 @@ def _outcome(migration: Migration, args: Namespace) -> str:
         if migration.unknown_models:
             return "No request was moved."
         return "The input has no request bodies, so what the move would break is not known."
+    if not migration.totals.files and all(each.before.is_rebuilt for each in migration.moved):
+        return "The requests are rebuilt from telemetry, so what the move would break is not known."
     counts = f"Found {tally(migration.found)}. After the repairs: {tally(migration.left)}."
     if migration.written:
         return f"{counts} Wrote them."

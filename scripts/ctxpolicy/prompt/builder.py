@@ -92,9 +92,7 @@ class PromptBuilder:
         """None where the log does not hold the whole prompt."""
         if exchange.request is None and exchange.fingerprint is None:
             return None
-        if dig(exchange.params, "thread", "type") == "continue" or (
-            exchange.coverage and exchange.lacks(Unseen.PROMPT)
-        ):
+        if dig(exchange.params, "thread", "type") == "continue" or exchange.lacks(Unseen.PROMPT):
             return None
         model = self._facts.model_of(exchange)
         by_organization = self._facts.platform(exchange.provider).get("cache_isolation") == "organization"

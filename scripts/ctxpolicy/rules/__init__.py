@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.findings import SEVERITY_ORDER, Finding, finding
+from ctxpolicy.core.findings import SEVERITY_ORDER, Finding, catalogue, finding
 from ctxpolicy.facts import Facts
 from ctxpolicy.rules import (
     agents,
@@ -42,8 +42,7 @@ def check(exchange: Exchange, facts: Facts) -> list[Finding]:
 
 def rebuilt_gap() -> Finding:
     """All that can be said of a request that is not the one which was sent."""
-    message = "The requests are rebuilt from telemetry, so no rule is checked. `ctxpolicy run` records them whole."
-    return finding("coverage_gap", "", message)
+    return finding("request_rebuilt", "", catalogue()["request_rebuilt"].reason)
 
 
 def rules_for(exchange: Exchange) -> tuple[Rule, ...]:

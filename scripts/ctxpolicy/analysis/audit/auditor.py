@@ -213,11 +213,7 @@ class Auditor:
             route.saving = route.saving.plus(Saving.of(exchange))
         self._simulated += exchange.simulated
         # Simulated usage came from the simulator, which cannot vouch for itself.
-        if (
-            outcome.predicted
-            and exchange.usage
-            and not (exchange.simulated or (exchange.coverage and exchange.lacks(_UNSCORED)))
-        ):
+        if outcome.predicted and exchange.usage and not exchange.simulated and not exchange.lacks(_UNSCORED):
             self._score(outcome.predicted.read, exchange.first_call)
         losses = route.losses[estimated]
         losses.by_cause[outcome.cause].count += 1

@@ -22,6 +22,8 @@ class Circumstance(StrEnum):
     UNSPLIT_BLOCK = auto()
     # The requests share a start and end differently, and no marker stands between the two.
     UNMARKED_START = auto()
+    # Usage shows that the cache ends early, in a log that dropped the markers.
+    STOPS_SHORT = auto()
     # The pause was longer than any cache lifetime.
     OVER_AN_HOUR = auto()
     # The entry that expired was a subagent's, whose lifetime has a setting of its own.
@@ -67,6 +69,8 @@ def circumstance_of(exchange: Exchange, outcome: Outcome) -> Circumstance | None
         return Circumstance.BY_GUARD
     if outcome.cause == Cause.NO_MARKER and outcome.change:
         return Circumstance.CHANGING
+    if outcome.stops_short and outcome.cause == Cause.UNEXPLAINED:
+        return Circumstance.STOPS_SHORT
     if outcome.is_unsplit:
         return Circumstance.UNSPLIT_BLOCK
     if outcome.ends_differ:

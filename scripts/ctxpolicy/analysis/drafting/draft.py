@@ -229,6 +229,8 @@ class _Draft:
             self.assumed["/target/betas"] = "Not recorded; these are the ones the settings need."
         if not self.request:
             self.assumed["/request"] = "The log has no request bodies, so the API's defaults stand in."
+        elif self.sample.is_rebuilt:
+            self.assumed["/request"] = "Rebuilt from telemetry; the API's defaults stand in for what that left out."
         self.assumed |= {
             "/ledger/safety_margin": "Up to 2% of the window; state it with --safety-margin.",
             "/continuity": "Rules for the client to follow; the audit's findings show any that it broke.",

@@ -70,4 +70,4 @@ class Survey:
         # A toolset's members have names that the request does not list.
         has_toolset = any("toolset" in as_text(dig(tool, "type")) for tool in tools)
         may_have_tools = bool(tools) or not exchange.params
-        self._has_hidden_tools |= has_toolset or (seen is None and may_have_tools)
+        self._has_hidden_tools |= has_toolset or exchange.is_rebuilt or (seen is None and may_have_tools)
