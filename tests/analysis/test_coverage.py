@@ -13,6 +13,7 @@ from ctxpolicy.analysis.audit import headline
 from ctxpolicy.analysis.audit.auditor import audit
 from ctxpolicy.analysis.gate.gaps import cost_gaps
 from ctxpolicy.analysis.planning import plan
+from ctxpolicy.analysis.report.render import markdown
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.exchange import Exchange
@@ -144,3 +145,7 @@ def test_the_exact_body_wins_over_a_rebuilt_one(telemetry_first, has_id):
         entries += [Entry(each.time, 1, each) for each in pair[:: 1 if telemetry_first else -1]]
     kept = list(Repeats({"spans": "otel", "trace": "trace"}, Reading()).dropped_from(entries))
     assert [entry.exchange.file for entry in kept if entry.exchange] == ["trace"] * 5
+
+
+def test_a_report_names_the_gap_once(facts):
+    assert markdown(plan(calls(DROPPED), facts).report()).count("This Example log") == 1

@@ -50,8 +50,10 @@ class Plan(Recommendation):
         return json_data(super().as_json() | self.reading.as_json())
 
     def report(self) -> Report:
-        """What `--out` renders. It has the account of the reading once, in the audit."""
-        return Report(self.policy, self.verdict.as_json(), self.audit.as_json(), super().as_json())
+        """What `--out` renders. It has the account of the reading, and of the log's gaps, once, in the audit."""
+        told = {spot.line for spot in self.audit.blind_spots}
+        planned = super().as_json() | {"notes": [note for note in self.notes if note not in told]}
+        return Report(self.policy, self.verdict.as_json(), self.audit.as_json(), planned)
 
 
 def plan(
