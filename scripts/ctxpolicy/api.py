@@ -138,19 +138,26 @@ def lint(
     Without `betas`, here or in the request, a missing beta is not reported. `model` is for bodies that name none.
     """
     from ctxpolicy import rules
+    from ctxpolicy.rewriting.converse import own_findings
+    from ctxpolicy.wire.converse_calls import translate_if_converse
 
     body = as_body(request)
     stated = body.get("betas") if betas is None else _listed(betas)
     names = tuple(map(str, stated)) if isinstance(stated, list) else None
     blank = Exchange(provider="", api_version="", request=body)
-    return rules.check(complete(blank, Reading(Defaults(provider, names, api_version, model))), facts_for(day, facts))
+    reading = Reading(Defaults(provider, names, api_version, model))
+    translate_if_converse(blank, reading)
+    found = [] if blank.request is None else rules.check(complete(blank, reading), facts_for(day, facts))
+    return own_findings(found, blank.converse)
 
 
 def count(request: Mapping[str, Any], *, model: str | None = None, tier: "Tier" = "auto") -> "Count":
     """The input tokens of a request, on its own model or on `model`."""
     from ctxpolicy.tokens import TokenCounter
+    from ctxpolicy.wire.converse_request import is_converse, translated
 
     body = as_body(request)
+    body = translated(body) if is_converse(body) else body
     return TokenCounter(tier).count(body, facts_for().model(model or str(body.get("model"))))
 
 

@@ -15,6 +15,7 @@ from ctxpolicy.core.findings import catalogue
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.prompt.changes import Change, cacheable_parts, changes
 from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.wire.converse_terms import own_path, own_words
 
 _REBUILT = "A request is rebuilt from telemetry, so a change in what the log left out cannot be seen."
 
@@ -28,9 +29,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     simulator = Simulator(facts_from(args))
     (earlier, old), (later, new) = _request(args.earlier, simulator), _request(args.later, simulator)
-    is_rebuilt = earlier.is_rebuilt or later.is_rebuilt
+    is_rebuilt, converse = earlier.is_rebuilt or later.is_rebuilt, later.converse
     found = changes(old, new, simulator.digests.texts)
     parts = cacheable_parts(old, new, found)
+    found = [
+        each._replace(path=own_path(each.path, converse), detail=own_words(each.detail, converse)) for each in found
+    ]
     shared = new.sizes[parts - 1] if parts else 0
     if args.format == "json":
         listed = list(map(_as_json, found))
@@ -40,7 +44,7 @@ def run(args: Namespace) -> int:
         same = f"Nothing differs that the {'log shows' if is_rebuilt else 'cache sees'}: one is a prefix of the other."
         verdict = f"They part at {found[0].path}." if found else same
         print_lines([verdict, f"Shared: about {shared:,} of {new.total:,} tokens."])
-        print_lines(line for change in found for line in _lines(change))
+        print_lines(line for change in found for line in _lines(change, converse))
         print_lines(["", _REBUILT] if is_rebuilt else [])
     return 0
 
@@ -67,10 +71,10 @@ def _as_json(change: Change) -> JsonObject:
     return fields | {"before": before, "after": after}
 
 
-def _lines(change: Change) -> Iterator[str]:
+def _lines(change: Change, converse: JsonObject | None) -> Iterator[str]:
     character = "" if change.offset is None else f", character {change.offset:,}"
     yield from ("", f"{change.cause} at {change.path}{character}", f"  {change.detail}")
     if change.offset is not None:
         before, after = change.quotes
         yield from (f"  - {before}", f"  + {after}")
-    yield from wrapped(f"Fix: {catalogue()[change.cause.code].remedy}", 2)
+    yield from wrapped(f"Fix: {own_words(catalogue()[change.cause.code].remedy, converse)}", 2)

@@ -8,11 +8,12 @@ from urllib.parse import quote
 from ctxpolicy import __version__
 from ctxpolicy.core.display import counted, wrapped
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.findings import SEVERITY_ORDER, Located, catalogue
+from ctxpolicy.core.findings import SEVERITY_ORDER, Finding, Located, catalogue
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.packet import source_url
 from ctxpolicy.rewriting.splices import exchange_diff
 from ctxpolicy.rules.repair import Repair
+from ctxpolicy.wire.converse_terms import converse_words
 
 SHOWN_OF_A_CODE = 10
 UNSAFE_WITHHELD = "The repairs marked unsafe are withheld; --unsafe-fixes adds them."
@@ -29,10 +30,15 @@ def text_lines(found: Sequence[Located]) -> Iterator[str]:
             if each.fix:
                 yield from wrapped(f"Repair: {each.fix.text}", 2)
         if seen[each.code] == 1:
-            yield from wrapped(f"Fix: {catalogue()[each.code].remedy}", 2)
+            yield from wrapped(f"Fix: {_remedy(each)}", 2)
     for code, number in seen.items():
         if number > SHOWN_OF_A_CODE:
             yield f"... and {number - SHOWN_OF_A_CODE:,} more {code}; --format json lists them all"
+
+
+def _remedy(found: Finding) -> str:
+    remedy = catalogue()[found.code].remedy
+    return converse_words(remedy) if found.in_converse else remedy
 
 
 def repair_lines(before: Exchange, mended: Repair) -> Iterator[str]:

@@ -130,7 +130,7 @@ class Exchange:
     def setup_key(self) -> int:
         """As a content key, for all of the request but its messages, and for where and how it was sent."""
         settings = [key if key in _NOT_SETTINGS else (key, value) for key, value in self.params.items()]
-        sent = (self.model, self.provider, self.region, self.endpoint, self.api_version, self.betas)
+        sent = (self.model, self.provider, self.region, self.endpoint, self.api_version, self.betas, not self.converse)
         return hash((self.content_keys().static, quick_hash(settings), sent))
 
     def lacks(self, unseen: Unseen) -> bool:

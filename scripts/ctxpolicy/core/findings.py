@@ -68,6 +68,8 @@ class Finding(NamedTuple):
     usd: Decimal | None = None
     # Tells apart different faults that share a code and a place, so that an audit does not count them as one.
     variant: Hashable = None
+    # It points into a Converse body, so its remedy is to be given in that API's words.
+    in_converse: bool = False
 
     def as_json(self) -> JsonObject:
         document: JsonObject = {key: getattr(self, key) for key in ("code", "severity", "path", "message")}

@@ -10,6 +10,7 @@ from ctxpolicy.core.own_files import is_report_file
 from ctxpolicy.migrate.target import Options, differences
 from ctxpolicy.migrate.traffic import Traffic, held_files, trace_text
 from ctxpolicy.readers import Log
+from ctxpolicy.rewriting.converse import NO_CONVERSE_FORM
 from ctxpolicy.rewriting.request_files import RequestFiles
 from ctxpolicy.rewriting.splices import Rewrite, exchange_diff, rewrites
 
@@ -49,7 +50,8 @@ class Migration:
         self.moved = list(traffic.move(request_files.exchanges())) if log.paths else []
         self.totals, self.unknown_models = traffic.totals, sorted(traffic.unknown_models)
         self.without_bodies = request_files.without_bodies
-        self.refused = request_files.refusals(log.files)
+        formless = {each.before.file: NO_CONVERSE_FORM for each in self.moved if not each.keeps_form}
+        self.refused = formless | request_files.refusals(log.files)
         self._unsent = [each for each in self.moved if each.before.file not in self.refused]
         self.held = held_files(self._unsent)
         self.found: list[Located] = []

@@ -60,6 +60,8 @@ class Target(NamedTuple):
             request["model"] = model
         moved = replace(exchange, request=request, model=model, provider=provider, api_version=version)
         moved.time = moved.usage = moved.response = moved.status = None
+        # Only Bedrock speaks Converse. Anywhere else the translation is the request.
+        moved.converse = exchange.converse if provider == "bedrock" else None
         return moved
 
 

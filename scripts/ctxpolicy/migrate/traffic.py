@@ -18,6 +18,7 @@ from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts.pricing import PriceList, Tariff
 from ctxpolicy.migrate.target import Options
 from ctxpolicy.readers import trace_line
+from ctxpolicy.rewriting.converse import as_written, in_own_terms, own_repair
 from ctxpolicy.rules.checker import RequestChecker
 from ctxpolicy.rules.repair import Repair, repair
 from ctxpolicy.tokens import TokenCounter
@@ -31,6 +32,8 @@ class Moved(NamedTuple):
     tokens_after: int
     # The codes of the errors that the repaired request still draws, selected for the report or not.
     errors: set[str]
+    # False where a Converse request could be moved only as its translation, which must not replace it.
+    keeps_form: bool = True
 
     def as_json(self) -> JsonObject:
         tokens = {"before": self.tokens_before, "after": self.tokens_after}
@@ -120,7 +123,12 @@ class Traffic:
         tokens_before = self._counter.sized(before, self._facts.model_of(before)).tokens
         tokens_after = self._counter.sized(repaired.exchange, self._facts.model_of(after)).tokens
         errors = {found.code for found in findings if found.severity == "error"}
-        return Moved(before, repaired, tokens_before, tokens_after, errors)
+        own = own_repair(before, repaired)
+        if own is None:
+            repaired = in_own_terms(repaired, before.converse)._replace(
+                exchange=replace(repaired.exchange, converse=None)
+            )
+        return Moved(as_written(before), own or repaired, tokens_before, tokens_after, errors, own is not None)
 
     def _may_move(self, model: str) -> bool:
         """An unknown id may be another vendor's or a gateway's alias."""

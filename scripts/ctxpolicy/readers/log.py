@@ -13,6 +13,7 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.files import FOLDERS_WITHOUT_LOGS
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.own_files import is_report_file
+from ctxpolicy.readers.body_files import by_name, is_body_file
 from ctxpolicy.readers.filters import Filters
 from ctxpolicy.readers.prefixes import PREFIX
 from ctxpolicy.readers.recognition import CLAUDE_CODE, FORMATS, Format, recognise, recognise_behind_prefixes
@@ -103,9 +104,21 @@ class Log:
         } | ({"warnings": warnings} if warnings else {})
 
     def _sources_by_format(self) -> dict[Format, list[Source]]:
+        names = list(self._names())
+        bodies = {name: named for name, named in names if is_body_file(name)}
+        by_format = self._recognised(each for each in names if each[0] not in bodies)
+        # Beside an invocation log these are parts of its records. Without one they are requests like any other.
+        if any(kind.module == "invocations" for kind in by_format):
+            self._reading.body_files = by_name(bodies)
+        else:
+            for kind, sources in self._recognised(bodies.items()).items():
+                by_format.setdefault(kind, []).extend(sources)
+        return by_format
+
+    def _recognised(self, names: Iterable[tuple[str, bool]]) -> dict[Format, list[Source]]:
         by_format: dict[Format, list[Source]] = {}
         seen = set()
-        for name, named in self._names():
+        for name, named in names:
             if (identity := _identity(name)) in seen:
                 self._reading.skip("files already read under this or another name")
                 continue

@@ -13,6 +13,7 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.facts import Facts
 from ctxpolicy.readers import Log
+from ctxpolicy.rewriting.converse import NO_CONVERSE_FORM, as_written, own_findings, own_repair
 from ctxpolicy.rewriting.request_files import RequestFiles
 from ctxpolicy.rewriting.splices import rewrites
 from ctxpolicy.rules.checker import RequestChecker
@@ -86,6 +87,7 @@ def lint_log(
     checker, request_files = RequestChecker(facts), RequestFiles(log)
     requests: list[CheckedRequest] = []
     version_assumed = False
+    formless: dict[str, str] = {}
     rebuilt: Counter[str] = Counter()
     for exchange in request_files.exchanges():
         if exchange.request is None:
@@ -95,12 +97,20 @@ def lint_log(
             rebuilt[exchange.file] += 1
             requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, gaps))
             continue
-        version_assumed |= exchange.status is None and exchange.api_version == DEFAULT_API_VERSION
+        # Converse has no API version to choose.
+        version_assumed |= (
+            not exchange.converse and exchange.status is None and exchange.api_version == DEFAULT_API_VERSION
+        )
         findings = list(filter(wanted, checker.check(exchange)))
-        requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, findings))
+        shown = list(filter(wanted, own_findings(findings, exchange.converse)))
+        requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, shown))
         if fix and (mended := repair(exchange, facts, unsafe, wanted, findings=findings)).fixed:
-            requests[-1].repaired = Repaired(exchange, mended)
+            if own := own_repair(exchange, mended):
+                remaining = list(filter(wanted, own_findings(mended.remaining, own.exchange.converse)))
+                requests[-1].repaired = Repaired(as_written(exchange), own._replace(remaining=remaining))
+            else:
+                formless[exchange.file] = NO_CONVERSE_FORM
     if not requests:
         raise CannotRun("\n".join(["the input has no request bodies to check", *log.notes()]))
-    refused = request_files.refusals(each.file for each in requests if each.repaired)
+    refused = formless | request_files.refusals(each.file for each in requests if each.repaired)
     return LintResult(requests, refused, request_files.without_bodies, version_assumed, rebuilt.total())

@@ -17,6 +17,7 @@ from ctxpolicy.readers import Log
 from ctxpolicy.readers.formats.trace import TRACE_KEYS
 from ctxpolicy.readers.recognition import BATCHES, TRACE
 from ctxpolicy.wire.arguments import CLIENT_ARGUMENTS
+from ctxpolicy.wire.converse_request import FIELDS, is_converse
 
 _decode = json.JSONDecoder().raw_decode
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
@@ -29,7 +30,7 @@ _OF_AN_UNSENT_TRACE = TRACE_KEYS - {*_OF_A_SENDING, "status", "response"}
 # By the field that holds the body, what may stand beside it in a trace or in a batch.
 _BESIDE_A_BODY = {"request": (*_OF_AN_UNSENT_TRACE, "custom_id"), "params": ("custom_id",), "modelInput": ("recordId",)}
 # A conversation with none of these is an example to train or to test on.
-_OF_A_CALL = ("model", "max_tokens", "anthropic_version")
+_OF_A_CALL = ("model", "max_tokens", "anthropic_version", "modelId", "inferenceConfig")
 # The settings of other APIs that a ported request still has, and that a repair takes out.
 _PORTED_SETTINGS = (
     *("frequency_penalty", "presence_penalty", "logit_bias", "n", "parallel_tool_calls", "response_format", "seed"),
@@ -111,6 +112,8 @@ def _sign_in(record: Any) -> str | None:
 
 
 def _sign_in_body(body: JsonObject) -> str | None:
+    if is_converse(body):
+        return _stray_field(body, tuple(FIELDS))
     return _stray_field(body, _body_fields("messages" if "messages" in body else "agents"))
 
 

@@ -144,7 +144,8 @@ def _messages(subject: Subject) -> Iterator[Use]:
             if message.get("clear_at"):
                 yield Use("clear_at", f"/messages/{index}/clear_at")
     for block in subject.new_nested_blocks:
-        if feature := _feature_of(block):
+        # In a translated Converse request, a file stands for content that Bedrock fetches or converts itself.
+        if (feature := _feature_of(block)) and not (feature == "files" and subject.exchange.converse):
             yield Use(feature, block.path)
         if dig(block.value, "citations", "enabled") is True:
             yield Use("citations", f"{block.path}/citations")

@@ -122,7 +122,8 @@ def request_shape(subject: Subject) -> Findings:
     # Where the URL names the model, the same body also serves to count tokens.
     in_url = bool(subject.platform.get("body_versions"))
     root = "count_tokens" if exchange.endpoint == "count_tokens" and not in_url else "messages"
-    excused = {"model": in_url or exchange.model, "max_tokens": exchange.endpoint == "count_tokens"}
+    needs_no_limit = exchange.endpoint == "count_tokens" or exchange.converse is not None
+    excused = {"model": in_url or exchange.model, "max_tokens": needs_no_limit}
     check = ShapeCheck(subject, "messages")
     check.fields(request, root, "", tuple(filter(excused.get, excused)))
     yield from check.found

@@ -1,11 +1,13 @@
 """The arguments of an SDK call, as the body that the SDK would send."""
 
+import base64
 import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.wire.converse_request import is_converse
 from ctxpolicy.wire.parsing import TOO_DEEP, too_deep
 
 # Arguments of an SDK call that are no part of the body.
@@ -20,10 +22,14 @@ def as_body(arguments: Mapping[str, Any]) -> JsonObject:
     merged |= arguments["extra_body"] if isinstance(arguments.get("extra_body"), Mapping) else {}
     given = {key: value for key, value in merged.items() if type(value).__name__ not in ("Omit", "NotGiven")}
     with suppress(RecursionError):
-        body: JsonObject = json.loads(json.dumps(given, default=_plain))
+        body: JsonObject = json.loads(json.dumps(given, default=_as_boto3_sends if is_converse(given) else _plain))
         if not too_deep(body):
             return body
     raise ValueError(f"the request is {TOO_DEEP}")
+
+
+def _as_boto3_sends(value: Any) -> object:
+    return base64.b64encode(value).decode() if isinstance(value, bytes | bytearray) else _plain(value)
 
 
 def _plain(value: Any) -> object:

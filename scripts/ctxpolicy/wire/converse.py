@@ -1,6 +1,7 @@
-"""Bedrock's own words for usage: the Converse API's, and those of its invocation metrics."""
+"""Bedrock's own words for a reply and its usage: the Converse API's, and those of its invocation metrics."""
 
-from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object
+from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, dig
+from ctxpolicy.wire.converse_blocks import blocks_of
 
 _COUNTS = {
     "input_tokens": ("inputTokens", "inputTokenCount"),
@@ -19,7 +20,16 @@ def bedrock_usage(counts: JsonObject) -> JsonObject:
     return usage
 
 
+def is_converse_reply(reply: JsonObject, is_expected: bool) -> bool:
+    """Other libraries write `inputTokens` too, and count cached tokens in it, so that alone proves nothing."""
+    if is_expected:
+        return "stopReason" in reply or "output" in reply or "inputTokens" in as_object(reply.get("usage"))
+    return "stopReason" in reply and ("metrics" in reply or dig(reply, "output", "message") is not None)
+
+
 def from_converse(reply: JsonObject) -> JsonObject:
-    """The stop reason and usage of a Converse reply, or of one of its stream's events."""
+    """A Converse reply as a message, or as much of one as an event of its stream holds."""
     summary = {"stop_reason": reply.get("stopReason"), "usage": bedrock_usage(as_object(reply.get("usage")))}
+    if message := as_object(dig(reply, "output", "message")):
+        summary |= {"type": "message", "role": "assistant", "content": blocks_of(message.get("content"))}
     return {name: value for name, value in summary.items() if value}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
+from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text, dig
 from ctxpolicy.wire.bodies import beta_names, complete
 from ctxpolicy.wire.converse import from_converse
 from ctxpolicy.wire.frames import from_base64
@@ -56,10 +56,11 @@ def as_recorded(call: Call, destination: Destination) -> Exchange:
     if "anthropic-beta" in sent or "anthropic-version" in sent or (destination.provider == "bedrock" and call.request):
         exchange.betas = beta_names([sent.get("anthropic-beta", "")])
     if destination.endpoint == CONVERSE:
-        # Its request is no Messages request, so no rule or simulation applies to it.
-        exchange.endpoint, exchange.request, exchange.betas = "messages", None, None
+        exchange.endpoint, exchange.request, exchange.converse = "messages", None, call.request
         if call.response and "stopReason" in call.response:
             exchange.response = from_converse(call.response)
+    elif destination.endpoint == "count_tokens" and (counted := as_object(dig(call.request, "input", "converse"))):
+        exchange.request, exchange.converse = None, counted
     elif destination.endpoint == "count_tokens" and (wrapped := as_text(dig(call.request, *_BEDROCK_COUNTED_BODY))):
         exchange.request = parse_object(from_base64(wrapped))
     return exchange

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.wire.converse_request import Translator
 from ctxpolicy.wire.parsing import Unreadable
 from ctxpolicy.wire.recall import RecallingDecoder
 
@@ -49,6 +50,8 @@ class Reading:
         # By cause: the first place, and how many there were.
         self.warnings: dict[str, tuple[Problem, int]] = {}
         self.total_bytes = 0
+        # By name, the input's files that hold a body for a record of an invocation log.
+        self.body_files: dict[str, str] = {}
         # The text of the records so far, unpacked. It tells how much memory a call takes.
         self.parsed_bytes = 0
         self._done_bytes = 0
@@ -60,6 +63,10 @@ class Reading:
     def decoder(self) -> RecallingDecoder:
         """One for all the files, since a conversation may span them and their number must not multiply its memory."""
         return RecallingDecoder()
+
+    @cached_property
+    def translator(self) -> Translator:
+        return Translator()
 
     def blank_exchange(self, file: str, line: int) -> Exchange:
         """For the record just read. Its provider and version are empty, so that `complete` works them out."""

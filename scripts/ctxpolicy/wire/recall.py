@@ -121,8 +121,11 @@ class RecallingDecoder:
                 known = self._recall(text, position)
                 members[name], part_keys[name] = known.value, known.key
                 position += len(known.text)
-            elif is_record and name in ("request", "params") and text.startswith("{", position):
+            elif is_record and name in ("request", "params", "inputBodyJson") and text.startswith("{", position):
                 members[name], position = self._object(text, position, is_record=False)
+            elif name == "input" and is_record and "modelId" in members and text.startswith('{"', position):
+                # Bedrock's invocation log keeps the request one level further down.
+                members[name], position = self._object(text, position, is_record=True)
             else:
                 members[name], position = self._parse(text, position)
             member = _next_member(text, position)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, is_integer
 from ctxpolicy.wire.codings import Decoder
 from ctxpolicy.wire.converse import bedrock_usage, from_converse
+from ctxpolicy.wire.converse_stream import CONTENT_EVENTS, as_message_events, tagged
 from ctxpolicy.wire.frames import AmazonEventStream, Events, ServerSentEvents, framing_of
 from ctxpolicy.wire.parsing import Unreadable, parse_json
 
@@ -48,6 +49,9 @@ class MessageBuilder:
                 self._message["usage"] = metrics | as_object(self._message.get("usage"))
         elif kind == "error":
             self._message["error"] = event.get("error")
+        elif kind in CONTENT_EVENTS:
+            for each in as_message_events(event, self._blocks):
+                self.add(each)
         elif kind in ("messageStop", "metadata"):
             self.complete = kind == "metadata"
             self._update(from_converse(event))
@@ -138,7 +142,7 @@ class StreamAccumulator:
 def message_from(events: Iterable[object]) -> JsonObject | None:
     builder = MessageBuilder()
     for event in events:
-        builder.add(as_object(event))
+        builder.add(tagged(as_object(event)))
     return builder.message()
 
 

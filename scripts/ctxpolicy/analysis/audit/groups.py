@@ -12,6 +12,7 @@ from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import SEVERITY_ORDER, Finding, Severity
+from ctxpolicy.wire.converse_terms import converse_words, own_finding
 
 EXAMPLES_KEPT = 3
 # Past this many different findings of one code, further ones share a group.
@@ -28,6 +29,7 @@ class _Kind(NamedTuple):
     client: str | None
     cause: Cause | None
     circumstance: Circumstance | None
+    in_converse: bool
 
 
 class _Ranked(NamedTuple):
@@ -54,7 +56,7 @@ class _Gathered:
             severity=kind.severity,
             path=first.example.path,
             message=first.message,
-            remedy=remedy,
+            remedy=converse_words(remedy) if kind.in_converse else remedy,
             source=source,
             usd=self.usd.get(estimated),
             examples=tuple(each.example for each in self.costliest),
@@ -92,6 +94,7 @@ class Groups:
         gathered.requests += requests
         rank, costliest = (not estimated, finding.usd or Decimal()), gathered.costliest
         if len(costliest) < EXAMPLES_KEPT or rank > costliest[-1].rank:
+            finding = own_finding(finding, exchange.converse)
             excerpt = miss.excerpt if miss else None
             example = Example(exchange.id, exchange.file, exchange.line, conversation, finding.path, excerpt)
             costliest.append(_Ranked(rank, finding.message, example))
@@ -105,7 +108,9 @@ class Groups:
 
     def _gathered(self, finding: Finding, exchange: Exchange, miss: Outcome | None) -> _Gathered:
         cause, circumstance = (miss.cause, circumstance_of(exchange, miss)) if miss else (None, None)
-        kind = _Kind(finding.code, finding.severity, exchange.client, cause, circumstance)
+        kind = _Kind(
+            finding.code, finding.severity, exchange.client, cause, circumstance, exchange.converse is not None
+        )
         variant = (miss.change, exchange.model if cause in _ABOUT_THE_MODEL else None) if miss else finding.variant
         key: object = (kind, _PLACE_IN_HISTORY.sub("", finding.path), variant)
         if key not in self._groups:

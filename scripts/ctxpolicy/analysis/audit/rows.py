@@ -7,6 +7,7 @@ from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding
 from ctxpolicy.core.usage import Tokens, Usage
+from ctxpolicy.wire.converse_terms import own_finding, own_path, own_words
 
 
 def request_row(
@@ -21,13 +22,13 @@ def request_row(
     calls = [call.tokens for call in usage.calls] if usage else [Tokens()]
     cache = CacheUse(
         cause=outcome.cause,
-        path=outcome.path,
+        path=outcome.path and own_path(outcome.path, exchange.converse),
         predicted_read_tokens=outcome.predicted.read if outcome.predicted else None,
         lost_tokens=outcome.lost_tokens,
         lost_usd=lost_usd,
         change=outcome.change,
         other_causes=list(outcome.others),
-        detail=outcome.detail,
+        detail=outcome.detail and own_words(outcome.detail, exchange.converse),
         idle_seconds=outcome.idle and round(outcome.idle, 3),
         excerpt=outcome.excerpt,
     )
@@ -46,5 +47,5 @@ def request_row(
         estimated=usage is not None and exchange.usage is None,
         simulated=exchange.simulated,
         cache=cache,
-        findings=findings,
+        findings=tuple(own_finding(found, exchange.converse) for found in findings),
     )

@@ -12,6 +12,7 @@ from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.analysis.plan import advice, route_advice
 from ctxpolicy.analysis.plan.advice import as_usd
 from ctxpolicy.analysis.plan.client import Settings, price_settings
+from ctxpolicy.analysis.plan.converse import for_converse
 from ctxpolicy.analysis.plan.hindsight import hindsight_usd
 from ctxpolicy.analysis.plan.reducing import Reducing
 from ctxpolicy.analysis.plan.reduction import SUMMARY_TOKENS
@@ -59,6 +60,7 @@ def recommend(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) 
     else:
         planner = _Planner(list(_route_plans(steps, recorder, facts, goals)), recorder, sample, facts, goals, recorded)
         planned = planner.recommendation(audit, recorded / paid if paid else Decimal())
+    planned = for_converse(planned, audit)
     if goals.reprice:
         planned = _repriced(planned, facts.model(goals.reprice).id, paid, audit.simulated > 0)
     # The plan has its own notes on a log that lacks only prompts or times.

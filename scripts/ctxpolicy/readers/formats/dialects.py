@@ -14,8 +14,9 @@ TIME_NAMES = (
     *("Timestamp", "created_at", "createdAt", "created", "datetime", "date", "asctime"),
 )
 _ENVELOPES = ("message", "msg", "log", "jsonPayload", "textPayload", "payload", "data", "extra")
+_OF_A_CALL = "max_tokens|input_tokens|inferenceConfig"
 WRAPPED_CALL = re.compile(
-    r'^\{.{0,2000}?"(?:' + "|".join(_ENVELOPES) + r')": ?(?:"[^"{]*)?\{.*?"(?:max_tokens|input_tokens)\\?":',
+    r'^\{.{0,2000}?"(?:' + "|".join(_ENVELOPES) + r')": ?(?:"[^"{]*)?\{.*?"(?:' + _OF_A_CALL + r')\\?":',
     re.MULTILINE,
 )
 REQUEST_NAMES = ("request_body", "requestBody", "req", "kwargs")

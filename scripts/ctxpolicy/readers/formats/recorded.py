@@ -8,6 +8,7 @@ from ctxpolicy.readers.formats.batches import Batches
 from ctxpolicy.readers.formats.sides import body_of, headers_of, text_of, was_parsed
 from ctxpolicy.readers.times import parse_time
 from ctxpolicy.wire.bodies import complete, is_claude
+from ctxpolicy.wire.converse_calls import translate_if_converse
 from ctxpolicy.wire.http import Call, as_recorded
 from ctxpolicy.wire.parsing import Unreadable, parse_json, parse_object
 from ctxpolicy.wire.reading import OTHER_ENDPOINTS, OTHER_PROVIDERS, Reading
@@ -124,4 +125,6 @@ def completed_if_claude(exchange: Exchange, reading: Reading) -> Iterator[Exchan
         # The retired Text Completions API.
         reading.skip(OTHER_ENDPOINTS)
     else:
+        if exchange.converse is not None:
+            translate_if_converse(exchange, reading)
         yield complete(exchange, reading)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxpolicy.core.causes import ChangeKind, SeenChange
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, as_object, whole_number
+from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text, whole_number
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.readers.formats.dialects import in_trace_terms, unread_usage
 from ctxpolicy.readers.formats.line_time import settle_time
@@ -15,9 +15,11 @@ from ctxpolicy.readers.recognition import REQUEST_KEYS
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import is_full_time, parse_time
-from ctxpolicy.wire.bodies import beta_names, complete, is_foreign
+from ctxpolicy.wire.bodies import beta_names, complete, is_claude, is_foreign
+from ctxpolicy.wire.converse_calls import translate_if_converse
+from ctxpolicy.wire.converse_request import is_converse
 from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
-from ctxpolicy.wire.urls import destination_of
+from ctxpolicy.wire.urls import CONVERSE, destination_of
 
 TRACE_VERSION = 1
 _LARGEST_USD = 10**9
@@ -71,6 +73,8 @@ def _endpoint(value: object) -> str | None:
     if not isinstance(value, str):
         return None
     destination = destination_of(value)
+    if CONVERSE in (value.lower().partition("-")[0], destination and destination.endpoint):
+        return "messages"
     return destination.endpoint if destination and destination.endpoint in ("messages", "count_tokens") else value
 
 
@@ -135,7 +139,8 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
             record = stated if _needs_no_translation(stated) else in_trace_terms(stated)
             if not _fill(exchange, record, reading):
                 continue
-            if is_foreign(exchange.response):
+            translate_if_converse(exchange, reading)
+            if is_foreign(exchange.response) or (exchange.converse and not _settle_bedrock_model(exchange, record)):
                 reading.skip(OTHER_PROVIDERS)
                 continue
             complete(exchange, reading)
@@ -145,6 +150,13 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
                 cause = f"`{name:.40}` is not read; put the reply, with its usage, in `response`"
                 reading.warn(source.name, line, cause)
             yield exchange
+
+
+def _settle_bedrock_model(exchange: Exchange, record: JsonObject) -> bool:
+    """False for another maker's model, which Converse serves in the same form. An ARN may stand for any."""
+    destination = destination_of(as_text(record.get("endpoint") or record.get("url")))
+    exchange.model = exchange.model or as_text(record.get("modelId")) or (destination.model if destination else None)
+    return not exchange.model or is_claude(exchange.model) or exchange.model.startswith("arn:")
 
 
 def _needs_no_translation(record: JsonObject) -> bool:
@@ -160,6 +172,8 @@ def trace_line(exchange: Exchange) -> str:
         value = getattr(exchange, name)
         if value is not None and value != _GOES_WITHOUT_SAYING.get(name):
             record[name] = datetime.fromtimestamp(value, UTC).isoformat() if _FIELDS[name] is _TIME else value
+    if exchange.converse is not None:
+        record["request"] = exchange.converse
     if exchange.seen_change:
         record["seen_change"] = exchange.seen_change._asdict()
     if exchange.response is None and (exchange.usage or _CONTENT_KEYS.isdisjoint(record)):
@@ -193,7 +207,8 @@ def _fill(exchange: Exchange, record: JsonObject, reading: Reading) -> bool:
 
 
 def _fill_from_body(exchange: Exchange, body: JsonObject, reading: Reading) -> bool:
-    if REQUEST_KEYS.isdisjoint(body) and not ("model" in body and _KEYS_OF_NO_REQUEST.isdisjoint(body)):
+    names_a_model = "model" in body and _KEYS_OF_NO_REQUEST.isdisjoint(body)
+    if REQUEST_KEYS.isdisjoint(body) and not names_a_model and not is_converse(body):
         reading.problem(exchange.file, exchange.line, "has no `request` or `response`, and is not a request body")
         return False
     exchange.request, exchange.time = body, parse_time(body.get("time"))

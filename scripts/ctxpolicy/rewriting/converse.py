@@ -1,0 +1,69 @@
+"""Findings and repairs of a translated request, carried back to the user's Converse body."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.findings import Edit, Finding
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, pointer
+from ctxpolicy.request.patch import patched
+from ctxpolicy.rules import converse, worst_first
+from ctxpolicy.rules.repair import Repair
+from ctxpolicy.wire.converse_request import ADDITIONAL, translated
+from ctxpolicy.wire.converse_terms import own_finding, own_path
+
+NO_CONVERSE_FORM = "it holds a Converse request whose changes cannot be written in that form; make them by hand"
+
+
+def own_findings(found: list[Finding], body: JsonObject | None) -> list[Finding]:
+    """The findings on the translation in the body's own terms, with those that only the body can show."""
+    if body is None:
+        return found
+    return worst_first([*(own_finding(each, body) for each in found), *converse.check(body)])
+
+
+def as_written(exchange: Exchange) -> Exchange:
+    """For showing and rewriting only: `request` is what the file holds."""
+    return exchange if exchange.converse is None else replace(exchange, request=exchange.converse)
+
+
+def own_repair(before: Exchange, mended: Repair) -> Repair | None:
+    """The repair made on the Converse body. None unless that translates to exactly the repaired request."""
+    body, after = before.converse, mended.exchange
+    if body is None:
+        return mended
+    wanted = dict(after.params)
+    if after.betas != before.betas:
+        wanted["anthropic_beta"] = list(after.betas or ())
+    changed = patched(body, list(_edits(before.params, wanted, "", body))[::-1])
+    if changed.get(ADDITIONAL) == {} != body.get(ADDITIONAL):
+        del changed[ADDITIONAL]
+    if after.converse is None or translated(changed) != wanted:
+        return None
+    return in_own_terms(mended, body)._replace(exchange=replace(after, request=changed, converse=changed))
+
+
+def in_own_terms(mended: Repair, body: JsonObject | None) -> Repair:
+    found, fixed, remaining = ([own_finding(each, body) for each in findings] for findings in mended[1:])
+    return Repair(mended.exchange, found, fixed, remaining)
+
+
+def _edits(old: object, new: object, path: str, body: JsonObject) -> Iterator[Edit]:
+    """The smallest edits, in the body's order. Made last first, none moves the place of another."""
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            place = path + pointer(name)
+            if name in new:
+                yield from _edits(old.get(name), as_object(new)[name], place, body)
+            else:
+                # A cache point goes with the block that holds it.
+                yield Edit("remove", own_path(place, body).removesuffix("/cachePoint"))
+    elif isinstance(old, list) and len(old) == len(as_list(new)):
+        for index, (one, other) in enumerate(zip(old, as_list(new), strict=True)):
+            yield from _edits(one, other, f"{path}/{index}", body)
+    elif isinstance(old, list) and path == "/messages" and old[:-1] == new:
+        yield Edit("remove", f"/messages/{len(old) - 1}")
+    else:
+        yield Edit("add" if old is None else "replace", own_path(path, body), new)

@@ -1,0 +1,39 @@
+"""An exchange that a reader found to be a Converse call, made ready for `complete`."""
+
+from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
+from ctxpolicy.wire.converse import from_converse, is_converse_reply
+from ctxpolicy.wire.converse_request import is_converse
+from ctxpolicy.wire.reading import Reading
+
+_STORED_PROMPT = Coverage(
+    "Converse log",
+    Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS,
+    "The prompt is kept in Bedrock's Prompt management; send it in the request to have it analysed.",
+)
+
+
+def translate_if_converse(exchange: Exchange, reading: Reading) -> None:
+    """A reader that knows the call by its URL or operation has put the body in `converse`. Others go by its shape."""
+    if exchange.request and is_converse(exchange.request):
+        exchange.converse = exchange.request
+    if exchange.converse is not None:
+        _translate_request(exchange, exchange.converse, reading)
+    reply = exchange.response
+    if reply and is_converse_reply(reply, is_expected=exchange.converse is not None):
+        exchange.provider, exchange.response = exchange.provider or "bedrock", from_converse(reply)
+        if request_id := as_text(dig(reply, "ResponseMetadata", "RequestId")):
+            exchange.headers = exchange.headers or {"x-amzn-requestid": request_id}
+
+
+def _translate_request(exchange: Exchange, body: JsonObject, reading: Reading) -> None:
+    exchange.provider, exchange.model = "bedrock", as_text(body.get("modelId")) or exchange.model
+    if body.get("promptVariables") or ":prompt/" in (exchange.model or ""):
+        # The body holds at most the turns that follow the stored prompt, and would pass for a whole one.
+        exchange.request, exchange.coverage = None, _STORED_PROMPT
+        reading.warn(exchange.file, exchange.line, "fills a prompt from Prompt management, whose text is not here")
+        return
+    exchange.known_keys = reading.translator.translate(body, exchange.known_keys)
+    # Converse takes betas in the body alone, so there are none that the log could have left out.
+    exchange.request, exchange.betas = exchange.known_keys.request, exchange.betas or ()
