@@ -149,3 +149,11 @@ def test_the_exact_body_wins_over_a_rebuilt_one(telemetry_first, has_id):
 
 def test_a_report_names_the_gap_once(facts):
     assert markdown(plan(calls(DROPPED), facts).report()).count("This Example log") == 1
+
+
+def test_conversations_are_not_compared_across_a_hidden_start(facts):
+    (first,) = calls(DROPPED | Unseen.SYSTEM, GROWING[:1])
+    request = first.request | {"tool_choice": {"type": "any"}}
+    result = audit([first, replace(first, conversation="b", time=NOON + 30, request=request)], facts)
+    assert (codes(result), result.totals.lost_usd) == ([], None)
+    assert result.unjudged["partial_log"] == 1

@@ -91,13 +91,17 @@ def _without_blaming_markers(outcome: Outcome) -> None:
 def _heed_hidden_start(outcome: Outcome, recorded: Tokens, before: Before) -> None:
     expected = min(before.cached_tokens, recorded.prompt)
     if not before.requests:
-        if outcome.lost_tokens and outcome.change is None:
+        may_have_missed = outcome.lost_tokens or (outcome.compared and not recorded.read)
+        if may_have_missed and outcome.cause != Cause.SYSTEM_CHANGED:
             # What it seems to share with another conversation may follow other tools or another system prompt.
             outcome.cause = Cause.NONE if recorded.read or not recorded.written else Cause.COLD_START
             outcome.lost_tokens, outcome.path, outcome.detail, outcome.unknown = 0, None, None, "partial_log"
+            outcome.unmarked_tokens, outcome.change, outcome.excerpt, outcome.others = 0, None, None, ()
     elif outcome.cause in _BY_ELIMINATION and not outcome.stops_short:
         _blame_nothing(outcome)
         outcome.shared_tokens = recorded.read
+    elif outcome.change and outcome.lost_tokens and not recorded.read and outcome.cause != Cause.MODEL_CHANGED:
+        outcome.detail = f"{outcome.detail} What the log leaves out of the prompt may have changed too."
     elif recorded.written and falls_short(recorded.read, expected) and _names_no_cause(outcome):
         # The entry that was missed ends in the hidden part, so only the counts show it.
         outcome.lost_tokens, outcome.path = expected - recorded.read, None
