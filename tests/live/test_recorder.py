@@ -250,3 +250,8 @@ def test_a_short_key_is_refused(tmp_path):
     (tmp_path / "own").write_bytes(b"k" * 15 + b"\n")
     with pytest.raises(ValueError, match="own is too short"):
         hash_key.shared_key(tmp_path / "own")
+
+
+def test_plain_text_is_not_begun_under_a_name_that_promises_gzip(trace):
+    with pytest.raises(ValueError, match=r"leave out \.gz"):
+        recorder.refuse_foreign(trace.with_name("trace.jsonl.gz"))

@@ -23,6 +23,8 @@ _REPLY_FIELDS = ("id", "model", "stop_reason", "usage", "diagnostics", "context_
 
 def refuse_foreign(path: Path) -> None:
     """Raises ValueError if the file holds anything but a trace. One that cannot be read fails later, in `append`."""
+    if path.suffix == ".gz" and not path.exists():
+        raise ValueError(f"{path}: a trace is written as plain text; leave out .gz, and compress it afterwards")
     if opening := read_head(path, len(_OPENING)):
         _check_opening(path, opening)
 
