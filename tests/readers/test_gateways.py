@@ -229,10 +229,12 @@ def test_a_wrapper_of_two_calls_leaves_the_two(read):
     assert [(call.usage.tokens, call.request) for call in calls] == [(TOKENS, None)] * 2
 
 
-def test_a_damaged_count_is_reported_with_its_line(read):
-    calls, log = read(lines(SEEN, SEEN | {"id": "o2", "usageDetails": {"input": "many"}}))
-    assert len(calls) == 1
-    assert [(problem.line, problem.cause) for problem in log.problems] == [(2, "`input` is not a token count")]
+@pytest.mark.parametrize(("name", "count"), [("input", "many"), ("our_cache_hits", 900)])
+def test_a_count_that_cannot_be_read_is_reported_with_its_line(read, name, count):
+    calls, log = read(lines(SEEN, SEEN | {"id": "o2", "usageDetails": {name: count}}))
+    (problem,) = log.problems
+    assert (len(calls), problem.line) == (1, 2)
+    assert f"`{name}`" in problem.cause
 
 
 def test_traces_without_their_observations_are_refused_by_name(read):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.readers.rebuilt.counts import Counts, counts_of
+from ctxpolicy.readers.rebuilt.counts import Counts, counts_of, unknown_cache_count
 from ctxpolicy.readers.rebuilt.logged_call import PLATFORMS, Keeper, LoggedCall, embedded, exchange_of
 from ctxpolicy.readers.rebuilt.wrapped_calls import innermost
 from ctxpolicy.readers.source import Source
@@ -19,7 +19,7 @@ BARE_TRACES = "traces exported without their observations"
 NO_MODEL = "generations that name no model"
 _WITH_INPUT = "Export the observations with their input: the field group `io`."
 _KEEPER = Keeper(
-    "Langfuse export",
+    "Langfuse",
     _WITH_INPUT,
     {b"redacted-by-litellm": "Set `turn_off_message_logging: false` in LiteLLM."},
 )
@@ -117,6 +117,8 @@ def _prompt(logged: object) -> tuple[list[object], JsonObject]:
 def _counts(observation: JsonObject) -> Counts | None:
     """In `usageDetails` each token is in one count only. The older fields hold sums."""
     details = _field(observation, "usageDetails", "usage_details", "providedUsageDetails", "provided_usage_details")
+    if unread := unknown_cache_count(details):
+        raise Unreadable(f"the count `{unread:.40}` is not one that is known, so the call cannot be priced")
     totals = {"input": _field(observation, "promptTokens", "inputUsage")}
     totals["output"] = _field(observation, "completionTokens", "outputUsage")
     return counts_of(details, inclusive=False) or counts_of(_field(observation, "usage") or totals, inclusive=True)

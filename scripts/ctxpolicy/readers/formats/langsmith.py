@@ -15,7 +15,7 @@ from ctxpolicy.wire.bodies import is_claude
 from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
 
 OWN_CACHE = "calls that LangChain answered from its own cache"
-_KEEPER = Keeper("LangSmith export", "Export the runs with their inputs, and leave `LANGSMITH_HIDE_INPUTS` unset.", {})
+_KEEPER = Keeper("LangSmith", "Export the runs with their inputs, and leave `LANGSMITH_HIDE_INPUTS` unset.", {})
 _SPEAKER = re.compile(r"(?:^|\n)(^System|Human|AI|Tool): ")
 _SERVERS_COUNTS = ("prompt_tokens", "completion_tokens", "prompt_token_details")
 

@@ -23,8 +23,8 @@ _STAND_INS = {
     b"redacted-by-litellm": _LOG_MESSAGES,
     b"litellm_truncated": "Raise LiteLLM's `MAX_STRING_LENGTH_PROMPT_IN_DB` above the length of your longest text.",
 }
-_PAYLOADS = Keeper("LiteLLM log", _LOG_MESSAGES, _STAND_INS)
-_SPEND_LOGS = Keeper("LiteLLM spend log", "Set `store_prompts_in_spend_logs: true` in LiteLLM.", _STAND_INS)
+_PAYLOADS = Keeper("LiteLLM", _LOG_MESSAGES, _STAND_INS)
+_SPEND_LOGS = Keeper("LiteLLM spend", "Set `store_prompts_in_spend_logs: true` in LiteLLM.", _STAND_INS)
 # Another LiteLLM in between, or a row from before the provider was recorded.
 _UNKNOWN_PROVIDERS = ("litellm_proxy", "")
 

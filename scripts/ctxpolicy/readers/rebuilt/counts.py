@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ctxpolicy.core.jsonvalue import JsonObject, as_object, whole_number
+from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_object, whole_number
 from ctxpolicy.readers.rebuilt.usage import usage_from_inclusive
 from ctxpolicy.wire.parsing import Unreadable
 
@@ -10,9 +10,11 @@ _NAMES = {
     "input": "input input_tokens prompt_tokens promptTokens",
     "output": "output output_tokens completion_tokens completionTokens",
     "total": "total total_tokens totalTokens",
-    "read": "cache_read_input_tokens cache_read cached_tokens input_cache_read input_cached_tokens cache_read_tokens",
+    "read": "cache_read_input_tokens cache_read cached_tokens input_cache_read input_cached_tokens cache_read_tokens"
+    " cache_read.input_tokens cacheReadInputTokens input_cache_read_tokens",
     "written": "cache_creation_input_tokens cache_creation cache_creation_tokens cache_write_tokens cache_write"
-    " input_cache_creation input_cache_write input_cache_creation_tokens input_cache_write_tokens",
+    " input_cache_creation input_cache_write input_cache_creation_tokens input_cache_write_tokens"
+    " cache_write.input_tokens cache_creation.input_tokens cacheWriteInputTokens cacheCreationInputTokens",
     "5m": "ephemeral_5m_input_tokens input_ephemeral_5m_input_tokens input_cache_creation_5m",
     "1h": "ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens input_cache_creation_1h",
     # Langfuse takes these out of the output.
@@ -53,6 +55,12 @@ def counts_of(stated: object, inclusive: bool) -> Counts | None:
     named |= {name: usage[name] for name in _PRICED_WITH_COUNTS if usage.get(name)}
     is_split = "5m" in found or "1h" in found
     return Counts(named, cached, is_split or "read" in found or "written" in found, is_split or not written)
+
+
+def unknown_cache_count(stated: object) -> str | None:
+    """For a log whose users name the counts themselves."""
+    unknown = (name for name, value in as_object(stated).items() if name not in _MEANINGS and as_count(value))
+    return next((name for name in unknown if "cache" in name.lower()), None)
 
 
 def _gather(usage: JsonObject, found: dict[str, int]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.readers.limits import ALWAYS_SORTED_BYTES
@@ -54,14 +55,19 @@ def _drop_outer(outer: Entry, inner: Entry, dropped: Recent[str, bool], reading:
     outer.exchange = None
     if call is None:
         return
-    if wrapper.usage and not call.usage:
+    if wrapper.usage and (not call.usage or _is_better_copy(wrapper, call)):
         inner.exchange = wrapper
-    elif wrapper.request and not call.request and _is_one_call(wrapper, call):
-        call.request, call.coverage = wrapper.request, wrapper.coverage
 
 
-def _is_one_call(wrapper: Exchange, call: Exchange) -> bool:
-    return bool(wrapper.usage and call.usage and wrapper.usage.tokens.prompt == call.usage.tokens.prompt)
+def _is_better_copy(wrapper: Exchange, call: Exchange) -> bool:
+    """The output tells a copy from a sum of several calls, since layers count the input in different ways."""
+    if not (wrapper.usage and call.usage and wrapper.usage.tokens.output == call.usage.tokens.output):
+        return False
+    return _worth(wrapper) > _worth(call)
+
+
+def _worth(exchange: Exchange) -> tuple[bool, bool]:
+    return not exchange.lacks(Unseen.CACHE_COUNTS), exchange.request is not None
 
 
 def _released(entries: list[Entry]) -> Iterator[Exchange]:
