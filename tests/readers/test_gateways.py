@@ -223,6 +223,12 @@ def test_messages_that_langchain_ran_together_are_taken_apart(read):
     assert call.lacks(Unseen.MARKERS)
 
 
+@pytest.mark.parametrize("record", [PAYLOAD, RUN, SEEN])
+def test_a_stray_first_line_spoils_only_itself(tmp_path, record):
+    (tmp_path / "log").write_text("# exported today\n" + lines(record))
+    assert [call.usage.tokens for call in Log(tmp_path / "log")] == [TOKENS]
+
+
 def test_a_wrapper_of_two_calls_leaves_the_two(read):
     inner = [SEEN | {"id": name, "parentObservationId": "o1", "input": None} for name in ("a", "b")]
     calls, _ = read(lines(SEEN | {"usageDetails": {name: 2 * count for name, count in BUCKETS.items()}}, *inner))

@@ -21,6 +21,7 @@ from ctxpolicy.wire.parsing import (
     cause_of,
 )
 from ctxpolicy.wire.reading import Reading
+from ctxpolicy.wire.recall import decode_plainly
 
 _NOT_BETWEEN_RECORDS = re.compile(r"[^\s,\ufeff]")
 _OPENING = re.compile(r"([ \t]*)[{\[]")
@@ -33,24 +34,32 @@ def is_json(head: bytes) -> bool:
 
 
 def json_records(
-    source: Source, reading: Reading, array_keys: tuple[str, ...] = (), prefixes: dict[int, str] | None = None
+    source: Source,
+    reading: Reading,
+    array_keys: tuple[str, ...] = (),
+    prefixes: dict[int, str] | None = None,
+    recall: bool = True,
 ) -> Iterator[tuple[int, JsonObject]]:
     """Each object with the line it starts on. A damaged one becomes a problem, and the rest are read.
 
     If the file's first object has one of `array_keys`, the records are the items under that key, however large the
     document around them. A logger's text before a record is passed over, and put in `prefixes` by line.
+    Without `recall`, no time is spent on looking for requests that repeat earlier ones.
     """
     keys = next(outlines(source.head().decode(errors="replace")), Outline()).keys if array_keys else ()
     wrapper = next((key.rpartition(".")[2] for key in array_keys if key.partition(".")[0] in keys), None)
     with reading.at(source.name), source.open(reading.advance) as stream:
-        scanner = _Scanner(stream, source, reading, prefixes)
+        scanner = _Scanner(stream, source, reading, prefixes, recall)
         yield from scanner.items_under(wrapper) if wrapper else scanner.records()
 
 
 class _Scanner:
     """`_text` always ends with a whole line, so a parse that fails at its very end only needs more lines."""
 
-    def __init__(self, stream: IO[bytes], source: Source, reading: Reading, prefixes: dict[int, str] | None) -> None:
+    def __init__(
+        self, stream: IO[bytes], source: Source, reading: Reading, prefixes: dict[int, str] | None, recall: bool
+    ) -> None:
+        self._decode = reading.decoder.decode if recall else decode_plainly
         self._stream = stream
         self._file = source.name
         self._prefixes = prefixes
@@ -107,7 +116,7 @@ class _Scanner:
     def _record(self) -> JsonObject | None:
         while True:
             try:
-                value, end, is_too_deep = self._reading.decoder.decode(self._text, self._position)
+                value, end, is_too_deep = self._decode(self._text, self._position)
             except json.JSONDecodeError as error:
                 if len(self._text) - self._position > MAX_RECORD_BYTES:
                     return self._give_up(TOO_LARGE)

@@ -10,18 +10,24 @@ from ctxpolicy.readers.source import Source
 from ctxpolicy.wire.parsing import MAX_RECORD_BYTES, NOT_UTF8, Unreadable
 from ctxpolicy.wire.reading import Reading
 
+# A first line with fewer is stray text above JSON.
+_FEWEST_DELIMITERS = 2
+
 
 def rows_or_records(source: Source, reading: Reading, array_keys: tuple[str, ...]) -> Iterator[tuple[int, JsonObject]]:
     """Each with the line it starts on. A row's values are text, and its empty cells are None."""
-    return json_records(source, reading, array_keys) if is_json(source.head()) else _rows(source, reading)
+    header = source.head().decode("utf-8-sig", "replace").lstrip().partition("\n")[0]
+    delimiter = max(",;\t", key=header.count)
+    if is_json(source.head()) or header.count(delimiter) < _FEWEST_DELIMITERS:
+        return json_records(source, reading, array_keys, recall=False)
+    return _rows(source, delimiter, reading)
 
 
-def _rows(source: Source, reading: Reading) -> Iterator[tuple[int, JsonObject]]:
-    header = source.head().lstrip().partition(b"\n")[0].decode(errors="replace")
+def _rows(source: Source, delimiter: str, reading: Reading) -> Iterator[tuple[int, JsonObject]]:
     csv.field_size_limit(MAX_RECORD_BYTES)
     with reading.at(source.name), source.open(reading.advance) as stream:
         lines = codecs.iterdecode(iter(lambda: stream.readline(MAX_RECORD_BYTES), b""), "utf-8-sig")
-        rows = csv.reader(lines, delimiter=max(",;\t", key=header.count), strict=True)
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         names: list[str] = []
         line = 1
         try:

@@ -73,6 +73,12 @@ class _Known:
         self.text, self.value, self.follower = "\ud800", None, None
 
 
+def decode_plainly(text: str, start: int) -> tuple[Any, int, bool]:
+    """As `RecallingDecoder.decode`, for records that hold no request where its walk would look."""
+    value, end = _decoder.raw_decode(text, start)
+    return value, end, end - start > _SHORTEST_TOO_DEEP and too_deep(value)
+
+
 class RecallingDecoder:
     """`keys` are those of the request in the record last decoded, if that was walked."""
 
@@ -99,8 +105,7 @@ class RecallingDecoder:
                 if self._parsed_length < _MOST_PARSED_IN_A_GAIN * (end - start):
                     self._records_without_gain = 0
                 return record, end, False
-        value, end = _decoder.raw_decode(text, start)
-        return value, end, end - start > _SHORTEST_TOO_DEEP and too_deep(value)
+        return decode_plainly(text, start)
 
     def _is_worth_walking(self) -> bool:
         """Counts the record as one without gain, until its walk shows otherwise."""

@@ -17,6 +17,7 @@ from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
 NOT_GENERATIONS = "observations that are not generations"
 BARE_TRACES = "traces exported without their observations"
 NO_MODEL = "generations that name no model"
+_NEVER_SEEN = Unseen.BODY | Unseen.MARKERS
 _WITH_INPUT = "Export the observations with their input: the field group `io`."
 _KEEPER = Keeper(
     "Langfuse",
@@ -52,7 +53,15 @@ def _observations(record: JsonObject, reading: Reading) -> list[JsonObject]:
 
 def _field(observation: JsonObject, *names: str) -> object:
     """The API writes names in camel case, and blob exports and the Python client with underscores."""
-    return embedded(next(filter(None, map(observation.get, names)), None))
+    for name in names:
+        if value := observation.get(name):
+            return embedded(value)
+    return None
+
+
+def _holding(key: str, logged: object) -> JsonObject:
+    """The object, if it has this key. Text without it is not worth parsing."""
+    return as_object(embedded(logged)) if isinstance(logged, str | dict) and key in logged else {}
 
 
 def _call(observation: JsonObject, reading: Reading) -> LoggedCall | None:
@@ -70,17 +79,16 @@ def _call(observation: JsonObject, reading: Reading) -> LoggedCall | None:
     settings = as_object(_field(observation, "modelParameters", "model_parameters")) | body
     has_system = settings.get("system") or any(dig(message, "role") == "system" for message in messages[:1])
     # Each integration chooses what to keep as the input, so a part that is missing may still have been sent.
-    unseen = Unseen.BODY | Unseen.MARKERS
+    unseen = _NEVER_SEEN
     if not has_system:
         unseen |= Unseen.SYSTEM
     if not settings.get("tools"):
         unseen |= Unseen.TOOLS
     error = as_text(_field(observation, "statusMessage", "status_message")) or "error"
-    output = as_object(_field(observation, "output"))
     return LoggedCall(
         id=as_text(observation.get("id")),
         model=model,
-        provider=PLATFORMS.get(as_text(dig(_field(observation, "metadata"), "ls_provider")), ""),
+        provider=PLATFORMS.get(as_text(_holding("ls_provider", observation.get("metadata")).get("ls_provider")), ""),
         start=_field(observation, "startTime", "start_time"),
         first_byte=_field(observation, "completionStartTime", "completion_start_time"),
         end=_field(observation, "endTime", "end_time"),
@@ -88,7 +96,7 @@ def _call(observation: JsonObject, reading: Reading) -> LoggedCall | None:
         settings=settings,
         counts=_counts(observation),
         error=error if observation.get("level") == "ERROR" else "",
-        reply=output if output.get("type") == "message" else {},
+        reply=_holding("stop_reason", observation.get("output")),
         unseen=unseen,
     )
 
@@ -119,6 +127,8 @@ def _counts(observation: JsonObject) -> Counts | None:
     details = _field(observation, "usageDetails", "usage_details", "providedUsageDetails", "provided_usage_details")
     if unread := unknown_cache_count(details):
         raise Unreadable(f"the count `{unread:.40}` is not one that is known, so the call cannot be priced")
+    if counts := counts_of(details, inclusive=False):
+        return counts
     totals = {"input": _field(observation, "promptTokens", "inputUsage")}
     totals["output"] = _field(observation, "completionTokens", "outputUsage")
-    return counts_of(details, inclusive=False) or counts_of(_field(observation, "usage") or totals, inclusive=True)
+    return counts_of(_field(observation, "usage") or totals, inclusive=True)

@@ -1,13 +1,14 @@
 """The finished model runs in a LangSmith file, however they are nested or split."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.readers.limits import MAX_HELD_BYTES
 from ctxpolicy.readers.order import CALL_BYTES
-from ctxpolicy.readers.records import is_json, json_records
+from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.wire.parsing import MAX_RECORD_BYTES, Unreadable, parse_json
 from ctxpolicy.wire.reading import Reading
@@ -23,7 +24,8 @@ def model_runs(source: Source, reading: Reading) -> Iterator[tuple[int, JsonObje
     started = Recent[str, tuple[int, JsonObject, int]](
         MAX_HELD_BYTES, lambda held: held[2], lambda _: reading.skip(UNFINISHED)
     )
-    records = json_records(source, reading, ("runs",)) if is_json(source.head()) else _multipart(source, reading)
+    is_multipart = source.head().removeprefix(BOM_UTF8).lstrip().startswith(b"--")
+    records = _multipart(source, reading) if is_multipart else json_records(source, reading, ("runs",), recall=False)
     parsed_before = reading.parsed_bytes
     for line, record in records:
         runs = list(_runs_in(record))
@@ -48,7 +50,7 @@ def model_runs(source: Source, reading: Reading) -> Iterator[tuple[int, JsonObje
 
 
 def _runs_in(record: JsonObject) -> Iterator[JsonObject]:
-    if any(isinstance(record.get(key), list) for key in _LISTS):
+    if "run_type" not in record and not record.keys().isdisjoint(_LISTS):
         inner = [run for key in _LISTS for run in as_list(record.get(key))]
     else:
         yield record

@@ -46,8 +46,10 @@ def _fields(message: object) -> JsonObject:
 
 
 def _turn(message: JsonObject) -> tuple[str, list[Any]]:
-    role = _role(as_text(message.get("role") or message.get("type")))
-    blocks = _blocks(message.get("content"))
+    role, content = message.get("role") or message.get("type"), message.get("content")
+    role = _role(role) if type(role) is str else "user"
+    # Most messages are plain text, and a long history passes through here at every turn.
+    blocks = [{"type": "text", "text": content}] if content and type(content) is str else _blocks(content)
     if role == "tool":
         role, blocks = "user", _results(message, blocks)
     elif role == "assistant":
@@ -108,7 +110,7 @@ def _image(part: JsonObject) -> JsonObject:
 
 
 def _results(message: JsonObject, blocks: list[Any]) -> list[Any]:
-    if blocks and all(block.get("type") == "tool_result" for block in blocks):
+    if blocks and blocks[0].get("type") == "tool_result":
         return blocks
     call = message.get("tool_call_id") or as_object(message.get("additional_kwargs")).get("tool_call_id")
     result: JsonObject = {"type": "tool_result", "tool_use_id": as_text(call), "content": blocks}
@@ -120,9 +122,11 @@ def _results(message: JsonObject, blocks: list[Any]) -> list[Any]:
 
 
 def _reply(message: JsonObject, blocks: list[Any]) -> list[Any]:
-    if thinking := as_list(message.get("thinking_blocks")):
+    if thinking := message.get("thinking_blocks"):
         blocks = _blocks(thinking) + blocks
-    calls = message.get("tool_calls") or as_object(message.get("additional_kwargs")).get("tool_calls")
+    calls = message.get("tool_calls")
+    if not calls and "additional_kwargs" in message:
+        calls = as_object(message["additional_kwargs"]).get("tool_calls")
     if not calls:
         return blocks
     # LangChain lists a call both in the content and beside it.

@@ -54,6 +54,9 @@ def counts_of(stated: object, inclusive: bool) -> Counts | None:
     named = usage_from_inclusive(input if inclusive else input + cached, output, read, written, found.get("1h", 0))
     named |= {name: usage[name] for name in _PRICED_WITH_COUNTS if usage.get(name)}
     is_split = "5m" in found or "1h" in found
+    if is_split:
+        # Stated even at 0, so that it is not worked out from the markers.
+        named.setdefault("cache_creation", {"ephemeral_1h_input_tokens": 0})
     return Counts(named, cached, is_split or "read" in found or "written" in found, is_split or not written)
 
 

@@ -71,7 +71,7 @@ def exchange_of(call: LoggedCall, keeper: Keeper, file: str, line: int, reading:
 
     request = _request(call, exchange.model)
     # Far quicker than a walk over every string.
-    text = marshal.dumps(request, 2)
+    text = marshal.dumps(request)
     cut = next((cure for words, cure in keeper.stand_ins.items() if words in text), None)
     if request is None or cut:
         # A shortened prompt would hide some changes, and give every part the wrong size.
