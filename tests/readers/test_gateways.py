@@ -246,3 +246,19 @@ def test_a_count_that_cannot_be_read_is_reported_with_its_line(read, name, count
 def test_traces_without_their_observations_are_refused_by_name(read):
     with pytest.raises(CannotRun, match="traces exported without their observations"):
         read(lines({"data": [{"id": "t", "htmlPath": "/t", "observations": ["o1"]}]}))
+
+
+def damaged(value):
+    """Each copy of the value in which one part has the wrong type."""
+    yield from (None, 3, "x", [], [[1]], {"x": {}})
+    if isinstance(value, dict):
+        yield from (value | {key: wrong} for key in value for wrong in damaged(value[key]))
+    elif isinstance(value, list):
+        yield from ([*value[:at], wrong, *value[at + 1 :]] for at, item in enumerate(value) for wrong in damaged(item))
+
+
+@pytest.mark.parametrize("record", [PAYLOAD, SPEND, RUN, SEEN])
+def test_a_wrong_type_anywhere_is_read_skipped_or_reported(read, record):
+    copies = [copy for copy in damaged(record) if isinstance(copy, dict)]
+    calls, log = read(lines(record, *copies))
+    assert len(calls) + log.skipped.total() + log.problem_count >= len(copies)

@@ -34,6 +34,9 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
 def _calls(source: Source, reading: Reading) -> Iterator[tuple[Exchange, str]]:
     for line, record in rows_or_records(source, reading, ("data",)):
         for observation in _observations(record, reading):
+            if as_text(observation.get("type")).upper() not in ("GENERATION", ""):
+                reading.skip(NOT_GENERATIONS)
+                continue
             with reading.at(source.name, line):
                 if call := _call(observation, reading):
                     parent = as_text(_field(observation, "parentObservationId", "parent_observation_id"))
@@ -65,12 +68,8 @@ def _holding(key: str, logged: object) -> JsonObject:
 
 
 def _call(observation: JsonObject, reading: Reading) -> LoggedCall | None:
-    kind = as_text(observation.get("type"))
-    if not kind:
+    if not as_text(observation.get("type")):
         raise Unreadable("has no `type`, so it is not a Langfuse observation")
-    if kind.upper() != "GENERATION":
-        reading.skip(NOT_GENERATIONS)
-        return None
     model = as_text(_field(observation, "model", "providedModelName", "provided_model_name"))
     if not is_claude(model):
         reading.skip(OTHER_PROVIDERS if model else NO_MODEL)

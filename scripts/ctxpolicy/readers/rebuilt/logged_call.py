@@ -28,6 +28,7 @@ PLATFORMS = {
     "azure_ai": "foundry",
 }
 _ROUTES = re.compile(rf"^(?:(?:{'|'.join(PLATFORMS)}|converse|invoke|litellm_proxy)/)+")
+_NO_PROMPT = Unseen.PROMPT | Unseen.MARKERS
 _SETTINGS = ("max_tokens", "thinking", "cache_control", "output_config", "context_management", "speed", "inference_geo")
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "any": "any", "required": "any"}
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
@@ -70,12 +71,12 @@ def exchange_of(call: LoggedCall, keeper: Keeper, file: str, line: int, reading:
         reading.warn(file, line, "has no start time that reads as a time")
 
     request = _request(call, exchange.model)
-    # Far quicker than a walk over every string.
-    text = marshal.dumps(request)
-    cut = next((cure for words, cure in keeper.stand_ins.items() if words in text), None)
+    # Far quicker to search than a walk over every string.
+    text = marshal.dumps(request) if request else b""
+    cut = request and next((cure for words, cure in keeper.stand_ins.items() if words in text), None)
     if request is None or cut:
         # A shortened prompt would hide some changes, and give every part the wrong size.
-        unseen, remedy = unseen | Unseen.PROMPT | Unseen.MARKERS, cut or keeper.prompt_remedy
+        unseen, remedy = unseen | _NO_PROMPT, cut or keeper.prompt_remedy
     else:
         exchange.request = request
         if call.counts and call.counts.cached and b"cache_control" not in text:
@@ -117,7 +118,7 @@ def _bare(model: str) -> str:
 
 
 def _request(call: LoggedCall, model: str | None) -> JsonObject | None:
-    if not isinstance(call.messages, list):
+    if not call.messages or not isinstance(call.messages, list):
         return None
     settings = call.settings
     system = [{"role": "system", "content": settings["system"]}] if settings.get("system") else []
