@@ -286,3 +286,30 @@ def test_the_plans_code_places_a_cache_point(write):
     exec(action.code, {"request": body})
     assert "cachePoint" in action.detail
     assert POINT in (body["system"][-1], body["messages"][-1]["content"][-1])
+
+
+def test_an_empty_block_and_a_forced_tool_are_repaired_in_place(write, cli):
+    tools = FULL["toolConfig"]["tools"][:1]
+    body = asking(modelId="global.anthropic.claude-opus-5-5", system=[{"text": "A"}, POINT, {"text": ""}])
+    path = write(body | {"toolConfig": {"tools": tools, "toolChoice": {"tool": {"name": "tide"}}}})
+    assert cli("lint", path, "--write", "--unsafe-fixes")[0] == 0
+    mended = {"system": [{"text": "A"}, POINT], "toolConfig": {"tools": tools, "toolChoice": {"auto": {}}}}
+    assert json.loads(path.read_text()) == body | mended
+
+
+def test_a_repair_with_no_converse_form_leaves_the_file_and_says_so(write, cli):
+    body = FULL | {"messages": [*FULL["messages"][:2], *asking()["messages"]]}
+    path = write(body)
+    code, out, _ = cli("lint", path, "--write", "--unsafe-fixes")
+    assert (code, json.loads(path.read_text())) == (1, body)
+    assert "cannot be written in that form" in out
+
+
+def test_batch_items_own_profiles_and_boto3s_errors(write):
+    [item] = Log(write({"recordId": "1", "modelInput": FULL, "modelOutput": answer(7)}))
+    assert (item.converse, item.usage.tokens.written) == (FULL, 7)
+    profile = "arn:aws:bedrock:us-east-1:1:application-inference-profile/p"
+    [call] = Log(write(record(0, inputBodyJson={"messages": asking()["messages"]}) | {"modelId": profile}))
+    assert call.model == profile
+    [failed] = Log(write({"request": asking(), "response": {"ResponseMetadata": {"HTTPStatusCode": 429}}}))
+    assert failed.has_failed

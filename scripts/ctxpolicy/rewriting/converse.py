@@ -9,6 +9,7 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, pointer
 from ctxpolicy.request.patch import patched
 from ctxpolicy.rules import converse, worst_first
 from ctxpolicy.rules.repair import Repair
+from ctxpolicy.wire.converse_blocks import renamed
 from ctxpolicy.wire.converse_request import ADDITIONAL, translated
 from ctxpolicy.wire.converse_terms import own_finding, own_path
 
@@ -52,7 +53,9 @@ def _edits(old: object, new: object, path: str, body: JsonObject) -> Iterator[Ed
     """The smallest edits, in the body's order. Made last first, none moves the place of another."""
     if old == new:
         return
-    if isinstance(old, dict) and isinstance(new, dict):
+    if path == "/tool_choice" and isinstance(new, dict) and "tool_choice" not in as_object(body.get(ADDITIONAL)):
+        yield Edit("replace", own_path(path, body), {new.get("type"): renamed(new, name="name")})
+    elif isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
             place = path + pointer(name)
             if name in new:
@@ -63,7 +66,17 @@ def _edits(old: object, new: object, path: str, body: JsonObject) -> Iterator[Ed
     elif isinstance(old, list) and len(old) == len(as_list(new)):
         for index, (one, other) in enumerate(zip(old, as_list(new), strict=True)):
             yield from _edits(one, other, f"{path}/{index}", body)
-    elif isinstance(old, list) and path == "/messages" and old[:-1] == new:
-        yield Edit("remove", f"/messages/{len(old) - 1}")
+    elif isinstance(old, list) and (removed := _removed(old, as_list(new))):
+        yield from (Edit("remove", own_path(f"{path}/{index}", body)) for index in removed)
     else:
         yield Edit("add" if old is None else "replace", own_path(path, body), new)
+
+
+def _removed(old: list[object], new: list[object]) -> list[int]:
+    """The indexes to take out of `old` to leave `new`. Empty if that is not enough."""
+    removed: list[int] = []
+    for index, item in enumerate(old):
+        kept = index - len(removed)
+        if new[kept : kept + 1] != [item]:
+            removed.append(index)
+    return removed if len(old) - len(removed) == len(new) else []

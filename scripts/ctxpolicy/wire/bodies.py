@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from ctxpolicy.core.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, whole_number
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, dig, whole_number
 from ctxpolicy.core.usage import Usage, parse_usage
 from ctxpolicy.request.markers import TTL_1H, resolve_markers
 from ctxpolicy.wire.reading import Reading
@@ -114,6 +114,10 @@ def _with_numbers(value: object) -> object:
 
 def _with_lifetimes(usage: JsonObject, request: JsonObject) -> JsonObject:
     """Some gateways drop the split of writes by lifetime. If every marker asks for an hour, so did every write."""
+    # A short marker in the system prompt, as most requests have, spares the walk over the whole request.
+    controls = (dig(block, "cache_control") for block in as_list(request.get("system")))
+    if any(control == {"type": "ephemeral"} for control in controls):
+        return usage
     if {marker.ttl for marker in resolve_markers(request)} == {TTL_1H}:
         return usage | {"cache_creation": {"ephemeral_1h_input_tokens": usage["cache_creation_input_tokens"]}}
     return usage

@@ -1,12 +1,16 @@
 """An exchange that a reader found to be a Converse call, made ready for `complete`."""
 
+import re
+
 from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
+from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_object, as_text, dig
+from ctxpolicy.wire.bodies import is_claude
 from ctxpolicy.wire.converse import from_converse, is_converse_reply
 from ctxpolicy.wire.converse_request import is_converse
 from ctxpolicy.wire.reading import Reading
 
+_OWN_ARN = re.compile(":(application-inference-profile|provisioned-model|prompt)/")
 _STORED_PROMPT = Coverage(
     "Converse log",
     Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS,
@@ -23,8 +27,16 @@ def translate_if_converse(exchange: Exchange, reading: Reading) -> None:
     reply = exchange.response
     if reply and is_converse_reply(reply, is_expected=exchange.converse is not None):
         exchange.provider, exchange.response = exchange.provider or "bedrock", from_converse(reply)
-        if request_id := as_text(dig(reply, "ResponseMetadata", "RequestId")):
+    # boto3 adds this to a reply, and to the `response` of its errors.
+    if received := as_object(dig(reply, "ResponseMetadata")):
+        exchange.status = exchange.status or as_count(received.get("HTTPStatusCode")) or None
+        if request_id := as_text(received.get("RequestId")):
             exchange.headers = exchange.headers or {"x-amzn-requestid": request_id}
+
+
+def may_be_claude(model: str | None) -> bool:
+    """Converse serves every maker in one form, and its reply names no model. A user's own ARN may stand for any."""
+    return not model or is_claude(model) or bool(_OWN_ARN.search(model))
 
 
 def _translate_request(exchange: Exchange, body: JsonObject, reading: Reading) -> None:

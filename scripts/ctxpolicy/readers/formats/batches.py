@@ -10,6 +10,7 @@ from ctxpolicy.readers.limits import MAX_BATCH_ITEMS
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.wire.bodies import complete, is_foreign
+from ctxpolicy.wire.converse_calls import translate_if_converse
 from ctxpolicy.wire.parsing import Unreadable
 from ctxpolicy.wire.reading import OTHER_PROVIDERS, REPEATS, Reading
 
@@ -65,6 +66,7 @@ class Batches:
             yield from self._join((batch, str(item.get("custom_id"))), exchange)
         else:
             _fill_whole(exchange, item)
+            translate_if_converse(exchange, self._reading)
             yield complete(exchange, self._reading)
 
     def unpaired(self) -> Iterator[Exchange]:

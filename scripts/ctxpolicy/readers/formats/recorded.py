@@ -8,7 +8,7 @@ from ctxpolicy.readers.formats.batches import Batches
 from ctxpolicy.readers.formats.sides import body_of, headers_of, text_of, was_parsed
 from ctxpolicy.readers.times import parse_time
 from ctxpolicy.wire.bodies import complete, is_claude
-from ctxpolicy.wire.converse_calls import translate_if_converse
+from ctxpolicy.wire.converse_calls import may_be_claude, translate_if_converse
 from ctxpolicy.wire.http import Call, as_recorded
 from ctxpolicy.wire.parsing import Unreadable, parse_json, parse_object
 from ctxpolicy.wire.reading import OTHER_ENDPOINTS, OTHER_PROVIDERS, Reading
@@ -119,7 +119,8 @@ def completed_if_claude(exchange: Exchange, reading: Reading) -> Iterator[Exchan
     """Gateways and Bedrock serve other makers' models at the same paths, and only the bodies tell."""
     request = exchange.request or {}
     models = (exchange.model, request.get("model"), dig(exchange.response, "model"))
-    if exchange.provider in ("", "bedrock") and "anthropic_version" not in request and not any(map(is_claude, models)):
+    is_ours = any(map(is_claude, models)) if exchange.converse is None else may_be_claude(exchange.model)
+    if exchange.provider in ("", "bedrock") and "anthropic_version" not in request and not is_ours:
         reading.skip(OTHER_PROVIDERS)
     elif "prompt" in request and "messages" not in request:
         # The retired Text Completions API.

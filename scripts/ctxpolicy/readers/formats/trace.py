@@ -15,8 +15,8 @@ from ctxpolicy.readers.recognition import REQUEST_KEYS
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import is_full_time, parse_time
-from ctxpolicy.wire.bodies import beta_names, complete, is_claude, is_foreign
-from ctxpolicy.wire.converse_calls import translate_if_converse
+from ctxpolicy.wire.bodies import beta_names, complete, is_foreign
+from ctxpolicy.wire.converse_calls import may_be_claude, translate_if_converse
 from ctxpolicy.wire.converse_request import is_converse
 from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
 from ctxpolicy.wire.urls import CONVERSE, destination_of
@@ -153,10 +153,10 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
 
 
 def _settle_bedrock_model(exchange: Exchange, record: JsonObject) -> bool:
-    """False for another maker's model, which Converse serves in the same form. An ARN may stand for any."""
+    """False for another maker's model, which Converse serves in the same form."""
     destination = destination_of(as_text(record.get("endpoint") or record.get("url")))
     exchange.model = exchange.model or as_text(record.get("modelId")) or (destination.model if destination else None)
-    return not exchange.model or is_claude(exchange.model) or exchange.model.startswith("arn:")
+    return may_be_claude(exchange.model)
 
 
 def _needs_no_translation(record: JsonObject) -> bool:
