@@ -55,6 +55,7 @@ class Translator:
 
     def __init__(self) -> None:
         self._parts = Recent[int, _Part](_REMEMBERED_BYTES, lambda part: part.weight)
+        self._last_tools: tuple[object, int] = (None, quick_hash(None))
 
     def translate(self, body: JsonObject, known: ContentKeys | None = None) -> ContentKeys:
         """The translation with its content keys. `known` spares the hashing if it holds those of `body`."""
@@ -67,7 +68,10 @@ class Translator:
             for key, message in zip(known.messages, messages, strict=True)
         ]
         listed = (dig(body, "toolConfig", "tools"), dig(body, ADDITIONAL, "tools"))
-        key = hash((known.static, quick_hash(listed)))
+        # The decoder hands back the same object for the same text.
+        if listed[0] is not self._last_tools[0]:
+            self._last_tools = (listed[0], quick_hash(listed[0]))
+        key = hash((known.static, self._last_tools[1], quick_hash(listed[1])))
         static = recall(key) or self._remember(key, (_tools(*listed), blocks_of(body.get("system")) or None))
         tools, system = static.value
         request = _settings(body) | _stated(tools=tools, system=system)

@@ -122,7 +122,7 @@ class RecallingDecoder:
             position = member.end()
             if name == "messages":
                 members[name], message_keys, position = self._messages(text, position)
-            elif name in ("tools", "system"):
+            elif name in ("tools", "system", "toolConfig"):
                 known = self._recall(text, position)
                 members[name], part_keys[name] = known.value, known.key
                 position += len(known.text)
