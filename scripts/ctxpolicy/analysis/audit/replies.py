@@ -32,9 +32,10 @@ def stop_finding(exchange: Exchange) -> Finding | None:
         return finding("reply_refused", "", message)._replace(variant=category)
     if exchange.stop_reason == "model_context_window_exceeded":
         return finding("reply_overflowed", "", "The reply stopped because the context window was full.")
-    # A request that only warms the cache stops with `max_tokens` by design.
-    warms = dig(exchange.params, "max_tokens") == 0 or (exchange.usage and not exchange.usage.tokens.output)
-    if exchange.stop_reason == "max_tokens" and not warms:
+    # A request that only warms the cache, or probes a key or a quota with one token, stops with `max_tokens` by design.
+    output = exchange.usage.tokens.output if exchange.usage else None
+    wants_no_reply = dig(exchange.params, "max_tokens") in (0, 1) or output in (0, 1)
+    if exchange.stop_reason == "max_tokens" and not wants_no_reply:
         path = "/max_tokens" if exchange.request else ""
         return finding("reply_truncated", path, "The reply was cut off at max_tokens.")
     return None
