@@ -15,14 +15,16 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.own_files import is_report_file
 from ctxpolicy.readers.body_files import by_name, is_body_file
 from ctxpolicy.readers.filters import Filters
+from ctxpolicy.readers.look_alikes import look_alike
 from ctxpolicy.readers.prefixes import PREFIX
-from ctxpolicy.readers.recognition import CLAUDE_CODE, FORMATS, Format, recognise, recognise_behind_prefixes
+from ctxpolicy.readers.recognition import CLAUDE_CODE, FORMATS, TRACE, Format, recognise, recognise_behind_prefixes
 from ctxpolicy.readers.records import is_json
 from ctxpolicy.readers.source import HEAD_BYTES, STDIN, Source
 from ctxpolicy.wire.parsing import NOT_UTF8, Unreadable, parse_json
 from ctxpolicy.wire.reading import Defaults, Problem, Progress, Reading
 
 PROBLEMS_SHOWN = 10
+_RECORD_INSTEAD = "To record the calls that a program makes to Claude, use `ctxpolicy run -- COMMAND`"
 
 
 class Log:
@@ -45,6 +47,8 @@ class Log:
         self.progress = progress
         self.files: dict[str, str] = {}
         self._reading = Reading()
+        # The first files in folders that are not logs, and what each looks like if that is known.
+        self._passed_over: dict[str, str | None] = {}
 
     @property
     def problems(self) -> list[Problem]:
@@ -82,7 +86,8 @@ class Log:
             exchanges = history(by_format, reading, wanted)
         first = next(exchanges, None)
         if first is None:
-            raise CannotRun("\n".join([f"no requests to read in {', '.join(self.paths[:3])}", *self.notes()]))
+            lines = [f"no requests to read in {', '.join(self.paths[:3])}", *self.notes(), *self._files_passed_over()]
+            raise CannotRun("\n".join(lines))
         yield first
         yield from exchanges
 
@@ -102,6 +107,11 @@ class Log:
             "problem_count": self.problem_count,
             "skipped": dict(self.skipped),
         } | ({"warnings": warnings} if warnings else {})
+
+    def _files_passed_over(self) -> list[str]:
+        files = sorted(self._passed_over.items(), key=lambda file: file[1] is None)[:PROBLEMS_SHOWN]
+        lines = [f"{name}: looks like {what}" if what else f"{name}: in no known format" for name, what in files]
+        return [*lines, _RECORD_INSTEAD] if lines else []
 
     def _sources_by_format(self) -> dict[Format, list[Source]]:
         names = list(self._names())
@@ -142,12 +152,17 @@ class Log:
         kind = recognise(head, source.named)
         if kind is None and source.named:
             kind = recognise_behind_prefixes(head, named=False)
-        if kind:
+        # Only the trace's keys are common enough to turn up in other files.
+        other = look_alike(head, kind is not None) if kind is None or kind.name == TRACE else None
+        if kind and not other:
             return kind
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise Unreadable(NOT_UTF8)
         if source.named:
-            raise Unreadable(_why_unrecognised(head))
+            cause = f"looks like {other}, not a Claude request or a log of them" if other else _why_unrecognised(head)
+            raise Unreadable(f"{cause}. {_RECORD_INSTEAD}")
+        if other or len(self._passed_over) < PROBLEMS_SHOWN:
+            self._passed_over[source.name] = other
         self._reading.skip("files that are not logs")
         return None
 
