@@ -104,7 +104,8 @@ class Subject:
 
     @cached_property
     def unknown_betas(self) -> list[str]:
-        return [name for name in self.betas if not self.facts.beta(name).known]
+        """Those whose effect the facts do not describe."""
+        return [name for name in self.betas if not (beta := self.facts.beta(name)).known or beta.get("unmodelled")]
 
     @property
     def unless_unknown_beta(self) -> Severity:
