@@ -1,7 +1,7 @@
 """The cache's behaviour where a log has usage and times but no prompts."""
 
 from ctxpolicy.cache.outcome import SLACK_TOKENS, Outcome, falls_short, idle_text
-from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.causes import Cause, ChangeKind
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.facts import Facts
@@ -124,6 +124,9 @@ def _explain(outcome: Outcome, exchange: Exchange, last: Conversation, same_mode
         outcome.detail = idle_text(outcome.idle or 0, last.ttl)
     elif last.is_pending_at(exchange.time):
         outcome.cause = Cause.CONCURRENT_WRITE
+    elif (seen := exchange.seen_change) and seen.kind is ChangeKind.SETTING:
+        outcome.cause, outcome.path = Cause.PARAMS_CHANGED, seen.path
+        outcome.detail = "The log shows that this setting changed just before the miss."
     else:
         outcome.cause = (
             Cause.PREFIX_CHANGED if exchange.shared_prefix_tokens is None or exchange.client else Cause.UNEXPLAINED

@@ -29,7 +29,13 @@ _KEYS = {
     ),
     "a Sentry event": ("event_id contexts", "type=transaction"),
     "another tracer's spans": (
-        *("span_id root_span_id", "trace_id span_id", "traceId spanId", "spans.span_id", "spans.spanId"),
+        *(
+            "span_id root_span_id",
+            "trace_id span_id start_time",
+            "traceId spanId startTime",
+            "spans.span_id",
+            "spans.spanId",
+        ),
         *("op_name trace_id", "trace_id subsegments", "info data.spans", "object trace_id span_data"),
     ),
     "a Gemini request": ("contents.parts", "contents generationConfig", "contents model", "request.contents"),
@@ -94,15 +100,16 @@ def _is_ours(outline: Outline, text: str) -> bool:
     keys = outline.keys
     if keys & _CALL_KEYS and "object" not in keys:
         return True
+    fields = {key for key in keys if "." not in key and "=" not in key}
+    if "messages" in fields and fields & {"model", "max_tokens"}:
+        return not _is_for_openai(keys, text)
     if _known_kind(keys, text):
         return False
     if not outline.whole:
         return True
-    fields = {key for key in keys if "." not in key and "=" not in key}
     with_inner_keys = {key.partition(".")[0] for key in keys if "." in key}
     if "messages" in fields:
-        is_chat = "messages" not in with_inner_keys or bool(keys & {"messages.role", "messages.content"})
-        return is_chat or bool(fields & {"model", "max_tokens"})
+        return "messages" not in with_inner_keys or bool(keys & {"messages.role", "messages.content"})
     # A part may be logged as text, or be empty. One that is an object has none of a call's keys, or we had returned.
     if fields.intersection(_PARTS) - with_inner_keys or "fingerprint" in fields or _holds_counts(keys, text):
         return True

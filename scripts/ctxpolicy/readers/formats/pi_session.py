@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ctxpolicy.core.causes import ChangeKind, SeenChange
 from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.exchange import CONTENT_KINDS, UNLISTED, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text
@@ -27,6 +28,7 @@ _NOTHING = (0,) * len(CONTENT_KINDS)
 _MEDIA_BYTES = 6400
 _ENTRIES_REMEMBERED = 100_000
 _STOP_REASONS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
+_THINKING_CHANGED = SeenChange(ChangeKind.SETTING, "/thinking", 0)
 _STATUS = re.compile(r"[45]\d\d\b")
 _NO_PROMPT = Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS
 _COVERAGE = Coverage("pi session", _NO_PROMPT, "Point pi's `baseUrl` at `ctxpolicy proxy` to record its requests.")
@@ -41,6 +43,9 @@ class _Branch(NamedTuple):
     compacted: bool = False
     cached_tokens: int | None = None
     model: str = ""
+    thinking_level: str = ""
+    # The level at the last request.
+    sent_level: str = ""
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
@@ -83,11 +88,13 @@ class _Session:
             if entry.get("usage"):
                 exchange = self._side_call(entry, line, branch)
             if kind == "compaction":
-                branch = _Branch(branch.conversation, compacted=True, model=branch.model)
+                branch = branch._replace(added=_NOTHING, compacted=True, cached_tokens=None)
             if kind in ("compaction", "branch_summary", "custom_message"):
                 branch = _with_content(branch, entry)
             elif kind == "model_change":
                 branch = branch._replace(model=as_text(entry.get("modelId")))
+            elif kind == "thinking_level_change":
+                branch = branch._replace(thinking_level=as_text(entry.get("thinkingLevel")))
         self._last = self._branches[name] = branch
         self._branches.trim()
         return exchange
@@ -117,7 +124,10 @@ class _Session:
         if exchange and exchange.usage:
             tokens = exchange.usage.tokens
             exchange.added, exchange.compacted = branch.added, branch.compacted
-            branch = _Branch(branch.conversation, _NOTHING, False, tokens.read + tokens.written, exchange.model or "")
+            level, cached = branch.thinking_level, tokens.read + tokens.written
+            if level != branch.sent_level and branch.cached_tokens:
+                exchange.seen_change = _THINKING_CHANGED
+            branch = _Branch(branch.conversation, _NOTHING, False, cached, exchange.model or "", level, level)
         elif branch.model != message.get("model"):
             branch = branch._replace(model=as_text(message.get("model")))
         # pi leaves a broken reply out of later requests.
@@ -152,7 +162,9 @@ class _Session:
         exchange.first_byte_time = start
         platform = "bedrock" if call.get("provider") == "amazon-bedrock" else self._reading.defaults.provider
         exchange.provider = platform or evident_provider(model, exchange)
-        exchange.coverage = _COVERAGE if "cacheWrite1h" in counts or not counts.get("cacheWrite") else _WITHOUT_LIFETIMES
+        exchange.coverage = (
+            _COVERAGE if "cacheWrite1h" in counts or not counts.get("cacheWrite") else _WITHOUT_LIFETIMES
+        )
         return exchange
 
 
