@@ -61,7 +61,7 @@ def test_an_unknown_format_points_to_run(tmp_path, cli):
         {"model": MODEL, "max_completion_tokens": 5, "messages": CHAT},
         {"model": MODEL, "max_tokens": 5, "messages": [{"text": "Why?"}]},
         {"max_tokens": 5, "messages": CHAT},
-        asking("Request options: {'") | {"dependencies": [], "trace_id": "a", "span_id": "b"},
+        asking("Request options: {'") | {"max_tokens": -1, "dependencies": [], "trace_id": "a", "span_id": "b"},
     ],
 )
 def test_a_faulty_request_is_still_linted(tmp_path, cli, body):

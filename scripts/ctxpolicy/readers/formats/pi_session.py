@@ -87,14 +87,7 @@ class _Session:
         else:
             if entry.get("usage"):
                 exchange = self._side_call(entry, line, branch)
-            if kind == "compaction":
-                branch = branch._replace(added=_NOTHING, compacted=True, cached_tokens=None)
-            if kind in ("compaction", "branch_summary", "custom_message"):
-                branch = _with_content(branch, entry)
-            elif kind == "model_change":
-                branch = branch._replace(model=as_text(entry.get("modelId")))
-            elif kind == "thinking_level_change":
-                branch = branch._replace(thinking_level=as_text(entry.get("thinkingLevel")))
+            branch = _after_event(branch, kind, entry)
         self._last = self._branches[name] = branch
         self._branches.trim()
         return exchange
@@ -166,6 +159,16 @@ class _Session:
             _COVERAGE if "cacheWrite1h" in counts or not counts.get("cacheWrite") else _WITHOUT_LIFETIMES
         )
         return exchange
+
+
+def _after_event(branch: _Branch, kind: str, entry: JsonObject) -> _Branch:
+    if kind == "model_change":
+        return branch._replace(model=as_text(entry.get("modelId")))
+    if kind == "thinking_level_change":
+        return branch._replace(thinking_level=as_text(entry.get("thinkingLevel")))
+    if kind == "compaction":
+        branch = branch._replace(added=_NOTHING, compacted=True, cached_tokens=None)
+    return _with_content(branch, entry) if kind in ("compaction", "branch_summary", "custom_message") else branch
 
 
 def _usage(counts: JsonObject) -> Usage | None:

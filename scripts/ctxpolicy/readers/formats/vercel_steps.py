@@ -14,7 +14,7 @@ from ctxpolicy.wire.bodies import complete, is_claude
 from ctxpolicy.wire.parsing import Unreadable, parse_object
 from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
 
-_LOG = "Vercel AI SDK steps"
+_LOG = "Vercel AI SDK"
 _INCLUDE_BODY = "Pass `include: { requestBody: true }` (`experimental_include` in version 6)."
 _RECORD = "Record the calls with `ctxpolicy run`."
 _STOP_REASONS = {"stop": "end_turn", "tool-calls": "tool_use", "length": "max_tokens", "content-filter": "refusal"}
