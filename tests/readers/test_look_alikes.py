@@ -23,6 +23,8 @@ FOREIGN = [
     ({"data": [{"traceID": "a", "spans": []}]}, "Jaeger"),
     ({"traceId": "a", "id": "b", "localEndpoint": {}, "tags": {"model": MODEL}}, "Zipkin"),
     ({"request_created_at": "2027-01-01", "model": MODEL, "helicone_user": None}, "Helicone"),
+    ({"request_created_at": "2027-01-01", "request_body": {"model": MODEL}, "response_body": {}}, "Helicone"),
+    ({"request": {"model": "gpt-5", "messages": CHAT}}, "OpenAI request"),
     ({"trace_id": "a", "span_id": "b", "meta": {}, "model": MODEL}, "Datadog"),
     ({"name": "app", "scripts": {}, "model": MODEL, "tools": []}, "package.json"),
     ({"model": MODEL, "permissions": {"allow": []}}, "configuration"),

@@ -9,6 +9,7 @@ from ctxpolicy.readers.prefixes import without_prefixes
 from ctxpolicy.wire.bodies import is_claude
 
 _CURL = "a curl command"
+_OPENAI, _HELICONE = "an OpenAI request", "a Helicone export"
 _UNKNOWN = "JSON of another kind, such as a configuration file"
 # Comments, blank lines and the setting of variables may come first.
 _CURL_OPENING = re.compile(r"(?:[ \t]*(?:(?:#|```|set |export |\w+=(?!\$\()).*)?\r?\n)*+[ \t$>]*(?:\w+=\$\()?curl\b")
@@ -22,7 +23,7 @@ _TEXTS = {
 _KEYS = {
     "a Jaeger trace": ("data.traceID", "traceID spans", "traceID operationName"),
     "Zipkin spans": ("traceId localEndpoint", "traceId id tags", "traceId id timestamp duration"),
-    "a Helicone export": ("helicone_user", "request_created_at", "data.request_created_at", "providerRequest"),
+    _HELICONE: ("helicone_user", "request_created_at", "data.request_created_at", "providerRequest"),
     "Datadog spans": (
         *("_dd", "ml_app", "trace_id span_id meta", "trace_id span_id resource service", "spans.start_ns"),
         *("attributes.ml_app", "data.attributes data.type"),
@@ -84,12 +85,15 @@ def look_alike(head: bytes, may_be_ours: bool) -> str | None:
 
 def _known_kind(keys: frozenset[str], text: str) -> str | None:
     if _is_for_openai(keys, text):
-        return "an OpenAI request"
+        return _OPENAI
     return next((name for name, marks in _KEYS.items() if any(keys.issuperset(mark.split()) for mark in marks)), None)
 
 
 def _is_for_openai(keys: frozenset[str], text: str) -> bool:
     """OpenAI's fields beside a Claude model are a fault for `lint` to report, and no reason to refuse."""
+    # With its reply, such a call is passed over by the trace's reader, and the file's other calls are read.
+    if "request.model" in keys and "response" not in keys:
+        keys = frozenset(key.removeprefix("request.") for key in keys)
     models = _MODEL.findall(text) if "model" in keys and keys & {"messages", "input"} else []
     if not models or any(map(is_claude, models)) or keys & _MESSAGES_KEYS:
         return False
@@ -98,12 +102,16 @@ def _is_for_openai(keys: frozenset[str], text: str) -> bool:
 
 def _is_ours(outline: Outline, text: str) -> bool:
     keys = outline.keys
+    kind = _known_kind(keys, text)
+    if kind in (_OPENAI, _HELICONE):
+        # An export that kept both bodies reads as a trace.
+        return {"request_body.messages", "response_body.usage"} <= keys
     if keys & _CALL_KEYS and "object" not in keys:
         return True
     fields = {key for key in keys if "." not in key and "=" not in key}
     if "messages" in fields and fields & {"model", "max_tokens"}:
-        return not _is_for_openai(keys, text)
-    if _known_kind(keys, text):
+        return True
+    if kind:
         return False
     if not outline.whole:
         return True
