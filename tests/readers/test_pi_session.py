@@ -99,3 +99,5 @@ def test_a_miss_is_put_down_to_what_came_before_it(tmp_path, cli, event, fields,
     path = write_log(tmp_path, "session.jsonl", [*START, event, reply(4, counts(0, 5100), **fields)])
     findings = json.loads(cli("audit", path, "--format", "json").out)["findings"]
     assert [found["code"] for found in findings] == [code]
+    assert "Guard" not in findings[0]["remedy"]
+    assert "Claude Code" not in cli("plan", path).out

@@ -99,7 +99,7 @@ def caching_text(caching: Caching) -> str:
 
 def choice_notes(choice: Choice, sender: Sender, repairs: Sequence[Action]) -> Iterator[str]:
     if sender == "client":
-        yield "Claude Code places its own markers, so the policy leaves them alone."
+        yield "The client places its own markers, so the policy leaves them alone."
     elif choice.keep is Keep.NO_MARKER_PAYS and repairs:
         yield "Caching cannot pay until the misses are repaired. Repair them, keep the markers, and plan again."
     elif choice.keep:
@@ -223,7 +223,7 @@ def cache_by_hand(
     if expected >= (1 - MARGIN) * (paid - float(sum(action.usd for action in settings))):
         return []
     if sender == "client":
-        detail = "Claude Code places its own markers and sends no keep-alives. In your own agent: "
+        detail = "The client places its own markers. In your own agent: "
         return [Action("Cache as planned", detail + caching_text(caching), as_usd(paid - expected), hypothetical=True)]
     title = "If all traffic is like this log: change the markers in your code"
     code = snippets.for_caching(caching)

@@ -144,6 +144,9 @@ class _Planner:
         plans, adopted, reduced = self._plans, self._reducing.adopted, self._reducing.cheapest
         repairs = list(advice.repairs(audit, scale, self._recorded, self._saved_by_change()))
         settings = next((price_settings(plan.log) for plan in plans if plan.sender == "client"), Settings())
+        if self._recorder.client != "claude-code":
+            # The lifetimes are named for Claude Code's settings.
+            settings = settings._replace(lifetimes=())
         planned = self._if_known(self._usd)
         return Recommendation(
             recorded=Recorded(self._recorded, peak_per_minute(plan.log.recorded for plan in plans)),
