@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_object, whole_number
+from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_object
+from ctxpolicy.readers.formats.stated_counts import stated_count
 from ctxpolicy.readers.rebuilt.usage import usage_from_inclusive
-from ctxpolicy.wire.parsing import Unreadable
 
 _NAMES = {
     "input": "input input_tokens prompt_tokens promptTokens",
@@ -73,8 +73,4 @@ def _gather(usage: JsonObject, found: dict[str, int]) -> None:
             if name in _DETAILS:
                 _gather(value, found)
         elif value is not None and value != "" and (meaning := _MEANINGS.get(name)):
-            is_digits = isinstance(value, str) and value.isdecimal() and len(value) < 16
-            count = int(value) if is_digits else whole_number(value)
-            if count is None or count < 0:
-                raise Unreadable(f"`{name}` is not a token count")
-            found[meaning] = max(count, found.get(meaning, 0))
+            found[meaning] = max(stated_count(usage, name), found.get(meaning, 0))
