@@ -4,6 +4,7 @@ All usage is written by hand. Sonnet 5.5 costs $2 a million tokens uncached, $2.
 that is written again loses $2.40 a million.
 """
 
+import json
 from dataclasses import replace
 from decimal import Decimal
 
@@ -157,3 +158,11 @@ def test_conversations_are_not_compared_across_a_hidden_start(facts):
     result = audit([first, replace(first, conversation="b", time=NOON + 30, request=request)], facts)
     assert (codes(result), result.totals.lost_usd) == ([], None)
     assert result.unjudged["partial_log"] == 1
+
+
+def test_diff_names_one_of_several_requests_on_a_line(cli, tmp_path):
+    log = tmp_path / "requests.json"
+    log.write_text(json.dumps([each.request | {"max_tokens": 9} for each in calls(DROPPED, clocks="00001")]))
+    assert "They part at /system" in cli("diff", f"{log}#4", f"{log}#5").out
+    assert "Nothing differs" in cli("diff", f"{log}#3", f"{log}#4").out
+    assert "#N" in cli("diff", f"{log}:1", f"{log}:1").err

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
 from ctxpolicy.api import open_log
 from ctxpolicy.cache.simulator import Simulator
@@ -21,7 +23,7 @@ _REBUILT = "A request is rebuilt from telemetry, so a change in what the log lef
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("earlier", metavar="A", help="the earlier request: a file, or FILE:LINE for one in a log")
+    parser.add_argument("earlier", metavar="A", help="the earlier request: a file, or FILE:LINE or FILE#N in a log")
     parser.add_argument("later", metavar="B", help="the later request")
     add_facts_options(parser)
 
@@ -52,13 +54,17 @@ def run(args: Namespace) -> int:
 def _request(name: str, simulator: Simulator) -> tuple[Exchange, Prompt]:
     file, _, line = name.rpartition(":")
     wanted = int(line) if file and line.isdecimal() else None
-    log = open_log([name if wanted is None else file])
+    path, _, place = name.rpartition("#")
+    # Several calls may share a line, as spans do, so one can also be named by its place in the file.
+    number = int(place) if path and place.isdecimal() and not Path(name).exists() else None
+    log = open_log([path if number else name if wanted is None else file])
     matching = (each for each in log.as_written() if each.params and wanted in (None, each.line))
-    exchange = next(matching, None)
-    is_one_of_many = wanted is None and next(matching, None)
+    exchange = next(islice(matching, (number or 1) - 1, None), None)
+    is_one_of_many = not number and next(matching, None)
     report_problems(log)
     if is_one_of_many:
-        raise CannotRun(f"{name}: holds several requests; name one as {name}:LINE")
+        ways = f"{name}:LINE or {name}#N" if wanted is None else f"{file}#N, the Nth in the file"
+        raise CannotRun(f"{name}: holds several requests; name one as {ways}")
     prompt = simulator.prompt(replace(exchange, workspace=None)) if exchange else None
     if exchange is None or prompt is None:
         raise CannotRun(f"{name}: no whole request here to compare")

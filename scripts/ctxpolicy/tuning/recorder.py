@@ -61,7 +61,7 @@ class StepRecorder:
         self.unpriced = self.untimed = self.without_usage = self.without_cache_counts = 0
         self.models_with_prompts: set[str] = set()
         self.tools: defaultdict[str, Tools] = defaultdict(Tools)
-        self.has_unnamed_results = False
+        self.has_unnamed_results = self.has_partial_prompts = False
         self.client: str | None = None
         self._facts, self._reprice, self._kept_tools = facts, reprice, kept_tools
         self._prices, self._spelling = PriceList(facts), lru_cache(facts.spelling)
@@ -132,6 +132,7 @@ class StepRecorder:
     def _add_step(self, exchange: Exchange, outcome: Outcome, tokens: Tokens, tariff: Tariff, growth: float) -> Step:
         # A replay could not tell when the hidden start of a prompt changes, so such a prompt is known by its counts.
         prompt = None if exchange.lacks(STATIC) else outcome.prompt
+        self.has_partial_prompts |= prompt is not outcome.prompt
         last = self._latest.get(outcome.conversation)
         time, total = self._time_of(exchange, outcome), round(tokens.prompt * growth)
         warmable = exchange.endpoint != "batch" and _can_repeat(exchange, prompt)

@@ -35,7 +35,8 @@ class BlindSpot(NamedTuple):
         unseen = self.unseen & ~_PART_OF_THE_PROMPT if Unseen.PROMPT in self.unseen else self.unseen
         *first, last = (words for each, words in _IN_WORDS.items() if each in unseen)
         listed = f"{', '.join(first)} or {last}" if first else last
-        return f"This {self.log.removesuffix(' log')} log does not show {listed}. {self.remedy}".rstrip()
+        name = f"log of {self.log}" if self.log.endswith(" spans") else f"{self.log.removesuffix(' log')} log"
+        return f"This {name} does not show {listed}. {self.remedy}".rstrip()
 
     def as_json(self) -> JsonObject:
         return {"log": self.log, "unseen": [str(each.name).lower() for each in self.unseen], "remedy": self.remedy}

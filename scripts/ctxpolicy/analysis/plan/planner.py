@@ -46,7 +46,7 @@ from ctxpolicy.tuning.steps import Step
 _DAY_SECONDS, _LEAST_DAYS, _DAYS_A_MONTH = 86_400, 7, 30
 _ROUTES_WITH_NOTES = 5
 _INPUT_CLASSES = ("uncached", "read", "write_5m", "write_1h")
-_NO_PROMPTS = "The log has no prompts, so only lifetimes and keep-alives are searched, and conversations share nothing."
+_NO_PROMPTS = "The log has no {}, so only lifetimes and keep-alives are searched, and conversations share nothing."
 _NOTHING_PRICED = "No request that a policy would govern could be priced, so there is no plan."
 
 
@@ -293,7 +293,7 @@ class _Planner:
             yield "The log holds keep-alives or pre-warms. If a guard sent them, pass its policy with --policy."
         yield from _reading_notes(self._recorder)
         if not self._recorder.models_with_prompts:
-            yield _NO_PROMPTS
+            yield _NO_PROMPTS.format("whole prompts" if self._recorder.has_partial_prompts else "prompts")
         if self._reducing.shown:
             yield advice.REDUCTION_NOTE
 
