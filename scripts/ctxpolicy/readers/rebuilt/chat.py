@@ -137,11 +137,11 @@ def _reply(message: JsonObject, blocks: list[Any]) -> list[Any]:
 def _tool_use(call: JsonObject) -> JsonObject:
     function = as_object(call.get("function")) or call
     stated = function.get("arguments") or call.get("args") or call.get("input") or call.get("partial_json") or {}
-    block = {"type": "tool_use", "id": call.get("id"), "name": function.get("name"), "input": _arguments(stated)}
+    block = {"type": "tool_use", "id": call.get("id"), "name": function.get("name"), "input": arguments_of(stated)}
     return block | _marker(call)
 
 
-def _arguments(stated: object) -> object:
+def arguments_of(stated: object) -> object:
     try:
         return parse_json(stated) if isinstance(stated, str) else stated
     except Unreadable:
