@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, dig, whole_number
 from ctxpolicy.core.usage import Usage, parse_usage
@@ -18,6 +19,8 @@ _PROVIDER_BY_ID = re.compile(
 )
 _OPAQUE_ARN = re.compile(":(application-inference-profile|provisioned-model|prompt-router|default-prompt-router)/")
 _OTHER_PROVIDERS_KEYS = frozenset({"choices", "candidates", "object", "usageMetadata"})
+_UNSPLIT = Coverage("request", Unseen.LIFETIMES, "Log each reply's whole `usage`, with its `cache_creation`.")
+_UNSPLIT_CONVERSE = Coverage("Converse log", Unseen.LIFETIMES, "Log each reply's whole `usage`, with `cacheDetails`.")
 
 
 def complete(exchange: Exchange, reading: Reading) -> Exchange:
@@ -74,7 +77,7 @@ def _read_usage(stated: object, exchange: Exchange, reading: Reading) -> Usage |
         return None
     usage = with_total_written(stated) if _is_regular(stated) else _regularised(stated, exchange, reading)
     if usage.get("cache_creation_input_tokens") and exchange.request and not usage.get("cache_creation"):
-        usage = _with_lifetimes(usage, exchange.request)
+        usage = _with_lifetimes(usage, exchange.request, exchange)
     return parse_usage(usage)
 
 
@@ -112,14 +115,20 @@ def _with_numbers(value: object) -> object:
     return int(value) if isinstance(value, str) and re.fullmatch(r"\d{1,15}", value) else value
 
 
-def _with_lifetimes(usage: JsonObject, request: JsonObject) -> JsonObject:
-    """Some gateways drop the split of writes by lifetime. If every marker asks for an hour, so did every write."""
-    # A short marker in the system prompt, as most requests have, spares the walk over the whole request.
-    controls = (dig(block, "cache_control") for block in as_list(request.get("system")))
-    if any(control == {"type": "ephemeral"} for control in controls):
+def _with_lifetimes(usage: JsonObject, request: JsonObject, exchange: Exchange) -> JsonObject:
+    """Some gateways drop the split of writes by lifetime. If every marker asks for an hour, so did every write.
+
+    With markers of both lifetimes the split is unknown, and the exchange says so.
+    """
+    # Markers for an hour come first, so a short first one, as most requests have, spares the walk over the rest.
+    blocks = (*as_list(request.get("tools")), *as_list(request.get("system")))
+    if next(filter(None, (dig(block, "cache_control") for block in blocks)), None) == {"type": "ephemeral"}:
         return usage
-    if {marker.ttl for marker in resolve_markers(request)} == {TTL_1H}:
+    lifetimes = {marker.ttl for marker in resolve_markers(request)}
+    if lifetimes == {TTL_1H}:
         return usage | {"cache_creation": {"ephemeral_1h_input_tokens": usage["cache_creation_input_tokens"]}}
+    if TTL_1H in lifetimes and exchange.coverage is None:
+        exchange.coverage = _UNSPLIT if exchange.converse is None else _UNSPLIT_CONVERSE
     return usage
 
 

@@ -14,8 +14,9 @@ _COUNTS = {
 def bedrock_usage(counts: JsonObject) -> JsonObject:
     """The counts that are there, under the Messages API's names."""
     usage = {name: counts[key] for name, keys in _COUNTS.items() for key in keys if counts.get(key) is not None}
-    details = map(as_object, as_list(counts.get("cacheDetails")))
-    if for_an_hour := sum(as_count(detail.get("inputTokens")) for detail in details if detail.get("ttl") == "1h"):
+    if details := as_list(counts.get("cacheDetails")):
+        # Stated even at 0, so that it is not worked out from the markers.
+        for_an_hour = sum(as_count(dig(detail, "inputTokens")) for detail in details if dig(detail, "ttl") == "1h")
         usage["cache_creation"] = {"ephemeral_1h_input_tokens": for_an_hour}
     return usage
 

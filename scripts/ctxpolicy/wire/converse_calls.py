@@ -3,7 +3,7 @@
 import re
 
 from ctxpolicy.core.coverage import Coverage, Unseen
-from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.exchange import ASSUMED_FIRST_BYTE_SECONDS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_object, as_text, dig
 from ctxpolicy.wire.bodies import is_claude
 from ctxpolicy.wire.converse import from_converse, is_converse_reply
@@ -27,11 +27,19 @@ def translate_if_converse(exchange: Exchange, reading: Reading) -> None:
     reply = exchange.response
     if reply and is_converse_reply(reply, is_expected=exchange.converse is not None):
         exchange.provider, exchange.response = exchange.provider or "bedrock", from_converse(reply)
+        heed_latency(exchange, reply)
     # boto3 adds this to a reply, and to the `response` of its errors.
     if received := as_object(dig(reply, "ResponseMetadata")):
         exchange.status = exchange.status or as_count(received.get("HTTPStatusCode")) or None
         if request_id := as_text(received.get("RequestId")):
             exchange.headers = exchange.headers or {"x-amzn-requestid": request_id}
+
+
+def heed_latency(exchange: Exchange, reply: object) -> None:
+    """A call that ended before its reply is assumed to begin must not seem to overlap the next."""
+    seconds = as_count(dig(reply, "metrics", "latencyMs")) / 1000
+    if exchange.time is not None and exchange.first_byte_time is None and 0 < seconds < ASSUMED_FIRST_BYTE_SECONDS:
+        exchange.first_byte_time = exchange.time + seconds
 
 
 def may_be_claude(model: str | None) -> bool:

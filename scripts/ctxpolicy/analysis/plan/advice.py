@@ -53,7 +53,7 @@ _WHY_KEPT = {
     ),
     Keep.FEW_REQUESTS: (
         f"The application's markers may serve traffic that so short a log does not show. Record {REQUESTS_TO_REPLACE} "
-        "requests or more, and plan again."
+        "successful requests or more, and plan again."
     ),
     Keep.UNKNOWN_REPEATS: "This log cannot show whether other markers would pay, so the policy changes none.",
     Keep.NOT_GOVERNED: "The guard does not change batches.",

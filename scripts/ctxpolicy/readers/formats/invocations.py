@@ -11,6 +11,7 @@ from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import parse_time
 from ctxpolicy.wire.converse import bedrock_usage, from_converse
+from ctxpolicy.wire.converse_calls import heed_latency
 from ctxpolicy.wire.parsing import Unreadable, parse_json, parse_object
 from ctxpolicy.wire.reading import Reading
 from ctxpolicy.wire.stream import message_from
@@ -62,7 +63,7 @@ def _exchange(record: JsonObject, source: Source, reading: Reading) -> Exchange:
     if error:
         response |= {"type": "error", "error": {"type": error}}
     request_id = as_text(record.get("requestId"))
-    return Exchange(
+    exchange = Exchange(
         time=parse_time(record.get("timestamp")),
         model=record["modelId"],
         provider="bedrock",
@@ -79,6 +80,8 @@ def _exchange(record: JsonObject, source: Source, reading: Reading) -> Exchange:
         headers={"x-amzn-requestid": request_id} if request_id else None,
         response=response or None,
     )
+    heed_latency(exchange, body)
+    return exchange
 
 
 def _body(side: JsonObject, name: str, source: Source, reading: Reading) -> object:

@@ -33,6 +33,11 @@ _SETTINGS = ("max_tokens", "thinking", "cache_control", "output_config", "contex
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "any": "any", "required": "any"}
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
 _STATUS = re.compile(r"(?:^|^\w+\(['\"]|Error code: )([45]\d\d)\b")
+# The SDKs quote these from the API's error: as JSON, as a Python dict, or as `name: value`.
+_ERROR_FIELDS = {
+    "request_id": re.compile(r"""\brequest_id[\\'"]*: ?[\\'"]*(req_\w+)"""),
+    "type": re.compile(r"""\btype[\\'"]*: ?[\\'"]*([a-z_]{1,40}_error)\b"""),
+}
 
 
 class Keeper(NamedTuple):
@@ -144,12 +149,19 @@ def _tool_choice(stated: object) -> object:
 def _response(call: LoggedCall) -> JsonObject | None:
     # A stream that broke off has an error too, but what it had used is billed.
     if call.counts is None:
-        return {"type": "error", "error": {}} if call.error else None
+        return _failure(call.error) if call.error else None
     stop = as_text(call.reply.get("stop_reason"))
     response = {"id": call.reply.get("id"), "model": _bare(as_text(call.reply.get("model")))}
     if isinstance(content := call.reply.get("content"), list):
         response["content"] = content  # It shows whether server tools ran, which makes the counts a sum.
     return response | {"stop_reason": _STOP_REASONS.get(stop, stop), "usage": call.counts.usage}
+
+
+def _failure(text: str) -> JsonObject:
+    """A failed call has no counts, so only its request id can tell that another log holds it too."""
+    found = {name: match[1] for name, pattern in _ERROR_FIELDS.items() if (match := pattern.search(text))}
+    error = {"type": found.pop("type")} if "type" in found else {}
+    return {"type": "error", "error": error} | found
 
 
 def _has_one_lifetime(request: JsonObject, unseen: Unseen) -> bool:
