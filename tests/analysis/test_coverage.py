@@ -15,6 +15,7 @@ from ctxpolicy.analysis.audit.auditor import audit
 from ctxpolicy.analysis.gate.gaps import cost_gaps
 from ctxpolicy.analysis.planning import plan
 from ctxpolicy.analysis.report.render import markdown
+from ctxpolicy.cli import audit_text
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.exchange import Exchange
@@ -166,3 +167,19 @@ def test_diff_names_one_of_several_requests_on_a_line(cli, tmp_path):
     assert "They part at /system" in cli("diff", f"{log}#4", f"{log}#5").out
     assert "Nothing differs" in cli("diff", f"{log}#3", f"{log}#4").out
     assert "#N" in cli("diff", f"{log}:1", f"{log}:1").err
+
+
+@pytest.mark.parametrize(("name", "shown"), [("run-{}", "spans:1, id run-4"), ("spans:1#{}", "spans:1#4")])
+def test_a_finding_names_its_call_among_those_on_one_line(facts, name, shown):
+    made = [replace(call, id=name.format(n), line=1) for n, call in enumerate(calls(DROPPED, clocks="00001"))]
+    text = " ".join(" ".join(audit_text.lines(audit(made, facts), True, None)).split())
+    assert f"See {shown}." in text
+
+
+def test_only_a_log_of_the_users_own_is_asked_for_a_conversation(facts):
+    made = [replace(call, conversation=None) for call in calls(DROPPED | Unseen.PROMPT)]
+    told = " ".join(audit(made, facts).notices)
+    assert "no prompt and no conversation" in told
+    assert "Set EXAMPLE=1." in told
+    assert "`conversation`" not in told
+    assert "`conversation`" in " ".join(audit([replace(call, coverage=None) for call in made], facts).notices)

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from ctxpolicy.analysis.audit import headline
 from ctxpolicy.analysis.audit.result import Audit, Group, RouteUse, Spend, Window
+from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.display import counted, money, table, wrapped
 
 FINDINGS_SHOWN = 4
@@ -27,8 +28,10 @@ def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
     if by != "route" and len(audit.routes) > 1 and any(each.named or each.tools is not None for each in audit.routes):
         yield from ("", *_routes(audit, None if everything else ROUTES_SHOWN))
     shown = audit.findings if everything else audit.findings[:FINDINGS_SHOWN]
+    # Telemetry puts many calls on one line, and its own viewer finds a call by its id.
+    with_ids = any(Unseen.BODY in spot.unseen for spot in audit.blind_spots)
     for group in shown:
-        yield from ("", *_finding(group))
+        yield from ("", *_finding(group, with_ids))
     if len(shown) < len(audit.findings):
         yield from ("", f"... and {counted(len(audit.findings) - len(shown), 'more finding')}; --all shows them.")
     yield from ("", *(line for note in _standing(audit) for line in wrapped(note)))
@@ -49,11 +52,15 @@ def _cost(usd: Decimal | None) -> str:
     return "unknown" if usd is None else money(usd)
 
 
-def _finding(group: Group) -> Iterator[str]:
+def _finding(group: Group, with_id: bool) -> Iterator[str]:
     first = group.examples[0]
     lead = money(group.usd) if group.usd else group.severity
     yield f"{lead:>9}  {group.code}{group.path and ' at ' + group.path}, {counted(group.count, 'request')}"
-    place = f" See {first.file}:{first.line}." if first.file else ""
+    where = f"{first.file}:{first.line}"
+    if with_id:
+        # A call without an id of its own is labelled with its place, and its number on the line.
+        where = first.id if first.id.startswith(where) else f"{where}, id {first.id}"
+    place = f" See {where}." if first.file else ""
     for text in filter(None, (group.message + place, first.excerpt, f"Fix: {group.remedy}")):
         yield from wrapped(text, 11)
 

@@ -141,7 +141,8 @@ class Auditor:
         losses, left_out = total.losses[books.is_estimate], total.losses[not books.is_estimate]
         unjudged = losses.unjudged(left_out, books.totals.requests)
         notices = [*simulated_notices(self._simulated, books.totals.requests)]
-        notices += loss_notices(unjudged, losses.untimed, len(self._key_checks))
+        has_setting = any(coverage and Unseen.PROMPT in coverage.unseen for coverage, *_ in self._sightings)
+        notices += loss_notices(unjudged, losses.untimed, len(self._key_checks), has_setting)
         notices += total_notices(books, self._unlisted, self._other_calls)
         unseen = blind_spots(self._sightings, books.totals.requests)
         notices += (spot.line for spot in unseen)

@@ -66,10 +66,12 @@ def simulated_notices(simulated: int, requests: int) -> Iterator[str]:
     )
 
 
-def loss_notices(unjudged: dict[Unknown, int], untimed: int, hash_keys: int) -> Iterator[str]:
+def loss_notices(unjudged: dict[Unknown, int], untimed: int, hash_keys: int, has_setting: bool) -> Iterator[str]:
+    """With `has_setting`, another notice says how this log gets its prompts. Its user cannot add our fields to it."""
     for reason, requests in unjudged.items():
         why, remedy = WHY_UNKNOWN[reason]
-        yield f"The loss is unknown for {counted(requests, 'request')} with {why}. {remedy}"
+        notice = f"The loss is unknown for {counted(requests, 'request')} with {why}."
+        yield notice if has_setting and reason in ("no_history", "history_unclear") else f"{notice} {remedy}"
     if untimed:
         yield (
             f"The loss may be less: {counted(untimed, 'request')} with no time repeated unmarked tokens, "
