@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from ctxpolicy.policy.verdict import Verdict as Verdict
     from ctxpolicy.tokens import Count as Count
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Loaded on first use: `lint` must not pay for the SDK that `Guard` imports.
 _NAMES_BY_MODULE = {

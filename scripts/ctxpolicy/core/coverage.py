@@ -3,6 +3,8 @@
 from enum import Flag, auto
 from typing import NamedTuple
 
+RECORD_BODIES = "Record the requests as they are sent, with `ctxpolicy run --bodies --record FILE -- COMMAND`."
+
 
 class Unseen(Flag):
     # The request as it was sent. One that is rebuilt from telemetry can locate a change, but cannot prove a 400.

@@ -6,6 +6,7 @@ from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 from ctxpolicy.readers.formats.stated_counts import stated_count
+from ctxpolicy.readers.rebuilt.endings import stop_reason_of
 from ctxpolicy.readers.rebuilt.usage import usage_from_inclusive
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
@@ -17,7 +18,6 @@ from ctxpolicy.wire.reading import OTHER_PROVIDERS, Reading
 _LOG = "Vercel AI SDK"
 _INCLUDE_BODY = "Pass `include: { requestBody: true }` (`experimental_include` in version 6)."
 _RECORD = "Record the calls with `ctxpolicy run`."
-_STOP_REASONS = {"stop": "end_turn", "tool-calls": "tool_use", "length": "max_tokens", "content-filter": "refusal"}
 _PLATFORMS = ("bedrock", "vertex")
 
 
@@ -72,7 +72,7 @@ def _reply(step: JsonObject, response: JsonObject) -> JsonObject:
     if finish == "error":
         return reply | {"error": {"type": "stream_error"}}
     raw = step.get("rawFinishReason") if dig(step, "providerMetadata", "anthropic") else None
-    return reply | {"stop_reason": raw or _STOP_REASONS.get(finish)}
+    return reply | {"stop_reason": raw or stop_reason_of(finish) or None}
 
 
 def _usage(step: JsonObject, provider: str) -> JsonObject | None:

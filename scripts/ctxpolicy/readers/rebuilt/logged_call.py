@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.coverage import RECORD_BODIES, Coverage, Unseen
 from ctxpolicy.core.exchange import ASSUMED_FIRST_BYTE_SECONDS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.readers.rebuilt.chat import request_from_chat
 from ctxpolicy.readers.rebuilt.counts import Counts
+from ctxpolicy.readers.rebuilt.endings import status_in, stop_reason_of
 from ctxpolicy.readers.times import calendar_time
 from ctxpolicy.request.markers import resolve_markers
 from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.parsing import Unreadable, parse_json
 from ctxpolicy.wire.reading import Reading
 
-RECORD_BODIES = "Record the requests as they are sent, with `ctxpolicy run --bodies --record FILE`."
 # Our name for each platform, by LiteLLM's and LangChain's. Anthropic's client also calls the others, so it names none.
 PLATFORMS = {
     "anthropic": "",
@@ -31,8 +31,6 @@ _ROUTES = re.compile(rf"^(?:(?:{'|'.join(PLATFORMS)}|converse|invoke|litellm_pro
 _NO_PROMPT = Unseen.PROMPT | Unseen.MARKERS
 _SETTINGS = ("max_tokens", "thinking", "cache_control", "output_config", "context_management", "speed", "inference_geo")
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "any": "any", "required": "any"}
-_STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
-_STATUS = re.compile(r"(?:^|^\w+\(['\"]|Error code: )([45]\d\d)\b")
 # The SDKs quote these from the API's error: as JSON, as a Python dict, or as `name: value`.
 _ERROR_FIELDS = {
     "request_id": re.compile(r"""\brequest_id[\\'"]*: ?[\\'"]*(req_\w+)"""),
@@ -93,8 +91,8 @@ def exchange_of(call: LoggedCall, keeper: Keeper, file: str, line: int, reading:
             unseen |= Unseen.CACHE_COUNTS
         elif not call.counts.shows_lifetimes and not (request and _has_one_lifetime(request, unseen)):
             unseen |= Unseen.LIFETIMES
-    elif status := _STATUS.search(call.error):
-        exchange.status = int(status[1])
+    elif status := status_in(call.error):
+        exchange.status = status
     elif not call.error:
         reading.warn(file, line, "has no token counts, so its cost is not known")
     exchange.coverage = Coverage(keeper.name, unseen, remedy)
@@ -154,7 +152,7 @@ def _response(call: LoggedCall) -> JsonObject | None:
     response = {"id": call.reply.get("id"), "model": _bare(as_text(call.reply.get("model")))}
     if isinstance(content := call.reply.get("content"), list):
         response["content"] = content  # It shows whether server tools ran, which makes the counts a sum.
-    return response | {"stop_reason": _STOP_REASONS.get(stop, stop), "usage": call.counts.usage}
+    return response | {"stop_reason": stop_reason_of(stop), "usage": call.counts.usage}
 
 
 def _failure(text: str) -> JsonObject:

@@ -30,7 +30,7 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
     twins = _twins.setdefault(reading, Twins())
     waiting: deque[tuple[int, Call]] = deque()
     for source in sources:
-        for line, record in json_records(source, reading):
+        for line, record in json_records(source, reading, recall=False):
             for recording in _recordings(record, source.name, line, reading):
                 if call := twins.new_call(recording, source.name, line):
                     waiting.append((reading.parsed_bytes + WAITING_BYTES, call))

@@ -3,10 +3,10 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.coverage import RECORD_BODIES, Coverage, Unseen
 from ctxpolicy.core.exchange import ASSUMED_FIRST_BYTE_SECONDS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text
-from ctxpolicy.readers.formats.otel.dialects import DIALECTS, RECORD_CALLS, Dialect
+from ctxpolicy.readers.formats.otel.dialects import DIALECTS, Dialect
 from ctxpolicy.readers.formats.otel.otlp import integer
 from ctxpolicy.readers.formats.otel.prompts import Prompt
 from ctxpolicy.readers.formats.otel.replies import Reply
@@ -74,7 +74,7 @@ def _best_prompt(recordings: list[Recording]) -> tuple[Prompt | None, Dialect, s
         for shape in recording.dialect.shapes:
             try:
                 if prompt := shape(recording.span):
-                    return prompt, recording.dialect, RECORD_CALLS
+                    return prompt, recording.dialect, RECORD_BODIES
             except Unreadable:
                 # Another span may have it whole, but in another form than the calls around it: a change that was none.
                 return None, recording.dialect, _RAISE_LIMITS

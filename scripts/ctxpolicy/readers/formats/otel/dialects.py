@@ -11,7 +11,6 @@ from ctxpolicy.readers.formats.otel import prompts
 from ctxpolicy.readers.formats.otel.spans import Span
 
 Names = tuple[str, ...]
-RECORD_CALLS = "Record the calls with `ctxpolicy run --bodies --record FILE -- COMMAND`."
 
 
 class Dialect(NamedTuple):

@@ -1,6 +1,5 @@
 """What a span says of the response: its usage, how it ended, and why it failed."""
 
-import re
 from typing import NamedTuple
 
 from ctxpolicy.core.coverage import Unseen
@@ -8,19 +7,12 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, a
 from ctxpolicy.readers.formats.otel.dialects import Dialect, Names
 from ctxpolicy.readers.formats.otel.otlp import integer
 from ctxpolicy.readers.formats.otel.spans import Span
+from ctxpolicy.readers.rebuilt.endings import status_in, stop_reason_of
 from ctxpolicy.readers.rebuilt.genai import blocks_from_parts
 from ctxpolicy.readers.rebuilt.usage import usage_from_inclusive
 from ctxpolicy.wire.parsing import Unreadable
 
 NOTHING = Unseen(0)
-_STOP_REASONS = {
-    "stop": "end_turn",
-    "length": "max_tokens",
-    **dict.fromkeys(("tool_call", "tool_calls", "tool-calls"), "tool_use"),
-    **dict.fromkeys(("content_filter", "content-filter"), "refusal"),
-}
-# The SDKs open an error's text with its status, and the console exporter puts the class before that.
-_STATUS_IN_TEXT = re.compile(r"(?:[\w.]+[:(] ?['\"]?)?(?:Error code: |status_code: )?([45]\d\d)\b")
 _CONTENT = ("gen_ai.output.messages>0>parts",)
 
 
@@ -38,13 +30,13 @@ def reply_of(span: Span, dialect: Dialect) -> Reply:
     stop = span.first(dialect.stop_reason)
     stop = as_text(stop[0] if stop and isinstance(stop, list) else stop)
     status, error = integer(get("http.response.status_code")), _error(span)
-    if error and status is None and (stated := _STATUS_IN_TEXT.match(error["message"])):
-        status = int(stated[1])
+    if error and status is None:
+        status = status_in(error["message"])
     response = {
         "id": as_text(span.first(dialect.message_id)),
         "model": get("gen_ai.response.model"),
         "content": _content(span),
-        "stop_reason": _STOP_REASONS.get(stop, stop),
+        "stop_reason": stop_reason_of(stop),
         "usage": usage,
         "error": error,
     }
