@@ -60,7 +60,7 @@ def test_a_miss_costs_the_write_less_the_read(audited):
 
 def test_stops_are_counted_apart(audited):
     stops = ["refusal", "max_tokens", "max_tokens", "model_context_window_exceeded"]
-    log = [reply(stop_reason=stop, usage=usage(5, output=1)) for stop in stops] + [reply(status=429, error={})]
+    log = [reply(stop_reason=stop, usage=usage(5, output=9)) for stop in stops] + [reply(status=429, error={})]
     counted = {name: number for name, number in audited(log)["stops"].items() if number}
     assert counted == {"refusals": 1, "truncations": 2, "overflow_stops": 1, "rate_limited": 1}
 

@@ -41,7 +41,8 @@ def test_the_sound_request_does_not(case, facts):
 def test_every_code_that_a_rule_names_has_a_case():
     source = "".join(path.read_text(encoding="utf-8") for path in Path(rules.__file__).parent.glob("*.py"))
     named = set(re.findall(r'finding\(\s*"([a-z0-9_]+)"', source))
-    assert named == {case.code for case in CASES}
+    # That gap is about the log and not the request, and is tested with the logs that draw it.
+    assert named - {"request_rebuilt"} == {case.code for case in CASES}
 
 
 @pytest.mark.parametrize("case", SMALL, ids=[case.code for case in SMALL])

@@ -106,6 +106,10 @@ class Exchange:
     simulated: bool = False
     # The client sent it for a subagent, and not on its main thread.
     by_subagent: bool = False
+    # For totals: the project's name without its path, the type of agent ("main" on the main thread), and who ran it.
+    project: str | None = None
+    agent: str | None = None
+    user: str | None = None
     # What the log left out of this call, as its reader knows it.
     coverage: Coverage | None = None
     # The user's own body, where it is a Bedrock Converse request. `request` is then its translation.
