@@ -11,7 +11,7 @@ from ctxpolicy.analysis.audit.books import NO_USAGE, BookedConversation, Books, 
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
 from ctxpolicy.analysis.audit.reshaped import is_guards_step, without_moved_lines
-from ctxpolicy.analysis.audit.result import Audit, Prediction, ReadingSummary, RequestRow, Saving, Spend
+from ctxpolicy.analysis.audit.result import Audit, Miss, Prediction, ReadingSummary, RequestRow, Saving, Spend
 from ctxpolicy.analysis.audit.routes import BookedRoute, RouteBooks
 from ctxpolicy.analysis.audit.rows import request_row
 from ctxpolicy.analysis.audit.summary import (
@@ -184,6 +184,10 @@ class Auditor:
             unjudged=unjudged,
             untimed_losses=losses.untimed,
             blind_spots=unseen,
+            projects=books.rows(books.projects),
+            agents=books.rows(books.agents),
+            weeks=books.rows(books.weeks),
+            users=books.rows(books.users),
         )
 
     @cached_property
@@ -203,7 +207,7 @@ class Auditor:
     ) -> Decimal:
         """Enter one request in its conversation and route, and return the money that its miss lost."""
         estimated, usage = usage is not exchange.usage, usage or NO_USAGE
-        is_priced = self._books.enter(conversation, route, exchange, usage, outcome.prompt)
+        judged, is_priced = self._books.enter(conversation, route, exchange, usage, outcome.prompt)
         if route.example is None:
             route.describe(exchange, outcome.prompt)
         if exchange.has_failed:
@@ -220,13 +224,18 @@ class Auditor:
         losses.by_cause[outcome.cause].count += 1
         if not is_priced:
             losses.unknown["no_price"] += 1
+            judged.unknown += 1
         elif outcome.unknown and not outcome.lost_tokens:
             losses.unknown[outcome.unknown] += 1
+            judged.unknown += 1
         elif outcome.compared:
             losses.compared += 1
+            judged.compared += 1
         if outcome.cause in _NO_MISS:
             return _NOTHING_LOST
-        return self._book_miss(conversation, route, exchange, outcome, usage)
+        lost_usd = self._book_miss(conversation, route, exchange, outcome, usage)
+        judged.lost_usd += lost_usd
+        return lost_usd
 
     def _book_miss(
         self, conversation: BookedConversation, route: BookedRoute, exchange: Exchange, outcome: Outcome, usage: Usage
@@ -236,10 +245,9 @@ class Auditor:
         estimated = is_estimated(usage, exchange)
         losses, usd = route.losses[estimated], tariff.lost_usd(outcome.lost_tokens, paid)
         conversation.misses += bool(outcome.lost_tokens)
-        if estimated:
-            conversation.estimated_lost_usd += usd
-        else:
-            conversation.lost_usd += usd
+        if usd:
+            place = (exchange.id, exchange.file, exchange.line, exchange.time)
+            conversation.note_miss(Miss(*place, outcome.cause, usd, estimated))
         shares = [(outcome, usd)]
         if outcome.unmarked_tokens:
             caused = replace(outcome, lost_tokens=outcome.lost_tokens - outcome.unmarked_tokens)

@@ -1,16 +1,20 @@
-"""Where the money went: by conversation, route, model, day and class of token.
+"""Where the money went: by conversation, route, model, day, week, project, agent, user and class of token.
 
-While a conversation is open only its tokens are summed, one account a tariff and route. They are priced on closing.
+While a conversation is open only its tokens are summed, one account for each tariff, route and set of labels.
+They are priced on closing.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from heapq import nlargest
 from math import inf
+from typing import NamedTuple
 
-from ctxpolicy.analysis.audit.result import Conversation, Extremes, Spend
+from ctxpolicy.analysis.audit.result import Conversation, Extremes, Miss, Spend, Subtotal
 from ctxpolicy.analysis.audit.routes import BookedRoute
+from ctxpolicy.analysis.audit.subtotals import Judged, Subtotals, Tally, week_of
 from ctxpolicy.analysis.audit.timeline import Timeline
 from ctxpolicy.analysis.audit.window import Fullest, Occupancy
 from ctxpolicy.core.exchange import Exchange
@@ -21,6 +25,7 @@ from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.traffic import conversations
 
 TIMELINES_KEPT = 20
+MISSES_KEPT = 3
 UNDATED = "undated"
 # Of a request that has none, and for which none can be estimated.
 NO_USAGE = Usage(Tokens())
@@ -38,12 +43,20 @@ class ModelBook:
     first: Exchange | None = None
 
 
+class Labels(NamedTuple):
+    project: str | None
+    agent: str | None
+    user: str | None
+
+
 @dataclass(slots=True, eq=False)
 class Account:
     tariff: Tariff
     estimated: bool
     book: ModelBook
     route: BookedRoute
+    labels: Labels
+    judged: Judged = field(default_factory=Judged)
     requests: int = 0
     web_searches: int = 0
     uncached: int = 0
@@ -73,7 +86,7 @@ class Account:
 
 @dataclass(slots=True, eq=False)
 class BookedConversation(conversations.Conversation):
-    accounts: dict[tuple[Tariff, bool, BookedRoute], Account] = field(default_factory=dict)
+    accounts: dict[tuple[object, ...], Account] = field(default_factory=dict)
     timeline: Timeline = field(default_factory=Timeline)
     occupancy: Occupancy = field(default_factory=Occupancy)
     start: float = inf
@@ -85,6 +98,15 @@ class BookedConversation(conversations.Conversation):
     misses: int = 0
     lost_usd: Decimal = Decimal()
     estimated_lost_usd: Decimal = Decimal()
+    worst_misses: tuple[Miss, ...] = ()
+
+    def note_miss(self, miss: Miss) -> None:
+        if miss.estimated:
+            self.estimated_lost_usd += miss.lost_usd
+        else:
+            self.lost_usd += miss.lost_usd
+        ranked = nlargest(MISSES_KEPT, (*self.worst_misses, miss), key=lambda each: (not each.estimated, each.lost_usd))
+        self.worst_misses = tuple(ranked)
 
 
 class Books:
@@ -94,6 +116,9 @@ class Books:
         self.conversations = conversations.Conversations(BookedConversation, on_closed=self._close)
         self.models: dict[str, ModelBook] = {}
         self.days: defaultdict[str, Spend] = defaultdict(Spend)
+        keeps_all = conversations_kept is None
+        self.projects, self.agents, self.users = Subtotals(keeps_all), Subtotals(keeps_all), Subtotals(keeps_all)
+        self.weeks = Subtotals(keeps_all, in_time_order=True)
         # Recorded and estimated apart, under False and True.
         self.usd_by_class: defaultdict[bool, Counter[str]] = defaultdict(Counter)
         self.conversations_by_minute: defaultdict[int, int] = defaultdict(int)
@@ -110,22 +135,22 @@ class Books:
         exchange: Exchange,
         usage: Usage,
         prompt: Prompt | None,
-    ) -> bool:
-        """Returns whether the request's price is known."""
+    ) -> tuple[Judged, bool]:
+        """Returns where to note the request's loss, and whether its price is known."""
         estimated = is_estimated(usage, exchange)
         tokens = usage.context if usage.iterations else usage.tokens
         size = tokens.prompt
         tariff = self._prices.tariff(exchange, usage, size)
-        account = conversation.accounts.get((tariff, estimated, route)) or self._account(
-            conversation, route, tariff, estimated
-        )
+        # Looked up here too, since a call for each request would be felt on a large log.
+        key = (tariff, estimated, route, exchange.project, exchange.agent, exchange.user)
+        account = conversation.accounts.get(key) or self._account(conversation, route, tariff, estimated, exchange)
         account.requests += 1
         account.web_searches += usage.web_searches
         if tokens.output and not usage.iterations:
             account.add(tokens)
         else:
             for call_tariff, call_tokens in self._prices.calls(exchange, usage):
-                self._account(conversation, route, call_tariff, estimated).add(call_tokens)
+                self._account(conversation, route, call_tariff, estimated, exchange).add(call_tokens)
             conversation.compactions += usage.compacted
         conversation.compactions += exchange.compacted
         if exchange.time is not None:
@@ -145,7 +170,7 @@ class Books:
         elif book.first is None:
             book.first = exchange
         conversation.timeline.add(exchange.time, tokens, size)
-        return tariff.rates is not None or not size
+        return account.judged, tariff.rates is not None or not size
 
     def _note_time(self, conversation: BookedConversation, book: ModelBook, time: float, rate_limited: int) -> None:
         minute = int(time // 60)
@@ -159,14 +184,17 @@ class Books:
             conversation.start = time
 
     def _account(
-        self, conversation: BookedConversation, route: BookedRoute, tariff: Tariff, estimated: bool
+        self, conversation: BookedConversation, route: BookedRoute, tariff: Tariff, estimated: bool, exchange: Exchange
     ) -> Account:
-        account = conversation.accounts.get(key := (tariff, estimated, route))
+        labels = (exchange.project, exchange.agent, exchange.user)
+        account = conversation.accounts.get(key := (tariff, estimated, route, *labels))
         if account is None:
             model = tariff.model
             if model.id not in self.models:
                 self.models[model.id] = ModelBook(model)
-            account = conversation.accounts[key] = Account(tariff, estimated, self.models[model.id], route)
+            account = conversation.accounts[key] = Account(
+                tariff, estimated, self.models[model.id], route, Labels(*labels)
+            )
         return account
 
     @property
@@ -178,6 +206,9 @@ class Books:
         """Estimates never mix with recorded usage. They stand in for it where a log has none."""
         return replace(spend, tokens=spend.estimated_tokens, usd=spend.estimated_usd) if self.is_estimate else spend
 
+    def rows(self, subtotals: Subtotals) -> tuple[Subtotal, ...]:
+        return subtotals.rows(self.shown, self.is_estimate)
+
     def close_all(self) -> tuple[Conversation, ...]:
         """The conversations kept, costliest first. Only now is `is_estimate` known."""
         self.closed_early = self.conversation_count > 0
@@ -188,7 +219,9 @@ class Books:
         for rank, (closed, timeline) in enumerate(sorted(self._closed, key=_weight, reverse=True)[: self._kept]):
             lost_usd = closed.estimated_lost_usd if self.is_estimate else closed.lost_usd
             points = timeline.points(self.is_estimate) if rank < TIMELINES_KEPT else ()
-            kept.append(closed._replace(spend=self.shown(closed.spend), lost_usd=lost_usd, timeline=points))
+            misses = tuple(miss for miss in closed.worst_misses if miss.estimated == self.is_estimate)
+            spend = self.shown(closed.spend)
+            kept.append(closed._replace(spend=spend, lost_usd=lost_usd, timeline=points, worst_misses=misses))
         return tuple(kept)
 
     def _close(self, conversation: BookedConversation) -> None:
@@ -201,8 +234,11 @@ class Books:
 
     def _settle(self, conversation: BookedConversation) -> Conversation:
         by_model: defaultdict[ModelBook, Spend] = defaultdict(Spend)
+        spends: dict[Account, Spend] = {}
         for account in conversation.accounts.values():
             spend, by_class = account.settle()
+            spends[account] = spend
+            self._add_to_subtotals(account, spend)
             by_model[account.book] = by_model[account.book].plus(spend)
             account.route.spend = account.route.spend.plus(spend)
             day = account.tariff.day.isoformat() if account.tariff.day else UNDATED
@@ -228,7 +264,27 @@ class Books:
             conversation.compactions,
             conversation.occupancy.ledger_at_peak(),
             estimated_lost_usd=conversation.estimated_lost_usd,
+            project=_costliest(spends, lambda account: account.labels.project),
+            agent=_costliest(spends, lambda account: account.labels.agent),
+            user=_costliest(spends, lambda account: account.labels.user),
+            route=_costliest(spends, lambda account: account.route.name),
+            worst_misses=conversation.worst_misses,
         )
+
+    def _add_to_subtotals(self, account: Account, spend: Spend) -> None:
+        tally = Tally(spend, estimated=account.judged) if account.estimated else Tally(spend, account.judged)
+        self.projects.add(account.labels.project, tally)
+        self.agents.add(account.labels.agent, tally)
+        self.users.add(account.labels.user, tally)
+        self.weeks.add(week_of(account.tariff.day), tally)
+
+
+def _costliest(spends: dict[Account, Spend], name_of: Callable[[Account], str | None]) -> str | None:
+    by_name: dict[str, Decimal] = {}
+    for account, spend in spends.items():
+        if name := name_of(account):
+            by_name[name] = spend.usd + spend.estimated_usd + by_name.get(name, 0)
+    return max(by_name, key=by_name.__getitem__, default=None)
 
 
 def is_estimated(usage: Usage, exchange: Exchange) -> bool:
