@@ -1,5 +1,6 @@
 """One call to the API, as every reader gives it and every analysis takes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from ctxpolicy.core.causes import SeenChange
 from ctxpolicy.core.coverage import REBUILT, Coverage, Unseen
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, dig, quick_hash
+from ctxpolicy.core.pieces import Piece
 from ctxpolicy.core.usage import Tokens, Usage
 
 DEFAULT_PROVIDER = "anthropic"
@@ -82,6 +84,10 @@ class Exchange:
     compacted: bool = False
     # For logs without bodies: bytes that joined the history since the previous request, by CONTENT_KINDS.
     added: tuple[int, ...] | None = None
+    # The tools, skills and the like that those bytes came from. The rest is plain text and thinking.
+    pieces: Sequence[Piece] = field(default=(), repr=False)
+    # For logs without bodies: the bytes of the tool definitions and of the system prompt, where newly stated.
+    preamble_sizes: tuple[int, int] | None = None
     # The location of the endpoint, such as "global", "eu" or "us-east5", where the model's id does not give it.
     region: str | None = None
     # The `custom_id` of an item in a batch.

@@ -19,6 +19,12 @@ class Block(Struct, gc=False):
     tool_use_id: str | None = None
 
 
+class Attachment(Struct, gc=False, rename={"system_prompt": "systemPrompt"}):
+    type: str = ""
+    system_prompt: Raw = _NOTHING
+    tools: Raw = _NOTHING
+
+
 class Writes(TypedDict, total=False):
     ephemeral_1h_input_tokens: Count | None
 
@@ -73,6 +79,8 @@ _TRANSCRIPT_NAMES = {
     "is_api_error": "isApiErrorMessage",
     "api_error_status": "apiErrorStatus",
     "model_totals": "modelUsage",
+    "source_call": "sourceToolUseID",
+    "attribution_agent": "attributionAgent",
 }
 
 
@@ -92,8 +100,13 @@ class Line(Struct, gc=False, rename=_TRANSCRIPT_NAMES):
     is_api_error: bool | None = None
     api_error_status: Count | None = None
     attachment: Raw = _NOTHING
+    rendered: Raw = _NOTHING
+    source_call: Raw = _NOTHING
+    cwd: Raw = _NOTHING
+    attribution_agent: Raw = _NOTHING
     # stream-json only.
     session_id: str | None = None
+    subagent_type: Raw = _NOTHING
     parent_tool_use_id: str | None = None
     error_status: Count | None = None
     usage: StatedUsage | None = None

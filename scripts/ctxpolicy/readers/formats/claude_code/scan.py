@@ -3,42 +3,34 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from io import BytesIO
 from itertools import islice
 from typing import Any
 
-from ctxpolicy.core.exchange import CONTENT_KINDS
 from ctxpolicy.core.jsonvalue import as_count, dig
 from ctxpolicy.core.usage import Tokens, Usage, parse_usage
 from ctxpolicy.readers.formats.claude_code.decoding import WrongShape, decode
-from ctxpolicy.readers.formats.claude_code.lines import Block, Envelope, Line, Message, ModelTotals, StatedUsage
-from ctxpolicy.readers.formats.claude_code.structs import Raw, Struct, fast_decoder
-from ctxpolicy.wire.parsing import Unreadable, parse_json
+from ctxpolicy.readers.formats.claude_code.labels import agent_type_of, project_of
+from ctxpolicy.readers.formats.claude_code.lines import Envelope, Line, Message, ModelTotals, StatedUsage
+from ctxpolicy.readers.formats.claude_code.structs import Struct, fast_decoder
+from ctxpolicy.readers.formats.claude_code.weighing import REFUSED, Scales, Weight, no_weight, value_of
+from ctxpolicy.wire.parsing import Unreadable
 
-TEXT, TOOL_CALLS, TOOL_RESULTS, WEB_RESULTS, THINKING, MEDIA = range(len(CONTENT_KINDS))
-_NO_SIZES = [0] * len(CONTENT_KINDS)
 _NO_TOKENS = Usage(Tokens())
-_WEB_TOOLS = ("WebFetch", "WebSearch")
-# What an image weighs beside text: about 1,600 tokens, at four bytes a token.
-_MEDIA_BYTES = 6400
 # How many of a chunk's last lines the next chunk can name as a parent.
 _LINKS_HANDED_ON = 128
 _NAMED_STATUS = {"rate_limit": 429, "authentication_failed": 401, "invalid_request": 400, "server_error": 500}
 _UNKNOWN_STATUS = 599
-_REFUSED = (ValueError, RecursionError, Unreadable)
 
 _decode_line = fast_decoder(Line) or partial(decode, shape=Line)
-_decode_blocks = fast_decoder(list[Block]) or partial(decode, shape=list[Block])
 
 
 class Turn(Struct, array_like=True, gc=False):
     """A reply and all that follows it up to the next request. `orphan_of` is a parent line outside the chunk."""
 
-    # Bytes, by CONTENT_KINDS.
-    sizes: list[int]
+    weight: Weight
     reply_id: str = ""
     orphan_of: str = ""
     compacted: bool = False
@@ -62,6 +54,8 @@ class Reply(Struct, array_like=True, gc=False):
     response: dict[str, Any] | None = None
     # Set on the `result` line that closes a run in stream-json.
     model_totals: dict[str, ModelTotals] | None = None
+    # The project and the agent's type, as far as the line states them. Only on a thread's first reply in the chunk.
+    labels: tuple[str, str] | None = None
 
 
 class Chunk(Struct, array_like=True):
@@ -96,14 +90,15 @@ class _Scanner:
         self.links: dict[str, _Link] = {}
         self.problems: list[tuple[int, str]] = []
         self._turns: dict[str, Turn] = {}
-        self._web_calls: set[str | None] = set()
+        self._scales = Scales()
+        self._labelled: set[tuple[str, str | None]] = set()
 
     def read(self, lines: Iterable[tuple[int, bytes]]) -> None:
         links = self.links
         for number, text in lines:
             try:
                 line = _decode_line(text)
-            except _REFUSED:
+            except REFUSED:
                 if (line := self._second_try(text, number)) is None:
                     continue
             if line.session_id and not line.session:
@@ -111,7 +106,7 @@ class _Scanner:
                 uuid = parent = f"{line.session_id}/{line.parent_tool_use_id}"
             else:
                 uuid, parent = line.uuid or "", line.parent or ""
-            link = links.get(parent) or (Turn(_NO_SIZES.copy(), orphan_of=parent), None)
+            link = links.get(parent) or (Turn(no_weight(), orphan_of=parent), None)
             kind, message = line.type, line.message
             if type(message) is Message:
                 if kind == "assistant":
@@ -122,9 +117,9 @@ class _Scanner:
             if uuid:
                 turn, time = link
                 if kind == "user" and type(message) is Message:
-                    self._weigh(message.content, turn.sizes, TEXT)
+                    self._scales.add_user_content(message.content, line.source_call, turn.weight)
                 elif kind == "attachment":
-                    turn.sizes[TEXT] += len(line.attachment)
+                    self._scales.add_attachment(line, turn.weight)
                 elif kind in ("system", "result"):
                     turn = self._event(line, number, link)
                 links[uuid] = (turn, line.timestamp or time)
@@ -157,8 +152,13 @@ class _Scanner:
         reply_id = message.id or line.uuid or ""
         turn = self._turns.get(reply_id)
         if turn is None:
-            turn = self._turns[reply_id] = Turn(_NO_SIZES.copy(), reply_id)
-            self._add_reply(reply_id, line, number, link).model = message.model
+            turn = self._turns[reply_id] = Turn(no_weight(), reply_id)
+            reply = self._add_reply(reply_id, line, number, link)
+            reply.model = message.model
+            # Sidechains without an id cannot be told apart here, so each of their replies is labelled.
+            if reply.agent == "" or (reply.session, reply.agent) not in self._labelled:
+                self._labelled.add((reply.session, reply.agent))
+                reply.labels = (project_of(line), agent_type_of(line))
         if (usage := message.usage) is not None:
             # Early lines of a reply hold the output count of the moment; the largest is the final one.
             known = self.usages.get(reply_id)
@@ -167,8 +167,8 @@ class _Scanner:
         if message.stop_reason:
             self.replies[reply_id].stop_reason = message.stop_reason
         if len(message.diagnostics) > len("null"):
-            self.replies[reply_id].response = {"diagnostics": _value_of(message.diagnostics)}
-        self._weigh(message.content, turn.sizes, TEXT)
+            self.replies[reply_id].response = {"diagnostics": value_of(message.diagnostics)}
+        self._scales.add_content(message.content, turn.weight)
         return turn
 
     def _add_reply(self, reply_id: str, line: Line, number: int, link: _Link) -> Reply:
@@ -188,7 +188,7 @@ class _Scanner:
     def _event(self, line: Line, number: int, link: _Link) -> Turn:
         if line.subtype == "compact_boundary":
             before, _ = self.links.get(line.logical_parent, link) if line.logical_parent else link
-            return Turn(_NO_SIZES.copy(), before.reply_id, compacted=True)
+            return Turn(no_weight(), before.reply_id, compacted=True)
         if line.subtype in ("api_error", "api_retry"):
             self._failure(line, number, link, "")
         elif line.type == "result":
@@ -198,7 +198,7 @@ class _Scanner:
         return link[0]
 
     def _failure(self, line: Line, number: int, link: _Link, text: str) -> None:
-        error = _value_of(line.error)
+        error = value_of(line.error)
         stated = re.match(r'"?API Error:? \(?(\d{3})\b', text)
         reply = self._add_reply(line.uuid or f"error {number}", line, number, link)
         reply.status = (
@@ -210,52 +210,8 @@ class _Scanner:
         if "prompt is too long" in text.lower():
             reply.status, reply.response = 400, {"error": {"message": "prompt is too long"}}
 
-    def _weigh(self, content: list[Block] | str | None, sizes: list[int], text_kind: int) -> None:
-        """Add the content's bytes to `sizes`. Plain text counts as `text_kind`."""
-        if isinstance(content, str):
-            sizes[text_kind] += len(content)
-            return
-        for block in content or ():
-            kind = block.type
-            if kind == "text":
-                sizes[text_kind] += len(block.text)
-            elif kind == "tool_result":
-                result_kind = WEB_RESULTS if block.tool_use_id in self._web_calls else TOOL_RESULTS
-                size = len(block.content)
-                # Only a large result can hold an image, whose bytes say nothing of its tokens.
-                if size > _MEDIA_BYTES and (inner := _blocks_in(block.content)) is not None:
-                    self._weigh(inner, sizes, result_kind)
-                else:
-                    sizes[result_kind] += size
-            elif kind == "tool_use":
-                sizes[TOOL_CALLS] += len(block.input)
-                if block.name in _WEB_TOOLS:
-                    self._web_calls.add(block.id)
-            elif kind == "thinking":
-                # Where the text is summarised or left out, the signature carries the whole of it.
-                sizes[THINKING] += max(len(block.thinking), len(block.signature) // 2)
-            elif kind in ("image", "document"):
-                sizes[MEDIA] += _MEDIA_BYTES
-            else:
-                sizes[WEB_RESULTS if kind.startswith("web_") else text_kind] += len(block.text) + len(block.content)
-
-
-def _blocks_in(content: Raw) -> list[Block] | None:
-    if memoryview(content)[0] == ord("["):
-        for decoder in (_decode_blocks, partial(decode, shape=list[Block])):
-            with suppress(*_REFUSED):
-                blocks: list[Block] = decoder(content)
-                return blocks
-    return None
-
 
 def _text_of(message: Message) -> str:
     if isinstance(message.content, str):
         return message.content
-    return "".join(str(_value_of(block.text)) for block in message.content or ())
-
-
-def _value_of(raw: Raw) -> Any:
-    with suppress(Unreadable):
-        return parse_json(bytes(raw))
-    return None
+    return "".join(str(value_of(block.text)) for block in message.content or ())

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from math import inf
-from operator import add
 from pathlib import PurePath
 
 from ctxpolicy.core.exchange import DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, UNLISTED, Exchange
 from ctxpolicy.core.recent import Recent
+from ctxpolicy.readers.formats.claude_code.labels import MAIN_AGENT, UNTYPED_AGENT, agent_type_beside
 from ctxpolicy.readers.formats.claude_code.run_totals import RunTotals
 from ctxpolicy.readers.formats.claude_code.scan import Chunk, Reply, Turn
 from ctxpolicy.readers.formats.claude_code.structs import Struct
+from ctxpolicy.readers.formats.claude_code.weighing import joined
 from ctxpolicy.wire.reading import REPEATS, Reading
 
 CLIENT = "claude-code"
@@ -38,6 +39,8 @@ class Stitcher:
         self._seen: Recent[str, _Seen] = Recent(_REPLIES_REMEMBERED)
         self._latest: dict[str, str] = {}
         self._conversations: dict[tuple[str, str | None], str] = {}
+        self._projects: dict[str, str] = {}
+        self._agent_types: dict[tuple[str, str | None], str] = {}
         self._file = ""
         self._streams: set[str] = set()
         self._lines_before = 0
@@ -79,6 +82,8 @@ class Stitcher:
         held, self._held = self._held, {}
         exchanges: list[Exchange] = []
         for reply in held.values():
+            if reply.labels:
+                self._note_labels(reply, *reply.labels)
             if reply.model_totals is not None:
                 exchanges += self._close_run(reply)
                 continue
@@ -96,6 +101,13 @@ class Stitcher:
         self._runs.release()
         return exchanges
 
+    def _note_labels(self, reply: Reply, project: str, agent_type: str) -> None:
+        # The shell may change folders later on. The project is where the session began.
+        if project:
+            self._projects.setdefault(reply.session, project)
+        if reply.agent is not None and (agent_type := agent_type or (reply.agent and agent_type_beside(self._file))):
+            self._agent_types[reply.session, reply.agent] = agent_type
+
     def _top_up(self, seen: _Seen, copy: Reply) -> None:
         """A file may end in the middle of a reply. Of its copies, the one with the most output is the whole."""
         if copy.usage is None or copy.usage.tokens.output <= seen.output_tokens:
@@ -111,8 +123,9 @@ class Stitcher:
         if turn.orphan_of not in self._links:
             return turn, start
         beginning, time = self._links[turn.orphan_of]
-        sizes = list(map(add, beginning.sizes, turn.sizes))
-        return Turn(sizes, beginning.reply_id, compacted=beginning.compacted), start or time
+        return Turn(
+            joined(beginning.weight, turn.weight), beginning.reply_id, compacted=beginning.compacted
+        ), start or time
 
     def _exchange(self, reply: Reply) -> Exchange:
         after, usage, answered = reply.after, reply.usage, reply.first_line_time
@@ -127,9 +140,13 @@ class Stitcher:
         exchange.status, exchange.stop_reason, exchange.response = reply.status, reply.stop_reason, reply.response
         exchange.provider = PROVIDER_BY_MESSAGE_ID.get(reply.id[:9], DEFAULT_PROVIDER)
         exchange.by_subagent = reply.agent is not None
+        exchange.project, exchange.agent = self._projects.get(reply.session), MAIN_AGENT
+        if exchange.by_subagent:
+            exchange.agent = self._agent_types.get((reply.session, reply.agent), UNTYPED_AGENT)
         seen = _Seen(conversation, self._file, answered)
         if usage:
-            exchange.compacted, exchange.added = after.compacted, tuple(after.sizes)
+            exchange.compacted, exchange.added = after.compacted, tuple(after.weight.sizes)
+            exchange.pieces, exchange.preamble_sizes = after.weight.pieces, after.weight.preamble
             if after.reply_id != self._latest.get(conversation) and not after.compacted:
                 exchange.shared_prefix_tokens = self._kept_by_rewind(after, conversation)
                 self._check_order(reply, conversation)
