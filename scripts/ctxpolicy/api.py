@@ -55,7 +55,7 @@ def audit(
 ) -> "Audit":
     """The cost, cache misses, window use and continuity of the requests in these files and folders.
 
-    `excerpts` lets prompt text into the result. `every_total` keeps every conversation and day, however many.
+    `excerpts` lets prompt text into the result. `every_total` keeps every row of every total, however many.
     """
     from ctxpolicy.analysis.audit import Options, audit
 

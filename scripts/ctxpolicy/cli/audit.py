@@ -11,13 +11,14 @@ from ctxpolicy.cli.options import add_facts_options, print_lines, refuse_ignored
 from ctxpolicy.cli.progress import progress_bar
 from ctxpolicy.core.display import json_text
 
+_TOTALS = ("source", "project", "agent", "user", "route", "model", "week", "day", "conversation")
 _NOT_WRITTEN = "Add --out DIR for a policy, a plan and the full report."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_log_options(parser)
     parser.add_argument("--per-request", action="store_true", help="also list every request")
-    parser.add_argument("--by", choices=("route", "model", "day", "conversation"), help="also list the totals of each")
+    parser.add_argument("--by", choices=_TOTALS, help="also list the totals of each")
     parser.add_argument("--all", action="store_true", help="show every finding, not only the worst")
     parser.add_argument("--excerpts", action="store_true", help="quote the prompt text around each change")
     add_budget_options(parser)

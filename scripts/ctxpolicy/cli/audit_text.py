@@ -1,10 +1,10 @@
 """An audit on one screen, money first."""
 
 from collections.abc import Iterator
-from decimal import Decimal
 
 from ctxpolicy.analysis.audit import headline
-from ctxpolicy.analysis.audit.result import Audit, Group, RouteUse, Spend, Window
+from ctxpolicy.analysis.audit.result import Audit, Group, RouteUse, Window
+from ctxpolicy.cli.audit_totals import amount, cost_of, is_unpriced, top_sources, totals_table
 from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.display import counted, money, table, wrapped
 
@@ -17,13 +17,15 @@ def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
     tokens = totals.tokens
     scope = f"{counted(totals.requests, 'request')} in {counted(totals.conversations, 'conversation')}"
     yield f"{headline.spent(figures)}, {headline.lost(figures)}: {scope}"
-    output_usd = "" if _is_unpriced(totals) else f" ({money(audit.usd_by_class.get('output', 0))})"
+    output_usd = "" if is_unpriced(totals) else f" ({money(audit.usd_by_class.get('output', 0))})"
     yield (
         f"Tokens: {tokens.read:,} read ({totals.read_share:.0%} of input), {tokens.written:,} written, "
         f"{tokens.uncached:,} uncached, {tokens.output:,} output{output_usd}"
     )
     if saved := headline.saved(figures):
         yield from wrapped(saved)
+    if by != "source" and (sources := list(top_sources(audit))):
+        yield from ("", *sources)
     # Without prompts or names the routes are only the models.
     if by != "route" and len(audit.routes) > 1 and any(each.named or each.tools is not None for each in audit.routes):
         yield from ("", *_routes(audit, None if everything else ROUTES_SHOWN))
@@ -36,20 +38,12 @@ def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
         yield from ("", f"... and {counted(len(audit.findings) - len(shown), 'more finding')}; --all shows them.")
     yield from ("", *(line for note in _standing(audit) for line in wrapped(note)))
     if by:
-        yield from ("", *(_routes(audit, None) if by == "route" else _totals(audit, by)))
+        yield from ("", *(_routes(audit, None) if by == "route" else totals_table(audit, by)))
     if audit.requests is not None:
         rows = [
-            (row.id, row.route or "", row.cache.cause, row.cache_read_tokens, _cost(row.usd)) for row in audit.requests
+            (row.id, row.route or "", row.cache.cause, row.cache_read_tokens, amount(row.usd)) for row in audit.requests
         ]
         yield from ("", *table(("request", "route", "cache", "read", "cost"), rows))
-
-
-def _is_unpriced(spend: Spend) -> bool:
-    return spend.unpriced_requests > 0 and not spend.usd
-
-
-def _cost(usd: Decimal | None) -> str:
-    return "unknown" if usd is None else money(usd)
 
 
 def _finding(group: Group, with_id: bool) -> Iterator[str]:
@@ -68,7 +62,7 @@ def _finding(group: Group, with_id: bool) -> Iterator[str]:
 def _routes(audit: Audit, most: int | None) -> Iterator[str]:
     shown = audit.routes[:most]
     for route in shown:
-        cost = _cost(None if _is_unpriced(route.spend) else route.spend.usd)
+        cost = cost_of(route.spend)
         yield f"{cost:>9}  {route.name} on {route.model or 'no model'}, {counted(route.spend.requests, 'request')}"
         yield from wrapped(" ".join(_about(route)), 11)
     if more := len(audit.routes) - len(shown) + audit.omitted["routes"]:
@@ -119,16 +113,3 @@ def _standing(audit: Audit) -> Iterator[str]:
     if sources:
         yield f"Prices: {', '.join(sorted(sources))}."
     yield from audit.notices
-
-
-def _totals(audit: Audit, by: str) -> list[str]:
-    spends: dict[str, Spend] = {
-        "model": {use.id: use.spend for use in audit.models.values()},
-        "day": audit.days,
-        "conversation": {each.id: each.spend for each in audit.conversations},
-    }[by]
-    rows = []
-    for name, spend in spends.items():
-        tokens, cost = spend.tokens, _cost(None if _is_unpriced(spend) else spend.usd)
-        rows.append((name, spend.requests, tokens.read, tokens.written, tokens.uncached, tokens.output, cost))
-    return table((by, "requests", "read", "written", "uncached", "output", "cost"), rows)

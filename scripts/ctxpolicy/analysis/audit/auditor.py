@@ -6,8 +6,9 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ctxpolicy.analysis.audit.accounts import BookedConversation
 from ctxpolicy.analysis.audit.blind_spots import Sighting, blind_spots
-from ctxpolicy.analysis.audit.books import NO_USAGE, BookedConversation, Books, is_estimated
+from ctxpolicy.analysis.audit.books import NO_USAGE, Books, is_estimated
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
 from ctxpolicy.analysis.audit.reshaped import is_guards_step, without_moved_lines
@@ -49,7 +50,7 @@ _UNSCORED = REBUILT | Unseen.LIFETIMES | Unseen.CACHE_COUNTS
 
 
 class Options(NamedTuple):
-    """`every_total` keeps all conversations, routes and days. Like `per_request`, it lets the result grow."""
+    """`every_total` keeps every row of every total. Like `per_request`, it lets the result grow."""
 
     per_request: bool = False
     excerpts: bool = False

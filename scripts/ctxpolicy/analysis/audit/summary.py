@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ctxpolicy.analysis.audit.books import Books, ModelBook
+from ctxpolicy.analysis.audit.accounts import ModelBook
+from ctxpolicy.analysis.audit.books import Books
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.result import ModelUse, Spend, Window
 from ctxpolicy.cache.outcome import Unknown

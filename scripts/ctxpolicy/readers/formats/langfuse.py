@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.readers.labels import first_label
 from ctxpolicy.readers.rebuilt.counts import Counts, counts_of, unknown_cache_count
 from ctxpolicy.readers.rebuilt.logged_call import PLATFORMS, Keeper, LoggedCall, embedded, exchange_of
 from ctxpolicy.readers.rebuilt.wrapped_calls import innermost
@@ -40,7 +41,19 @@ def _calls(source: Source, reading: Reading) -> Iterator[tuple[Exchange, str]]:
             with reading.at(source.name, line):
                 if call := _call(observation, reading):
                     parent = as_text(_field(observation, "parentObservationId", "parent_observation_id"))
-                    yield exchange_of(call, _KEEPER, source.name, line, reading), parent
+                    exchange = exchange_of(call, _KEEPER, source.name, line, reading)
+                    _label(exchange, observation, as_object(record.get("trace")) or record)
+                    yield exchange, parent
+
+
+def _label(exchange: Exchange, observation: JsonObject, trace: JsonObject) -> None:
+    metadata = observation.get("metadata")
+    resource = _holding("resourceAttributes", metadata) or _holding("resourceAttributes", trace.get("metadata"))
+    service = first_label(dig(embedded(resource.get("resourceAttributes")), "service.name"))
+    # OpenTelemetry's name for a service that was given none.
+    exchange.project = None if service and service.startswith("unknown_service") else service
+    exchange.agent = first_label(_holding("lc_agent_name", metadata).get("lc_agent_name"))
+    exchange.user = first_label(*(each.get(name) for each in (observation, trace) for name in ("userId", "user_id")))
 
 
 def _observations(record: JsonObject, reading: Reading) -> list[JsonObject]:

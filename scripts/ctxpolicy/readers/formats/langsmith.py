@@ -7,6 +7,7 @@ from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.readers.formats.langsmith_runs import model_runs
+from ctxpolicy.readers.labels import first_label
 from ctxpolicy.readers.rebuilt.counts import Counts, counts_of
 from ctxpolicy.readers.rebuilt.logged_call import PLATFORMS, Keeper, LoggedCall, embedded, exchange_of
 from ctxpolicy.readers.rebuilt.wrapped_calls import innermost
@@ -29,12 +30,20 @@ def _calls(source: Source, reading: Reading) -> Iterator[tuple[Exchange, str]]:
     for line, run in model_runs(source, reading):
         with reading.at(source.name, line):
             if call := _call(run, reading):
-                yield exchange_of(call, _KEEPER, source.name, line, reading), as_text(run.get("parent_run_id"))
+                exchange, metadata = exchange_of(call, _KEEPER, source.name, line, reading), _metadata(run)
+                exchange.project = first_label(run.get("session_name"))
+                exchange.agent = first_label(metadata.get("lc_agent_name"))
+                exchange.user = first_label(metadata.get("user_id"))
+                yield exchange, as_text(run.get("parent_run_id"))
+
+
+def _metadata(run: JsonObject) -> JsonObject:
+    return as_object(dig(embedded(run.get("extra")), "metadata") or run.get("metadata"))
 
 
 def _call(run: JsonObject, reading: Reading) -> LoggedCall | None:
     inputs, extra = as_object(embedded(run.get("inputs"))), as_object(embedded(run.get("extra")))
-    metadata = as_object(extra.get("metadata") or run.get("metadata"))
+    metadata = _metadata(run)
     parameters = as_object(extra.get("invocation_params"))
     settings = as_object(parameters.get("model_kwargs")) | parameters | inputs
     message, reply = _answer(as_object(embedded(run.get("outputs"))))

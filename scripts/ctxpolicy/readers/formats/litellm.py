@@ -6,6 +6,7 @@ from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.readers.formats.sides import text_of
+from ctxpolicy.readers.labels import first_label
 from ctxpolicy.readers.rebuilt.counts import Counts, counts_of
 from ctxpolicy.readers.rebuilt.logged_call import PLATFORMS, Keeper, LoggedCall, embedded, exchange_of
 from ctxpolicy.readers.source import Source
@@ -27,6 +28,7 @@ _PAYLOADS = Keeper("LiteLLM", _LOG_MESSAGES, _STAND_INS)
 _SPEND_LOGS = Keeper("LiteLLM spend", "Set `store_prompts_in_spend_logs: true` in LiteLLM.", _STAND_INS)
 # Another LiteLLM in between, or a row from before the provider was recorded.
 _UNKNOWN_PROVIDERS = ("litellm_proxy", "")
+_MASTER_KEYS_USER = "default_user_id"
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
@@ -70,9 +72,18 @@ def _exchanges(record: JsonObject, file: str, line: int, reading: Reading) -> It
         call.unseen |= Unseen.SYSTEM | Unseen.TOOLS
     exchange = exchange_of(call, _SPEND_LOGS if is_spend_log else _PAYLOADS, file, line, reading)
     exchange.region = region_of(as_text(record.get("api_base")))
+    exchange.project = first_label(metadata.get("user_api_key_team_alias"), metadata.get("user_api_key_alias"))
+    exchange.user = _user(record, metadata)
     if request_id := as_text(dig(record, "hidden_params", "additional_headers", "llm_provider-request-id")):
         exchange.headers = {"request-id": request_id}
     yield exchange
+
+
+def _user(record: JsonObject, metadata: JsonObject) -> str | None:
+    """The key's owner comes first, since a client may put the id of its session into the end user's."""
+    owner = first_label(metadata.get("user_api_key_user_id"), record.get("user"))
+    end_user = first_label(record.get("end_user"), metadata.get("user_api_key_end_user_id"))
+    return end_user or owner if owner in (None, _MASTER_KEYS_USER) else owner
 
 
 def _why_skipped(record: JsonObject, model: str, provider: str) -> str | None:

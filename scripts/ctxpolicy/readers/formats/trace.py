@@ -11,6 +11,7 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text, whole_numbe
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.readers.formats.dialects import in_trace_terms, unread_usage
 from ctxpolicy.readers.formats.line_time import settle_time
+from ctxpolicy.readers.labels import LONGEST_LABEL, first_label
 from ctxpolicy.readers.recognition import REQUEST_KEYS
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
@@ -118,9 +119,12 @@ _FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
     "request": _OBJECT,
     "response": _OBJECT,
 }
+# Applications use these names in their own ways too, so they do not tell a trace from another file.
+_TOTALLED_BY = ("project", "agent", "user")
 _CONTENT_KEYS = frozenset({"request", "response", "fingerprint"})
 _KEYS_OF_NO_REQUEST = frozenset(_FIELDS) - {"model", "betas"}
 TRACE_KEYS = frozenset({"trace_version", *_FIELDS})
+_USUAL_KEYS = TRACE_KEYS.union(_TOTALLED_BY)
 _GOES_WITHOUT_SAYING = {
     "id": "",
     "endpoint": "messages",
@@ -162,7 +166,7 @@ def _settle_bedrock_model(exchange: Exchange, record: JsonObject) -> bool:
 def _needs_no_translation(record: JsonObject) -> bool:
     """The quick test for the usual line."""
     has_usual_request = "request" not in record or "messages" in as_object(record["request"])
-    return record.keys() <= TRACE_KEYS and has_usual_request and "usage" in as_object(record.get("response"))
+    return record.keys() <= _USUAL_KEYS and has_usual_request and "usage" in as_object(record.get("response"))
 
 
 def trace_line(exchange: Exchange) -> str:
@@ -172,6 +176,7 @@ def trace_line(exchange: Exchange) -> str:
         value = getattr(exchange, name)
         if value is not None and value != _GOES_WITHOUT_SAYING.get(name):
             record[name] = datetime.fromtimestamp(value, UTC).isoformat() if _FIELDS[name] is _TIME else value
+    record |= {name: label for name in _TOTALLED_BY if (label := getattr(exchange, name))}
     if exchange.converse is not None:
         record["request"] = exchange.converse
     if exchange.seen_change:
@@ -199,11 +204,21 @@ def _fill(exchange: Exchange, record: JsonObject, reading: Reading) -> bool:
                 reading.problem(exchange.file, exchange.line, f"`{name}` must be {expected}; ignored")
             else:
                 setattr(exchange, name, value)
+        elif name in _TOTALLED_BY and stated not in (None, ""):
+            _fill_label(exchange, name, stated, reading)
     if (exchange.request, exchange.response, exchange.fingerprint, exchange.status) != (None, None, None, None):
         return True
     if all(record.get(name) is None for name in _CONTENT_KEYS):
         reading.problem(exchange.file, exchange.line, "`request` and `response` are both empty")
     return False
+
+
+def _fill_label(exchange: Exchange, name: str, stated: object, reading: Reading) -> None:
+    if label := first_label(stated):
+        setattr(exchange, name, label)
+    else:
+        cause = f"`{name}` is not a name of one line and up to {LONGEST_LABEL} characters, so it is not totalled by"
+        reading.warn(exchange.file, exchange.line, cause)
 
 
 def _fill_from_body(exchange: Exchange, body: JsonObject, reading: Reading) -> bool:

@@ -1,0 +1,14 @@
+"""The names of projects, agents and users, by which an audit totals."""
+
+# Reports show labels, and some applications log the prompt itself under `user`.
+LONGEST_LABEL = 100
+
+
+def first_label(*stated: object) -> str | None:
+    """The first of these values that is a name. An object stands for its `id` or `name`."""
+    for value in stated:
+        name = value.get("id") or value.get("name") if isinstance(value, dict) else value
+        text = str(name).strip() if type(name) in (str, int) else ""
+        if 0 < len(text) <= LONGEST_LABEL and "\n" not in text:
+            return text
+    return None
