@@ -1,7 +1,9 @@
 """The geometry of the page's charts, in percent, from the audit's JSON."""
 
+from datetime import date
 from typing import NamedTuple
 
+from ctxpolicy.analysis.report.breakdown import Row
 from ctxpolicy.core.jsonvalue import JsonObject
 
 _BANDS = {"read": "cache_read_tokens", "written": "cache_write_tokens", "uncached": "input_tokens"}
@@ -17,6 +19,24 @@ class Column(NamedTuple):
     top: float
     bands: list[tuple[str, float, float]]
     point: JsonObject
+
+
+class DayColumn(NamedTuple):
+    x: float
+    width: float
+    height: float
+    day: Row
+
+
+def calendar(days: list[Row]) -> list[DayColumn]:
+    """`days` are in order. One without requests keeps its place, as a gap."""
+    ordinals = [date.fromisoformat(day.name).toordinal() for day in days]
+    step = 100 / (ordinals[-1] - ordinals[0] + 1)
+    tallest = max(day.cost.value or 0 for day in days)
+    return [
+        DayColumn(round((ordinal - ordinals[0] + 0.1) * step, 3), round(0.8 * step, 3), width(day.cost.value, tallest), day)
+        for ordinal, day in zip(ordinals, days, strict=True)
+    ]
 
 
 def timeline(points: list[JsonObject]) -> list[Column]:

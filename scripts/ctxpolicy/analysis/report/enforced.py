@@ -6,9 +6,10 @@ from ctxpolicy.policy import defaults
 from ctxpolicy.policy.document import Contents, stated_edits
 from ctxpolicy.policy.route_json import route_json, without_defaults
 from ctxpolicy.policy.routes import Match, RoutePolicy
-from ctxpolicy.policy.shape import KeepAlive
+from ctxpolicy.policy.shape import KeepAlive, Policy
 from ctxpolicy.policy.stated import is_stated, standing_assumptions, stated_bounds, stops_overflow
 
+_DEFAULT_BOUNDS = ("/bounds", "Those not stated are defaults, which stop nothing; state them with the --max options.")
 _EDIT_NAMES = {
     "tool_results": "clearing of tool results",
     "thinking_turns_kept": "clearing of thinking",
@@ -30,6 +31,15 @@ def route_rows(contents: Contents) -> list[JsonObject]:
     ]
 
 
+def not_yet_enforced(policy: Policy) -> str:
+    if policy["boundary"]["managed_by"] == "client":
+        return "Nothing changes until the settings are saved, for Claude Code in `~/.claude/settings.json`."
+    return (
+        "Nothing is enforced until the guard or the proxy is in place: "
+        '`Anthropic(middleware=[ctxpolicy.Guard("policy.json")])` or `ctxpolicy proxy --policy policy.json`.'
+    )
+
+
 def further_lines(contents: Contents) -> list[str]:
     """All that is enforced beside the routes."""
     main = contents.main
@@ -49,13 +59,15 @@ def further_lines(contents: Contents) -> list[str]:
 
 
 def assumptions(contents: Contents) -> list[JsonObject]:
-    """Each once. `models` is empty where it holds for them all."""
-    holders: dict[tuple[str, str], list[str]] = {}
+    """Each once, and the default bounds as one. `models` is empty where it holds for them all."""
+    holders: dict[tuple[str, str], dict[str, None]] = {}
     for model, view in contents.views.items():
         for entry in standing_assumptions(view):
-            holders.setdefault((entry["path"], entry["reason"]), []).append(model)
+            is_default_bound = entry["path"].startswith("/bounds/") and entry["reason"].startswith("A default")
+            key = _DEFAULT_BOUNDS if is_default_bound else (entry["path"], entry["reason"])
+            holders.setdefault(key, {})[model] = None
     return [
-        {"path": path, "reason": reason, "models": models if len(models) < len(contents.views) else []}
+        {"path": path, "reason": reason, "models": list(models) if len(models) < len(contents.views) else []}
         for (path, reason), models in holders.items()
     ]
 

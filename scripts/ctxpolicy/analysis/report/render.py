@@ -2,15 +2,18 @@
 
 import json
 import re
+from base64 import b64encode
 from decimal import Decimal
+from hashlib import sha256
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ctxpolicy.analysis.audit import headline
-from ctxpolicy.analysis.report import Report, charts, enforced
+from ctxpolicy.analysis.report import Report, breakdown, charts, enforced, figures
 from ctxpolicy.core.display import counted, json_text, money, plain
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.packet import ROOT, source_url
 from ctxpolicy.policy.document import opened
 from ctxpolicy.policy.routes import Strategy
@@ -50,6 +53,8 @@ def _render(template: str, report: Report) -> str:
         "url": lambda source: Markup(source_url(source) or ""),
         "code_lines": _code_lines,
         "prose": _with_code,
+        "minute": lambda time: time[:16].replace("T", " ") if time else "unknown",
+        "csp_hash": _csp_hash,
     }
     contents = opened(report.policy)
     derived = {
@@ -58,6 +63,7 @@ def _render(template: str, report: Report) -> str:
         "routes": enforced.route_rows(contents),
         "changes_requests": any(route.strategy != Strategy() for route in contents.routes),
         "further": enforced.further_lines(contents),
+        "not_yet_enforced": enforced.not_yet_enforced(contents.main),
         "window": report.governed["window"],
         "assumptions": enforced.assumptions(contents),
         "stated_bounds": stated_bounds(contents.main),
@@ -65,7 +71,29 @@ def _render(template: str, report: Report) -> str:
         "stops_overflow": stops_overflow(contents.main),
     }
     context = json.loads(json_text(report._asdict() | derived))
-    return environment.get_template(template).render(context, charts=charts, headline=headline)
+    context |= _spending(context["audit"])
+    return environment.get_template(template).render(context, charts=charts, figures=figures, headline=headline)
+
+
+def _spending(audit: JsonObject) -> JsonObject:
+    totals, groups = audit["totals"], breakdown.groups(audit)
+    return {
+        "totals": totals,
+        "bill": figures.cost(totals).value,
+        "classes": breakdown.token_classes(audit),
+        "sources": breakdown.parts(audit.get("by", {}).get("source", []), totals),
+        "repeats": breakdown.parts(audit.get("repeats", []), totals),
+        "causes": breakdown.causes(audit),
+        "groups": groups,
+        "selections": breakdown.selections(audit, groups),
+        "misses": breakdown.worst_misses(audit),
+        "places": {each["id"]: place for place, each in enumerate(audit["conversations"])},
+    }
+
+
+def _csp_hash(source: str) -> Markup:
+    """What lets the page's own style or script run, and no other."""
+    return Markup(f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'")
 
 
 def _code_lines(code: str) -> list[Markup]:
