@@ -1,10 +1,11 @@
 """Where the money went, as rows for both reports. Evidence from an earlier release lacks some keys, and so some rows."""
 
 from collections.abc import Iterable, Iterator
-from datetime import date
+from datetime import date, timedelta
 from itertools import count
 from typing import NamedTuple
 
+from ctxpolicy.analysis.audit.breakdown_result import NOT_RECORDED
 from ctxpolicy.analysis.report import figures
 from ctxpolicy.analysis.report.figures import Figure
 from ctxpolicy.core.jsonvalue import JsonObject
@@ -115,20 +116,23 @@ def worst_misses(audit: JsonObject) -> list[JsonObject]:
 
 def _belongs_to(conversation: JsonObject, days: list[str]) -> Iterator[tuple[str, str]]:
     for division in _NAMED_BY_CONVERSATION:
-        if name := conversation.get(division):
-            yield division, name
+        yield division, conversation.get(division) or NOT_RECORDED
     for miss in (*conversation.get("worst_misses", ()), *conversation.get("timeline", ())):
         yield "cause", miss["cause"]
     if conversation["start"] and conversation["end"]:
         for day in days:
             if conversation["start"][:10] <= day <= conversation["end"][:10]:
                 yield "day", day
-                yield "week", f"{date.fromisoformat(day):%G-W%V}"
+                yield "week", _monday(date.fromisoformat(day))
+
+
+def _monday(day: date) -> str:
+    return (day - timedelta(days=day.weekday())).isoformat()
 
 
 def _row(spend: JsonObject, totals: JsonObject) -> Row:
     lost = figures.loss(spend, totals) if "lost_usd" in spend else None
-    return Row(spend["name"] or "not stated", spend["requests"], figures.read_share(spend), figures.cost(spend), lost)
+    return Row(spend["name"], spend["requests"], figures.read_share(spend), figures.cost(spend), lost)
 
 
 def _costliest_first(found: Iterable[Part]) -> list[Part]:

@@ -1,5 +1,6 @@
 """Dollar figures for a table's cells. What the log cannot show is said to be unknown, and is never a zero."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -41,6 +42,14 @@ def part_cost(usd: str | None, tokens: int, totals: JsonObject) -> Figure:
     if usd is not None and not Decimal(usd) and (tokens or cost(totals) is UNKNOWN):
         return UNKNOWN
     return dollars(usd)
+
+
+def together(costs: Iterable[Figure]) -> Figure:
+    values = [each.value for each in costs]
+    known = sum(value or 0 for value in values)
+    if None not in values:
+        return dollars(str(known))
+    return dollars(str(known), "at least ") if known else UNKNOWN
 
 
 def loss(row: JsonObject, totals: JsonObject) -> Figure:
