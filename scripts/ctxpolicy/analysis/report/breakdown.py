@@ -10,7 +10,7 @@ from ctxpolicy.analysis.report import figures
 from ctxpolicy.analysis.report.figures import Figure
 from ctxpolicy.core.jsonvalue import JsonObject
 
-_NAMED_BY_CONVERSATION = ("route", "model", "project", "agent", "user")
+_NAMED_BY_CONVERSATION = ("model", "project", "agent", "user")
 _NO_MISS = ("none", "cold_start")
 
 
@@ -81,10 +81,13 @@ def causes(audit: JsonObject) -> list[Part]:
 
 def groups(audit: JsonObject) -> dict[str, list[Row]]:
     """By what the spend is divided. A division into one part would only repeat the total, and is left out."""
-    by = audit.get("by", {})
+    by, routes = audit.get("by", {}), audit.get("routes", [])
+    # With one route for each model, the two tables would hold the same figures.
+    routes_are_models = sorted(route["model"] for route in routes) == sorted(audit["models"])
+    models = {} if routes_are_models else audit["models"]
     entries = {
-        "route": audit.get("routes", []),
-        "model": [spend | {"name": name} for name, spend in audit["models"].items()],
+        "route": [route | {"name": _route_name(route["name"], route["model"], audit)} for route in routes],
+        "model": [spend | {"name": name} for name, spend in models.items()],
         **{name: by.get(name, []) for name in ("project", "agent", "user", "week")},
         "day": [spend | {"name": day} for day, spend in sorted(audit["days"].items())],
     }
@@ -93,10 +96,9 @@ def groups(audit: JsonObject) -> dict[str, list[Row]]:
 
 def selections(audit: JsonObject, divided: dict[str, list[Row]]) -> dict[tuple[str, str], Selection]:
     """By division and name, for each total that has a listed conversation behind it."""
-    days = sorted(audit["days"])
     members: dict[tuple[str, str], list[int]] = {}
     for place, conversation in enumerate(audit["conversations"]):
-        for key in dict.fromkeys(_belongs_to(conversation, days)):
+        for key in dict.fromkeys(_belongs_to(conversation, audit)):
             members.setdefault(key, []).append(place)
     shown = [(division, row.name) for division, rows in divided.items() for row in rows]
     shown += [("cause", cause.name) for cause in causes(audit)]
@@ -114,16 +116,22 @@ def worst_misses(audit: JsonObject) -> list[JsonObject]:
     return sorted(misses, key=lambda miss: -float(miss["lost_usd"] or 0))
 
 
-def _belongs_to(conversation: JsonObject, days: list[str]) -> Iterator[tuple[str, str]]:
+def _belongs_to(conversation: JsonObject, audit: JsonObject) -> Iterator[tuple[str, str]]:
+    if route := conversation.get("route"):
+        yield "route", _route_name(route, conversation["model"], audit)
     for division in _NAMED_BY_CONVERSATION:
         yield division, conversation.get(division) or NOT_RECORDED
     for miss in (*conversation.get("worst_misses", ()), *conversation.get("timeline", ())):
         yield "cause", miss["cause"]
     if conversation["start"] and conversation["end"]:
-        for day in days:
+        for day in audit["days"]:
             if conversation["start"][:10] <= day <= conversation["end"][:10]:
                 yield "day", day
                 yield "week", _monday(date.fromisoformat(day))
+
+
+def _route_name(name: str, model: str, audit: JsonObject) -> str:
+    return f"{name} on {model}" if len(audit["models"]) > 1 else name
 
 
 def _monday(day: date) -> str:

@@ -34,7 +34,9 @@ def calendar(days: list[Row]) -> list[DayColumn]:
     step = 100 / (ordinals[-1] - ordinals[0] + 1)
     tallest = max(day.cost.value or 0 for day in days)
     return [
-        DayColumn(round((ordinal - ordinals[0] + 0.1) * step, 3), round(0.8 * step, 3), width(day.cost.value, tallest), day)
+        DayColumn(
+            round((ordinal - ordinals[0] + 0.1) * step, 3), round(0.8 * step, 3), width(day.cost.value, tallest), day
+        )
         for ordinal, day in zip(ordinals, days, strict=True)
     ]
 
