@@ -1,4 +1,4 @@
-"""Where the money went, as rows for both reports. Evidence from an earlier release lacks some keys, and so some rows."""
+"""Where the money went, as rows for both reports. Evidence from an earlier release has fewer of them."""
 
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
