@@ -161,3 +161,11 @@ def service(name):
 def test_gateways_and_tracers_give_their_labels(write, record, labels):
     [exchange] = Log([write(record)])
     assert (exchange.project, exchange.agent, exchange.user) == labels
+
+
+def test_a_long_log_is_totalled_across_batches(write):
+    log = write(*(call(conversation=f"c{n}", project=f"p{n % 2}") for n in range(1010)))
+    rows = ctxpolicy.audit(log, day=DAY).by.project
+    assert [(row.name, row.spend.cache_write_tokens, row.spend.usd) for row in rows] == [
+        (name, 5_050_000, Decimal("26.26")) for name in ("p0", "p1")
+    ]

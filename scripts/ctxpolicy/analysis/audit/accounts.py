@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from heapq import nlargest
 from math import inf
-from typing import NamedTuple
 
 from ctxpolicy.analysis.audit.result import Extremes, Miss, Spend
 from ctxpolicy.analysis.audit.routes import BookedRoute
-from ctxpolicy.analysis.audit.subtotals import Judged
+from ctxpolicy.analysis.audit.subtotals import Judged, Labels
 from ctxpolicy.analysis.audit.timeline import Timeline
 from ctxpolicy.analysis.audit.window import Fullest, Occupancy
 from ctxpolicy.core.exchange import Exchange
@@ -32,12 +31,6 @@ class ModelBook:
     largest_prompt: int = 0
     fullest: Fullest | None = None
     first: Exchange | None = None
-
-
-class Labels(NamedTuple):
-    project: str | None
-    agent: str | None
-    user: str | None
 
 
 @dataclass(slots=True, eq=False)
@@ -100,7 +93,18 @@ class BookedConversation(conversations.Conversation):
         self.worst_misses = tuple(ranked)
 
 
-def costliest(spends: dict[Account, Spend], name_of: Callable[[Account], str | None]) -> str | None:
+def main_labels(spends: dict[Account, Spend]) -> tuple[Labels, str | None]:
+    """Of a conversation's projects, agents, users and routes, those on which it spent most."""
+    if len(spends) == 1:
+        [account] = spends
+        return account.labels, account.route.name
+    project = _costliest(spends, lambda account: account.labels.project)
+    agent = _costliest(spends, lambda account: account.labels.agent)
+    user = _costliest(spends, lambda account: account.labels.user)
+    return Labels(project, agent, user), _costliest(spends, lambda account: account.route.name)
+
+
+def _costliest(spends: dict[Account, Spend], name_of: Callable[[Account], str | None]) -> str | None:
     by_name: dict[str, Decimal] = {}
     for account, spend in spends.items():
         if name := name_of(account):

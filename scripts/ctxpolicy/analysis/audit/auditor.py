@@ -149,6 +149,7 @@ class Auditor:
         notices += (spot.line for spot in unseen)
         if staleness := self._facts.staleness():
             notices.append(staleness)
+        projects, agents, weeks, users = books.subtotals.rows(books.shown, books.is_estimate)
         return Audit(
             spend=books.shown(books.totals),
             unlisted=self._unlisted,
@@ -185,10 +186,10 @@ class Auditor:
             unjudged=unjudged,
             untimed_losses=losses.untimed,
             blind_spots=unseen,
-            projects=books.rows(books.projects),
-            agents=books.rows(books.agents),
-            weeks=books.rows(books.weeks),
-            users=books.rows(books.users),
+            projects=projects,
+            agents=agents,
+            weeks=weeks,
+            users=users,
         )
 
     @cached_property

@@ -10,10 +10,10 @@ from decimal import Decimal
 from heapq import nlargest
 from math import inf
 
-from ctxpolicy.analysis.audit.accounts import Account, BookedConversation, Labels, ModelBook, costliest
-from ctxpolicy.analysis.audit.result import Conversation, Extremes, Spend, Subtotal
+from ctxpolicy.analysis.audit.accounts import Account, BookedConversation, ModelBook, main_labels
+from ctxpolicy.analysis.audit.result import Conversation, Extremes, Spend
 from ctxpolicy.analysis.audit.routes import BookedRoute
-from ctxpolicy.analysis.audit.subtotals import Judged, Subtotals, Tally, week_of
+from ctxpolicy.analysis.audit.subtotals import Judged, Labels, SubtotalBooks
 from ctxpolicy.analysis.audit.timeline import Timeline
 from ctxpolicy.analysis.audit.window import Fullest
 from ctxpolicy.core.exchange import Exchange
@@ -35,9 +35,7 @@ class Books:
         self.conversations = conversations.Conversations(BookedConversation, on_closed=self._close)
         self.models: dict[str, ModelBook] = {}
         self.days: defaultdict[str, Spend] = defaultdict(Spend)
-        keeps_all = conversations_kept is None
-        self.projects, self.agents, self.users = Subtotals(keeps_all), Subtotals(keeps_all), Subtotals(keeps_all)
-        self.weeks = Subtotals(keeps_all, in_time_order=True)
+        self.subtotals = SubtotalBooks(keeps_all=conversations_kept is None)
         # Recorded and estimated apart, under False and True.
         self.usd_by_class: defaultdict[bool, Counter[str]] = defaultdict(Counter)
         self.conversations_by_minute: defaultdict[int, int] = defaultdict(int)
@@ -125,9 +123,6 @@ class Books:
         """Estimates never mix with recorded usage. They stand in for it where a log has none."""
         return replace(spend, tokens=spend.estimated_tokens, usd=spend.estimated_usd) if self.is_estimate else spend
 
-    def rows(self, subtotals: Subtotals) -> tuple[Subtotal, ...]:
-        return subtotals.rows(self.shown, self.is_estimate)
-
     def close_all(self) -> tuple[Conversation, ...]:
         """The conversations kept, costliest first. Only now is `is_estimate` known."""
         self.closed_early = self.conversation_count > 0
@@ -157,7 +152,7 @@ class Books:
         for account in conversation.accounts.values():
             spend, by_class = account.settle()
             spends[account] = spend
-            self._add_to_subtotals(account, spend)
+            self.subtotals.add(account.labels, account.tariff.day, spend, account.judged, account.estimated)
             by_model[account.book] = by_model[account.book].plus(spend)
             account.route.spend = account.route.spend.plus(spend)
             day = account.tariff.day.isoformat() if account.tariff.day else UNDATED
@@ -172,6 +167,7 @@ class Books:
         for book, spend in by_model.items():
             book.spend = book.spend.plus(spend)
             book.extremes = Extremes._make(map(max, book.extremes, reached))
+        labels, route = main_labels(spends)
         return Conversation(
             conversation.name,
             max(by_model, key=lambda book: by_model[book].weight).model.id,
@@ -183,19 +179,12 @@ class Books:
             conversation.compactions,
             conversation.occupancy.ledger_at_peak(),
             estimated_lost_usd=conversation.estimated_lost_usd,
-            project=costliest(spends, lambda account: account.labels.project),
-            agent=costliest(spends, lambda account: account.labels.agent),
-            user=costliest(spends, lambda account: account.labels.user),
-            route=costliest(spends, lambda account: account.route.name),
+            project=labels.project,
+            agent=labels.agent,
+            user=labels.user,
+            route=route,
             worst_misses=conversation.worst_misses,
         )
-
-    def _add_to_subtotals(self, account: Account, spend: Spend) -> None:
-        tally = Tally(spend, estimated=account.judged) if account.estimated else Tally(spend, account.judged)
-        self.projects.add(account.labels.project, tally)
-        self.agents.add(account.labels.agent, tally)
-        self.users.add(account.labels.user, tally)
-        self.weeks.add(week_of(account.tariff.day), tally)
 
 
 def is_estimated(usage: Usage, exchange: Exchange) -> bool:

@@ -1,11 +1,11 @@
 """Tokens and money, as every part of an audit's result sums them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from decimal import Decimal
 from functools import reduce
-from operator import add
-from typing import NamedTuple
+from operator import add, attrgetter
+from typing import Any, NamedTuple
 
 from ctxpolicy.analysis.audit.json_fields import named_fields
 from ctxpolicy.core.causes import Cause
@@ -14,6 +14,8 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.usage import Tokens
 
 NO_TOKENS = Tokens()
+# From this many parts on, summing field by field is quicker than adding one part at a time.
+_MANY = 4
 
 
 class TokensByApiName:
@@ -60,7 +62,11 @@ class Spend(TokensByApiName):
 
     @classmethod
     def total(cls, parts: Iterable["Spend"]) -> "Spend":
-        return reduce(cls.plus, parts, cls())
+        listed = list(parts)
+        if len(listed) < _MANY:
+            return reduce(cls.plus, listed, cls())
+        columns = (tuple(map(attrgetter(each.name), listed)) for each in fields(Spend))
+        return Spend(*map(_sum_of, columns))
 
     def plus(self, other: "Spend") -> "Spend":
         if not self.requests and self == _NO_SPEND:
@@ -94,6 +100,10 @@ class Spend(TokensByApiName):
 
 
 _NO_SPEND = Spend()
+
+
+def _sum_of(values: tuple[Any, ...]) -> Any:
+    return Tokens._make(map(sum, zip(*values, strict=True))) if isinstance(values[0], Tokens) else sum(values)
 
 
 class Saving(NamedTuple):

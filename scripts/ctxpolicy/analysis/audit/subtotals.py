@@ -1,10 +1,11 @@
 """Sums by project, type of agent, week or user. Every request is in one row, so the rows add up to the bill."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import reduce
+from typing import NamedTuple
 
 from ctxpolicy.analysis.audit.breakdown_result import NOT_RECORDED, OTHER, Subtotal
 from ctxpolicy.analysis.audit.spend import Spend
@@ -12,6 +13,13 @@ from ctxpolicy.analysis.audit.spend import Spend
 ROWS_SHOWN = 50
 # Names that come after this many go straight to the last row, so a row that is shown is never short of a request.
 NAMES_KEPT = 20_000
+_BATCH = 1000
+
+
+class Labels(NamedTuple):
+    project: str | None
+    agent: str | None
+    user: str | None
 
 
 @dataclass(slots=True)
@@ -22,8 +30,14 @@ class Judged:
     unknown: int = 0
     lost_usd: Decimal = Decimal()
 
-    def plus(self, other: "Judged") -> "Judged":
-        return Judged(self.compared + other.compared, self.unknown + other.unknown, self.lost_usd + other.lost_usd)
+    @classmethod
+    def total(cls, parts: Iterable["Judged"]) -> "Judged":
+        total = cls()
+        for part in parts:
+            total.compared += part.compared
+            total.unknown += part.unknown
+            total.lost_usd += part.lost_usd
+        return total
 
 
 @dataclass(slots=True, frozen=True)
@@ -35,9 +49,8 @@ class Tally:
     estimated: Judged = field(default_factory=Judged)
 
     def plus(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.spend.plus(other.spend), self.recorded.plus(other.recorded), self.estimated.plus(other.estimated)
-        )
+        recorded, estimated = (self.recorded, other.recorded), (self.estimated, other.estimated)
+        return Tally(self.spend.plus(other.spend), Judged.total(recorded), Judged.total(estimated))
 
     def row(self, name: str, shown: Callable[[Spend], Spend], is_estimate: bool) -> Subtotal:
         own, left_out = (self.estimated, self.recorded) if is_estimate else (self.recorded, self.estimated)
@@ -76,5 +89,36 @@ class Subtotals:
         return tuple(tally.row(name, shown, is_estimate) for name, tally in rows)
 
 
-def week_of(day: date | None) -> str | None:
+class SubtotalBooks:
+    """All four ways at once. Accounts with the same labels are first summed in batches, which is far less work."""
+
+    def __init__(self, keeps_all: bool) -> None:
+        self._projects, self._agents, self._users = Subtotals(keeps_all), Subtotals(keeps_all), Subtotals(keeps_all)
+        self._weeks = Subtotals(keeps_all, in_time_order=True)
+        self._batches: dict[tuple[Labels, date | None, bool], list[tuple[Spend, Judged]]] = {}
+        self._waiting = 0
+
+    def add(self, labels: Labels, day: date | None, spend: Spend, judged: Judged, estimated: bool) -> None:
+        self._batches.setdefault((labels, day, estimated), []).append((spend, judged))
+        self._waiting += 1
+        if self._waiting == _BATCH:
+            self._sum_batches()
+
+    def rows(self, shown: Callable[[Spend], Spend], is_estimate: bool) -> list[tuple[Subtotal, ...]]:
+        """By project, agent, week and user, in that order."""
+        self._sum_batches()
+        return [each.rows(shown, is_estimate) for each in (self._projects, self._agents, self._weeks, self._users)]
+
+    def _sum_batches(self) -> None:
+        for (labels, day, estimated), batch in self._batches.items():
+            spend, judged = Spend.total(spend for spend, _ in batch), Judged.total(judged for _, judged in batch)
+            tally = Tally(spend, estimated=judged) if estimated else Tally(spend, judged)
+            self._projects.add(labels.project, tally)
+            self._agents.add(labels.agent, tally)
+            self._users.add(labels.user, tally)
+            self._weeks.add(_week_of(day), tally)
+        self._batches, self._waiting = {}, 0
+
+
+def _week_of(day: date | None) -> str | None:
     return (day - timedelta(days=day.weekday())).isoformat() if day else None
