@@ -1,5 +1,6 @@
 """The cache's behaviour where a log has usage and times but no prompts."""
 
+from ctxpolicy.cache.clues import explain_miss, explain_no_caching
 from ctxpolicy.cache.outcome import SLACK_TOKENS, Outcome, falls_short, idle_text
 from ctxpolicy.core.causes import Cause, ChangeKind
 from ctxpolicy.core.exchange import Exchange
@@ -8,8 +9,10 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.request.markers import TTL_1H, TTL_5M
 from ctxpolicy.traffic.conversations import Conversation
 
+_NOT_KEPT = (Cause.PREFIX_CHANGED, Cause.UNEXPLAINED, Cause.CONCURRENT_WRITE)
 
-def observe_counts(exchange: Exchange, usage: Usage, last: Conversation, facts: Facts) -> Outcome:
+
+def observe_counts(exchange: Exchange, usage: Usage, last: Conversation, facts: Facts, excerpts: bool) -> Outcome:
     first_call = usage.iterations[0].tokens if usage.iterations else usage.tokens
     uncached, read, write_5m, write_1h, _ = first_call
     cached = read + write_5m + write_1h
@@ -19,9 +22,11 @@ def observe_counts(exchange: Exchange, usage: Usage, last: Conversation, facts: 
     elif not read and not last.requests:
         outcome.cause = Cause.COLD_START
     if last.requests:
-        _follow(outcome, exchange, first_call, last, facts)
+        _follow(outcome, exchange, first_call, last, facts, excerpts)
     elif exchange.conversation is None:
         outcome.unknown = "no_history"
+    if not cached and exchange.clues:
+        explain_no_caching(outcome, exchange.clues)
     last.model, last.time, last.readable = exchange.model, exchange.time, exchange.readable_time
     last.cached_tokens = usage.context.prompt - usage.context.uncached if usage.iterations else cached
     if write_5m or write_1h:
@@ -37,7 +42,9 @@ def _why_nothing_is_cached(exchange: Exchange, prompt_tokens: int, last: Convers
     return Cause.BELOW_MINIMUM if is_short and not is_unmarked_thread else Cause.NO_MARKER
 
 
-def _follow(outcome: Outcome, exchange: Exchange, tokens: Tokens, last: Conversation, facts: Facts) -> None:
+def _follow(
+    outcome: Outcome, exchange: Exchange, tokens: Tokens, last: Conversation, facts: Facts, excerpts: bool
+) -> None:
     """Compare a request with the one before it in its conversation."""
     read, prompt, stated = tokens.read, tokens.prompt, exchange.shared_prefix_tokens
     idle = outcome.idle = None if exchange.time is None or last.time is None else exchange.time - last.time
@@ -55,6 +62,8 @@ def _follow(outcome: Outcome, exchange: Exchange, tokens: Tokens, last: Conversa
     if uses_cache and read < expected and falls_short(read, expected):
         _explain(outcome, exchange, last, same_model, alive)
         outcome.lost_tokens = max(0, outcome.shared_tokens - read)
+        if exchange.clues:
+            explain_miss(outcome, exchange.clues, excerpts)
     # In nearly every request of a well-cached log, the previous one left nothing unmarked.
     if stated is not None or not uses_cache or last.prompt_tokens - expected > SLACK_TOKENS:
         repeated = _repeated(exchange, tokens, last)
@@ -64,7 +73,8 @@ def _follow(outcome: Outcome, exchange: Exchange, tokens: Tokens, last: Conversa
             outcome.shared_tokens = repeated
             if same_model and alive:
                 _add_unmarked(outcome, exchange, tokens, last, facts)
-    if not same_model or (alive and outcome.cause in (Cause.PREFIX_CHANGED, Cause.UNEXPLAINED, Cause.CONCURRENT_WRITE)):
+    # A longer lifetime would not have kept what changed.
+    if not same_model or outcome.change or outcome.event or (alive and outcome.cause in _NOT_KEPT):
         outcome.shared_tokens = read
 
 

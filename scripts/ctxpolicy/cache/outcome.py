@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ctxpolicy.core.causes import Cause, ChangeKind, SeenChange
+from ctxpolicy.core.clues import Event
 from ctxpolicy.core.findings import Finding
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.prompt.prompt import Prompt
@@ -68,6 +69,10 @@ class Outcome:
     unknown: Unknown | None = None
     # For a trace without text to keep, whether or not the change cost anything.
     seen_change: SeenChange | None = None
+    # What happened just before the miss, where `cause` is only the likely one.
+    event: Event | None = None
+    # The conversation went back to an earlier turn.
+    is_rewind: bool = False
     # Set by the auditor, for every call to a model.
     route: Route | None = None
     # Set by the auditor: the change is a step of a guard's repair.

@@ -81,7 +81,7 @@ class Simulator:
 
     def _without_prompt(self, exchange: Exchange, last: Conversation) -> Outcome:
         if exchange.usage:
-            outcome = observe_counts(exchange, exchange.usage, last, self._facts)
+            outcome = observe_counts(exchange, exchange.usage, last, self._facts, self._excerpts)
         else:
             outcome = Outcome(last.name, unknown=None if exchange.has_failed else "no_usage")
         if exchange.response is not None:
@@ -161,15 +161,15 @@ def _asks_the_same(old: Prompt, new: Prompt) -> bool:
 
 def _heed_api(outcome: Outcome, exchange: Exchange) -> None:
     """Where the log cannot explain a miss, the response may."""
-    if outcome.cause not in _UNEXPLAINED:
+    if outcome.cause not in _UNEXPLAINED and not outcome.event:
         return
     reason = dig(exchange.response, "diagnostics", "cache_miss_reason", "type")
     if dig(exchange.response, "context_management", "applied_edits"):
         outcome.cause, outcome.path = Cause.MESSAGES_CHANGED, "/context_management"
-        outcome.detail = "Context editing cleared earlier content."
+        outcome.detail, outcome.event = "Context editing cleared earlier content.", None
     elif reason in _DIAGNOSED:
         outcome.cause, outcome.path = Cause(reason), f"/{reason.removesuffix('_changed')}"
-        outcome.detail = "The API's diagnostics name this cause."
+        outcome.detail, outcome.event = "The API's diagnostics name this cause.", None
 
 
 def _server_reshaped(exchange: Exchange, prompt: Prompt) -> bool:

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from ctxpolicy.core.causes import SeenChange
+from ctxpolicy.core.clues import Clues
 from ctxpolicy.core.coverage import REBUILT, Coverage, Unseen
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, dig, quick_hash
 from ctxpolicy.core.pieces import Piece
@@ -88,6 +89,8 @@ class Exchange:
     pieces: Sequence[Piece] = field(default=(), repr=False)
     # For logs without bodies: the bytes of the tool definitions and of the system prompt, where newly stated.
     preamble_sizes: tuple[int, int] | None = None
+    # For logs without bodies: what the client's own records say of the request.
+    clues: Clues | None = None
     # The location of the endpoint, such as "global", "eu" or "us-east5", where the model's id does not give it.
     region: str | None = None
     # The `custom_id` of an item in a batch.

@@ -115,13 +115,13 @@ def _content_change(old: Prompt, new: Prompt, at: int, texts: Mapping[int, str],
     if before is None or after is None:
         # The recorder may have compared with another request, as when several processes share a conversation.
         kind = kind or (seen.kind if seen and seen.path == path and seen.kind in _SHOWN_BY_TEXT else ChangeKind.EDIT)
-        return Change(LAYER_CAUSES[layer], at, path, kind, _detail(layer, kind))
+        return Change(LAYER_CAUSES[layer], at, path, kind, change_detail(layer, kind))
     offset = first_difference(before, after)
     kind = kind or _text_kind(before, after, offset)
-    return Change(LAYER_CAUSES[layer], at, path, kind, _detail(layer, kind), offset, (before, after))
+    return Change(LAYER_CAUSES[layer], at, path, kind, change_detail(layer, kind), offset, (before, after))
 
 
-def _detail(layer: str, kind: ChangeKind) -> str:
+def change_detail(layer: str, kind: ChangeKind) -> str:
     return f"In the {'system prompt' if layer == 'system' else layer}, {_TOLD[kind]}."
 
 

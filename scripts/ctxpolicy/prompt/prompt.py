@@ -165,7 +165,7 @@ class Prompt:
         return totals
 
 
-def shared_length(one: list[Part] | list[int], other: list[Part] | list[int]) -> int:
+def shared_length(one: list[Part] | list[int] | list[str], other: list[Part] | list[int] | list[str]) -> int:
     """How many items two lists have in common at their start."""
     # Comparing lists whole is many times quicker, and most pairs differ at most in their last few items.
     if one == other[: len(one)]:

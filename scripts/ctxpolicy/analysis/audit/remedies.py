@@ -36,6 +36,21 @@ class Circumstance(StrEnum):
     SLIDING_WINDOW = auto()
     # A guard began or ended a repair with this request.
     BY_GUARD = auto()
+    # The first message changed, where a client puts the project's instructions.
+    OPENING = auto()
+    # The conversation went back to a turn whose entry was gone.
+    REWIND = auto()
+    # Either the tools or the system prompt changed.
+    TOOLS_OR_SYSTEM = auto()
+    # The cause is only likely: one for each `Event`, which came just before the miss.
+    AFTER_EFFORT = auto()
+    AFTER_SPEED = auto()
+    AFTER_VERSION = auto()
+    AFTER_TOOL_LIST = auto()
+    AFTER_MICRO_COMPACTION = auto()
+    AFTER_PERMISSION_MODE = auto()
+    AFTER_RESUME = auto()
+    AFTER_RETRY = auto()
 
 
 _BY_CHANGE: dict[tuple[Cause, ChangeKind | None], Circumstance] = {
@@ -67,6 +82,15 @@ def remedy_for(code: str, circumstance: Circumstance | None, client: str | None)
 def circumstance_of(exchange: Exchange, outcome: Outcome) -> Circumstance | None:
     if outcome.by_guard:
         return Circumstance.BY_GUARD
+    if outcome.event:
+        return Circumstance(f"after_{outcome.event}")
+    if exchange.clues and outcome.change:
+        if outcome.cause == Cause.PREFIX_CHANGED:
+            return Circumstance.TOOLS_OR_SYSTEM
+        if outcome.cause == Cause.MESSAGES_CHANGED and f"{outcome.path}/".startswith("/messages/0/"):
+            return Circumstance.OPENING
+        if outcome.cause == Cause.MESSAGES_CHANGED and outcome.is_rewind:
+            return Circumstance.REWIND
     if outcome.cause == Cause.NO_MARKER and outcome.change:
         return Circumstance.CHANGING
     if outcome.stops_short and outcome.cause == Cause.UNEXPLAINED:

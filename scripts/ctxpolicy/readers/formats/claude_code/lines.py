@@ -81,6 +81,9 @@ _TRANSCRIPT_NAMES = {
     "model_totals": "modelUsage",
     "source_call": "sourceToolUseID",
     "attribution_agent": "attributionAgent",
+    "permission_mode": "permissionMode",
+    "request_ref": "requestRef",
+    "shape_hash": "shapeHash",
 }
 
 
@@ -104,6 +107,12 @@ class Line(Struct, gc=False, rename=_TRANSCRIPT_NAMES):
     source_call: Raw = _NOTHING
     cwd: Raw = _NOTHING
     attribution_agent: Raw = _NOTHING
+    version: Raw = _NOTHING
+    effort: Raw = _NOTHING
+    permission_mode: Raw = _NOTHING
+    request_ref: Raw = _NOTHING
+    shape_hash: Raw = _NOTHING
+    hash: Raw = _NOTHING
     # stream-json only.
     session_id: str | None = None
     subagent_type: Raw = _NOTHING

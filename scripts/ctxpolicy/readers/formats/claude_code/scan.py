@@ -9,11 +9,13 @@ from io import BytesIO
 from itertools import islice
 from typing import Any
 
+from ctxpolicy.core.clues import Event
 from ctxpolicy.core.jsonvalue import as_count, dig
 from ctxpolicy.core.usage import Tokens, Usage, parse_usage
 from ctxpolicy.readers.formats.claude_code.decoding import WrongShape, decode
 from ctxpolicy.readers.formats.claude_code.labels import agent_type_of, project_of
 from ctxpolicy.readers.formats.claude_code.lines import Envelope, Line, Message, ModelTotals, StatedUsage
+from ctxpolicy.readers.formats.claude_code.notes import Notes
 from ctxpolicy.readers.formats.claude_code.structs import Struct, fast_decoder
 from ctxpolicy.readers.formats.claude_code.weighing import REFUSED, Scales, Weight, no_weight, value_of
 from ctxpolicy.wire.parsing import Unreadable
@@ -65,6 +67,7 @@ class Chunk(Struct, array_like=True):
     replies: list[Reply]
     last_links: dict[str, tuple[Turn, float | None]]
     problems: list[tuple[int, str]]
+    notes: Notes
 
 
 # A line's turn, and the time at which a request that follows the line was sent.
@@ -80,7 +83,7 @@ def scan(data: bytes, *, first_line: int = 1, backwards: bool = False, ends_file
         scanner.replies[reply_id].usage = parse_usage(stated) or _NO_TOKENS
     last = islice(reversed(scanner.links.items()), 0 if ends_file else _LINKS_HANDED_ON)
     links = {uuid: (turn, time.timestamp() if time else None) for uuid, (turn, time) in last}
-    return Chunk(len(data), len(lines), list(scanner.replies.values()), links, scanner.problems)
+    return Chunk(len(data), len(lines), list(scanner.replies.values()), links, scanner.problems, scanner.notes)
 
 
 class _Scanner:
@@ -89,6 +92,7 @@ class _Scanner:
         self.usages: dict[str, StatedUsage] = {}
         self.links: dict[str, _Link] = {}
         self.problems: list[tuple[int, str]] = []
+        self.notes = Notes([], [], [], {}, {}, [])
         self._turns: dict[str, Turn] = {}
         self._scales = Scales()
         self._labelled: set[tuple[str, str | None]] = set()
@@ -114,6 +118,8 @@ class _Scanner:
                     continue
                 if message.usage is not None:
                     self.problems.append((number, "holds usage, but its `type` is not `assistant`; ignored"))
+            if kind != "user" or line.permission_mode:
+                self.notes.add_line(line, text, number)
             if uuid:
                 turn, time = link
                 if kind == "user" and type(message) is Message:
@@ -148,6 +154,7 @@ class _Scanner:
         if message.model == "<synthetic>":
             if line.is_api_error or line.error:
                 self._failure(line, number, link, _text_of(message))
+                self.notes.add_sign(line, Event.RETRY)
             return link[0]
         reply_id = message.id or line.uuid or ""
         turn = self._turns.get(reply_id)
@@ -155,6 +162,7 @@ class _Scanner:
             turn = self._turns[reply_id] = Turn(no_weight(), reply_id)
             reply = self._add_reply(reply_id, line, number, link)
             reply.model = message.model
+            self.notes.add_reply(reply_id, line, message.usage.get("speed") if message.usage else None)
             # Sidechains without an id cannot be told apart here, so each of their replies is labelled.
             if reply.agent == "" or (reply.session, reply.agent) not in self._labelled:
                 self._labelled.add((reply.session, reply.agent))

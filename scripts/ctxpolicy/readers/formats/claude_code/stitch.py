@@ -11,6 +11,7 @@ from ctxpolicy.readers.formats.claude_code.run_totals import RunTotals
 from ctxpolicy.readers.formats.claude_code.scan import Chunk, Reply, Turn
 from ctxpolicy.readers.formats.claude_code.structs import Struct
 from ctxpolicy.readers.formats.claude_code.weighing import joined
+from ctxpolicy.readers.formats.claude_code.witness import Witness
 from ctxpolicy.wire.reading import REPEATS, Reading
 
 CLIENT = "claude-code"
@@ -48,6 +49,7 @@ class Stitcher:
         # The last chunk's replies, held back because the next chunk may have more of their lines.
         self._held: dict[str, Reply] = {}
         self._runs = RunTotals()
+        self._witness = Witness(reading)
 
     def exchanges(self, chunks: Iterable[tuple[str, Chunk]]) -> Iterator[Exchange]:
         for file, chunk in chunks:
@@ -63,6 +65,7 @@ class Stitcher:
         """The replies that begin in this chunk. The others complete those that are held."""
         for line, cause in chunk.problems:
             self._reading.problem(self._file, self._lines_before + line, cause)
+        self._witness.take(chunk.notes, self._file, self._lines_before)
         fresh = {}
         for reply in chunk.replies:
             if reply.id in self._held:
@@ -72,7 +75,8 @@ class Stitcher:
             if reply.after.orphan_of:
                 reply.after, reply.start = self._adopted(reply.after, reply.start)
             fresh[reply.id] = reply
-        self._links = {uuid: self._adopted(*link) for uuid, link in chunk.last_links.items()}
+        # A chunk may hold nothing but recorded requests, which have no links.
+        self._links = {uuid: self._adopted(*link) for uuid, link in chunk.last_links.items()} or self._links
         self._lines_before += chunk.lines
         if fresh and chunk.replies[0].streamed:
             self._streams.add(self._file)
@@ -147,9 +151,15 @@ class Stitcher:
         if usage:
             exchange.compacted, exchange.added = after.compacted, tuple(after.weight.sizes)
             exchange.pieces, exchange.preamble_sizes = after.weight.pieces, after.weight.preamble
-            if after.reply_id != self._latest.get(conversation) and not after.compacted:
+            latest = self._latest.get(conversation)
+            if after.reply_id != latest and not after.compacted:
                 exchange.shared_prefix_tokens = self._kept_by_rewind(after, conversation)
                 self._check_order(reply, conversation)
+            previous, expected = self._seen.get(latest or ""), exchange.shared_prefix_tokens
+            if expected is None:
+                expected = previous.cached_tokens if previous and not after.compacted else 0
+            read = (usage.iterations[0] if usage.iterations else usage).tokens.read
+            exchange.clues = self._witness.clues(exchange, after.reply_id, latest or "", read < expected)
             self._latest[conversation] = reply.id
             context = usage.context if usage.iterations else usage.tokens
             seen.cached_tokens = context.read + context.write_5m + context.write_1h
