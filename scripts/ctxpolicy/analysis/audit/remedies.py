@@ -82,15 +82,8 @@ def remedy_for(code: str, circumstance: Circumstance | None, client: str | None)
 def circumstance_of(exchange: Exchange, outcome: Outcome) -> Circumstance | None:
     if outcome.by_guard:
         return Circumstance.BY_GUARD
-    if outcome.event:
-        return Circumstance(f"after_{outcome.event}")
-    if exchange.clues and outcome.change:
-        if outcome.cause == Cause.PREFIX_CHANGED:
-            return Circumstance.TOOLS_OR_SYSTEM
-        if outcome.cause == Cause.MESSAGES_CHANGED and f"{outcome.path}/".startswith("/messages/0/"):
-            return Circumstance.OPENING
-        if outcome.cause == Cause.MESSAGES_CHANGED and outcome.is_rewind:
-            return Circumstance.REWIND
+    if exchange.clues and (shown := _shown_by_clues(outcome)):
+        return shown
     if outcome.cause == Cause.NO_MARKER and outcome.change:
         return Circumstance.CHANGING
     if outcome.stops_short and outcome.cause == Cause.UNEXPLAINED:
@@ -104,6 +97,18 @@ def circumstance_of(exchange: Exchange, outcome: Outcome) -> Circumstance | None
     if outcome.idle is not None and outcome.idle > TTL_1H:
         return Circumstance.OVER_AN_HOUR
     return Circumstance.SUBAGENT if exchange.by_subagent else None
+
+
+def _shown_by_clues(outcome: Outcome) -> Circumstance | None:
+    if outcome.event:
+        return Circumstance(f"after_{outcome.event}")
+    if outcome.cause == Cause.PREFIX_CHANGED and outcome.change:
+        return Circumstance.TOOLS_OR_SYSTEM
+    if outcome.cause != Cause.MESSAGES_CHANGED:
+        return None
+    if f"{outcome.path}/".startswith("/messages/0/"):
+        return Circumstance.OPENING
+    return Circumstance.REWIND if outcome.is_rewind else None
 
 
 def pressure_remedy(kind: str, client: str | None) -> str:

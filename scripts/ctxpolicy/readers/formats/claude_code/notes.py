@@ -95,6 +95,8 @@ class Notes(Struct, array_like=True):
     def add_line(self, line: Line, text: bytes, number: int) -> None:
         """For any line but a reply's."""
         kind, event = line.type, None
+        if kind == "user" and not line.permission_mode:
+            return
         if kind == "api-request":
             self._add_request(text, number)
         elif kind == "api-request-blob":
@@ -115,7 +117,7 @@ class Notes(Struct, array_like=True):
         self.signs.append(Sign(len(self.asked), _thread_of(line), event, bytes(line.permission_mode)))
 
     def _add_request(self, text: bytes, number: int) -> None:
-        for decoder in _REQUEST_DECODERS:
+        for decoder in (_decode_request, _decode_request_slowly):
             with suppress(*REFUSED):
                 line: _RequestLine = decoder(text)
                 settings = (bytes(line.params), bytes(line.markers))
@@ -139,5 +141,6 @@ def _attached_event(attachment: Raw) -> Event | None:
     return None
 
 
-_REQUEST_DECODERS = tuple(filter(None, (fast_decoder(_RequestLine), partial(decode, shape=_RequestLine))))
+_decode_request_slowly = partial(decode, shape=_RequestLine)
+_decode_request = fast_decoder(_RequestLine) or _decode_request_slowly
 _decode_attachment = fast_decoder(_Attachment) or partial(decode, shape=_Attachment)

@@ -118,8 +118,7 @@ class _Scanner:
                     continue
                 if message.usage is not None:
                     self.problems.append((number, "holds usage, but its `type` is not `assistant`; ignored"))
-            if kind != "user" or line.permission_mode:
-                self.notes.add_line(line, text, number)
+            self.notes.add_line(line, text, number)
             if uuid:
                 turn, time = link
                 if kind == "user" and type(message) is Message:
