@@ -35,8 +35,8 @@ def write(tmp_path):
 def log(write):
     """$0.052 and then $0.102 for one conversation, which loses 10,000 tokens overnight; and $0.012 unlabelled."""
     return write(
-        call(SUNDAY, project="shop", agent="Explore", user="u1"),
-        call(MONDAY, 20_000, project="shop", agent="Explore", user="u2", id="late"),
+        call(SUNDAY, project="shop", agent_type="Explore", user_id="u1"),
+        call(MONDAY, 20_000, project="shop", agent_type="Explore", user_id="u2", id="late"),
         call(MONDAY, 2000, "d"),
     )
 
@@ -73,7 +73,7 @@ def test_only_the_costliest_misses_are_kept(write):
 @pytest.mark.parametrize("names_kept", [20_000, 55])
 def test_rows_past_the_bound_are_summed_as_other(write, monkeypatch, names_kept):
     monkeypatch.setattr(subtotals, "NAMES_KEPT", names_kept)
-    log = write(*(call(written=1000 * n, conversation=f"c{n}", user=f"u{n}") for n in range(60, 0, -1)))
+    log = write(*(call(written=1000 * n, conversation=f"c{n}", user_id=f"u{n}") for n in range(60, 0, -1)))
     first, *_, other = users = ctxpolicy.audit(log, day=DAY).by.user
     assert (len(users), first.name, other.name, other.spend.requests) == (51, "u60", "other", 10)
     # 1,830,000 tokens written and 6,000 of output.
@@ -117,10 +117,10 @@ def test_sources_and_repeats_are_shown_in_dollars(log):
 
 
 def test_a_trace_keeps_its_labels_and_no_prompt_passes_for_one(write):
-    log = Log([write(call(project="shop", agent={"name": "planner"}, user=7), call(user="Dear model,\nplease"))])
+    log = Log([write(call(project="shop", agent_type={"name": "planner"}, user_id=7), call(user_id="a\nb", user="Hi"))])
     first, second = log
     assert (second.user, log.problem_count) == (None, 0)
-    assert "`user` is not a name" in " ".join(log.notes())
+    assert "`user_id` is not a name" in " ".join(log.notes())
     [again] = Log([write(json.loads(trace_line(first)))])
     assert (again.project, again.agent, again.user) == ("shop", "planner", "7")
 

@@ -1,6 +1,6 @@
 """The names of projects, agents and users, by which an audit totals."""
 
-# Reports show labels, and some applications log the prompt itself under `user`.
+# Reports show labels, so a longer text, which may be a prompt, is not taken for one.
 LONGEST_LABEL = 100
 
 

@@ -120,7 +120,8 @@ _FIELDS: dict[str, tuple[Callable[[object], Any], str]] = {
     "response": _OBJECT,
 }
 # Applications use these names in their own ways too, so they do not tell a trace from another file.
-_TOTALLED_BY = ("project", "agent", "user")
+# A plain `user` or `agent` is not read: a chat's log may hold there what each of them said, and reports show labels.
+_TOTALLED_BY = {"project": "project", "agent_type": "agent", "user_id": "user"}
 _CONTENT_KEYS = frozenset({"request", "response", "fingerprint"})
 _KEYS_OF_NO_REQUEST = frozenset(_FIELDS) - {"model", "betas"}
 TRACE_KEYS = frozenset({"trace_version", *_FIELDS})
@@ -176,7 +177,7 @@ def trace_line(exchange: Exchange) -> str:
         value = getattr(exchange, name)
         if value is not None and value != _GOES_WITHOUT_SAYING.get(name):
             record[name] = datetime.fromtimestamp(value, UTC).isoformat() if _FIELDS[name] is _TIME else value
-    record |= {name: label for name in _TOTALLED_BY if (label := getattr(exchange, name))}
+    record |= {name: label for name, field in _TOTALLED_BY.items() if (label := getattr(exchange, field))}
     if exchange.converse is not None:
         record["request"] = exchange.converse
     if exchange.seen_change:
@@ -215,7 +216,7 @@ def _fill(exchange: Exchange, record: JsonObject, reading: Reading) -> bool:
 
 def _fill_label(exchange: Exchange, name: str, stated: object, reading: Reading) -> None:
     if label := first_label(stated):
-        setattr(exchange, name, label)
+        setattr(exchange, _TOTALLED_BY[name], label)
     else:
         cause = f"`{name}` is not a name of one line and up to {LONGEST_LABEL} characters, so it is not totalled by"
         reading.warn(exchange.file, exchange.line, cause)
