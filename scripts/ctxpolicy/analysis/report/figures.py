@@ -25,7 +25,7 @@ def dollars(usd: str | None, qualifier: str = "") -> Figure:
     if usd is None:
         return UNKNOWN
     amount = Decimal(usd)
-    text = f"under {money(_SMALLEST_SHOWN)}" if 0 < amount < _SMALLEST_SHOWN else qualifier + money(amount)
+    text = f"<{money(_SMALLEST_SHOWN)}" if 0 < amount <= _SMALLEST_SHOWN / 2 else qualifier + money(amount)
     return Figure(text, float(amount))
 
 
