@@ -10,6 +10,7 @@ from markupsafe import escape
 
 from ctxpolicy.analysis.planning import plan as planned
 from ctxpolicy.analysis.report import figures, report_files
+from ctxpolicy.core.packet import ROOT
 from tests.traffic import at, billed, body, chat, tool, write_trace
 
 MARKUP = "<img src=x onerror=document.title='run'>[a](b)|`"
@@ -125,3 +126,9 @@ def test_names_in_every_breakdown_stay_text(facts):
 def test_both_reports_say_that_nothing_is_enforced_yet(out):
     for name in ("report.md", "report.html"):
         assert "Nothing is enforced until the guard or the proxy is in place" in (out / name).read_text()
+
+
+def test_advice_that_names_a_repair_has_its_code(cli, tmp_path):
+    cli("audit", ROOT / "examples" / "chat-app", "--out", tmp_path)
+    first_change = (tmp_path / "report.md").read_text().partition("\n1. ")[2].partition("\n2. ")[0]
+    assert 'request["system"] = fixed_text' in first_change

@@ -11,6 +11,7 @@ from ctxpolicy.analysis.report.figures import Figure
 from ctxpolicy.core.jsonvalue import JsonObject
 
 _NAMED_BY_CONVERSATION = ("model", "project", "agent", "user")
+_KIND_IN_WORDS = {"mcp": "MCP server", "system": "system prompt", "preamble": "system prompt and tools"}
 _NO_MISS = ("none", "cold_start")
 
 
@@ -58,11 +59,18 @@ def token_classes(audit: JsonObject) -> list[Part]:
     )
 
 
+def sources(audit: JsonObject) -> list[Part]:
+    """Empty for a log that shows only its output apart, since the kinds of token then say more."""
+    entries = audit.get("by", {}).get("source", [])
+    is_telling = any(entry["kind"] not in ("unattributed", "output") for entry in entries)
+    return parts(entries, audit["totals"]) if is_telling else []
+
+
 def parts(entries: list[JsonObject], totals: JsonObject) -> list[Part]:
     """Of the audit's sources or its repeats."""
     found = []
     for entry in entries:
-        kind = entry["kind"].replace("_", " ").replace("mcp", "MCP")
+        kind = _KIND_IN_WORDS.get(entry["kind"], entry["kind"].replace("_", " "))
         cost = figures.part_cost(entry["usd"], entry["tokens"], totals)
         is_named = entry["name"] and entry["name"] != entry["kind"]
         name, kind = (entry["name"], kind) if is_named else (kind[:1].upper() + kind[1:], "")

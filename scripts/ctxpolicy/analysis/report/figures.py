@@ -38,8 +38,9 @@ def cost(spend: JsonObject) -> Figure:
 
 
 def part_cost(usd: str | None, tokens: int, totals: JsonObject) -> Figure:
-    """Of a part of the bill. Tokens that seem to have cost nothing are those of a model without a price."""
-    if usd is not None and not Decimal(usd) and (tokens or cost(totals) is UNKNOWN):
+    """Of a part of the bill. Tokens that seem to have cost nothing may be those of a model without a price."""
+    may_be_unpriced = (tokens and totals["unpriced_requests"]) or cost(totals) is UNKNOWN
+    if may_be_unpriced and not Decimal(usd or 0):
         return UNKNOWN
     return dollars(usd)
 

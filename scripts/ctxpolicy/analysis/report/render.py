@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ctxpolicy.analysis.audit import headline
+from ctxpolicy.analysis.plan import snippets
 from ctxpolicy.analysis.report import Report, breakdown, charts, enforced, figures
 from ctxpolicy.core.display import counted, json_text, money, plain
 from ctxpolicy.core.jsonvalue import JsonObject
@@ -52,6 +53,7 @@ def _render(template: str, report: Report) -> str:
         "words": lambda name: name.replace("_", " "),
         "url": lambda source: Markup(source_url(source) or ""),
         "code_lines": _code_lines,
+        "code_of": _code_of,
         "prose": _with_code,
         "minute": lambda time: time[:16].replace("T", " ") if time else "unknown",
         "csp_hash": _csp_hash,
@@ -64,6 +66,7 @@ def _render(template: str, report: Report) -> str:
         "changes_requests": any(route.strategy != Strategy() for route in contents.routes),
         "further": enforced.further_lines(contents),
         "not_yet_enforced": enforced.not_yet_enforced(contents.main),
+        "compact_windows": (report.plan.get("settings") or {}).get("windows", []),
         "window": report.governed["window"],
         "assumptions": enforced.assumptions(contents),
         "stated_bounds": stated_bounds(contents.main),
@@ -81,7 +84,7 @@ def _spending(audit: JsonObject) -> JsonObject:
         "totals": totals,
         "bill": figures.cost(totals).value,
         "classes": breakdown.token_classes(audit),
-        "sources": breakdown.parts(audit.get("by", {}).get("source", []), totals),
+        "sources": breakdown.sources(audit),
         "repeats": breakdown.parts(audit.get("repeats", []), totals),
         "causes": breakdown.causes(audit),
         "groups": groups,
@@ -94,6 +97,12 @@ def _spending(audit: JsonObject) -> JsonObject:
 def _csp_hash(source: str) -> Markup:
     """What lets the page's own style or script run, and no other."""
     return Markup(f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'")
+
+
+def _code_of(action: JsonObject) -> str:
+    """An action made from a finding has no code of its own, but may name a repair that has."""
+    named = (code for name, code in snippets.REPAIRS.items() if f"`{name}`" in action["detail"])
+    return action.get("code") or next(named, "")
 
 
 def _code_lines(code: str) -> list[Markup]:
