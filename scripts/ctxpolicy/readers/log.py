@@ -14,12 +14,23 @@ from ctxpolicy.core.files import FOLDERS_WITHOUT_LOGS
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.own_files import is_report_file
 from ctxpolicy.readers.body_files import by_name, is_body_file
+from ctxpolicy.readers.client_bodies import SUFFIXES
 from ctxpolicy.readers.filters import Filters
 from ctxpolicy.readers.look_alikes import look_alike
 from ctxpolicy.readers.prefixes import PREFIX
-from ctxpolicy.readers.recognition import CLAUDE_CODE, FORMATS, TRACE, Format, recognise, recognise_behind_prefixes
+from ctxpolicy.readers.recognition import (
+    BODY_INDEX,
+    CLAUDE_CODE,
+    FORMATS,
+    TELEMETRY,
+    TRACE,
+    Format,
+    recognise,
+    recognise_behind_prefixes,
+)
 from ctxpolicy.readers.records import is_json
 from ctxpolicy.readers.source import HEAD_BYTES, STDIN, Source
+from ctxpolicy.wire.client_totals import ClientTotals
 from ctxpolicy.wire.parsing import NOT_UTF8, Unreadable, parse_json
 from ctxpolicy.wire.reading import Defaults, Problem, Progress, Reading
 
@@ -63,6 +74,15 @@ class Log:
     def skipped(self) -> Counter[str]:
         return self._reading.skipped
 
+    @property
+    def client_totals(self) -> ClientTotals:
+        """A session is in it before its first call is handed on."""
+        return self._reading.client_totals
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.filters != Filters()
+
     def __iter__(self) -> Iterator[Exchange]:
         return self._read(as_written=False)
 
@@ -90,6 +110,8 @@ class Log:
             raise CannotRun("\n".join(lines))
         yield first
         yield from exchanges
+        for _ in reading.unclaimed_bodies:
+            reading.skip("body files that no index or event joins to an answered call")
 
     def notes(self) -> list[str]:
         """The first problems, the warnings and the skipped counts, a line each. They may hold control characters."""
@@ -116,14 +138,33 @@ class Log:
     def _sources_by_format(self) -> dict[Format, list[Source]]:
         names = list(self._names())
         bodies = {name: named for name, named in names if is_body_file(name)}
-        by_format = self._recognised(each for each in names if each[0] not in bodies)
+        client_bodies = {name: named for name, named in names if name.endswith(SUFFIXES)}
+        by_format = self._recognised(each for each in names if each[0] not in bodies and each[0] not in client_bodies)
+        loose = self._not_joined(client_bodies, by_format)
         # Beside an invocation log these are parts of its records. Without one they are requests like any other.
         if any(kind.module == "invocations" for kind in by_format):
-            self._reading.body_files = by_name(bodies)
+            self._reading.body_files |= by_name(bodies)
         else:
-            for kind, sources in self._recognised(bodies.items()).items():
-                by_format.setdefault(kind, []).extend(sources)
+            loose |= bodies
+        transcripts = (source for kind, sources in by_format.items() if kind.name == CLAUDE_CODE for source in sources)
+        if subagents := [file for source in transcripts if source.named for file in _subagent_files(source)]:
+            given = {_identity(name) for name, _ in names}
+            loose |= {file: False for file in subagents if _identity(file) not in given}
+        for kind, sources in self._recognised(loose.items()).items():
+            by_format.setdefault(kind, []).extend(sources)
         return by_format
+
+    def _not_joined(self, bodies: dict[str, bool], by_format: dict[Format, list[Source]]) -> dict[str, bool]:
+        """Leaves Claude Code's body files to the index or events that name them, and returns the others."""
+        if not bodies:
+            return {}
+        sources = {kind.name: sources for kind, sources in by_format.items()}
+        indexed = {Path(source.name).parent.resolve() for source in sources.get(BODY_INDEX, ())}
+        has_events = any(b"claude_code" in source.head() for source in sources.get(TELEMETRY, ()))
+        joined = {name for name in bodies if has_events or Path(name).parent.resolve() in indexed}
+        self._reading.body_files |= by_name(joined)
+        self._reading.unclaimed_bodies.update(self._reading.body_files)
+        return {name: named for name, named in bodies.items() if name not in joined}
 
     def _recognised(self, names: Iterable[tuple[str, bool]]) -> dict[Format, list[Source]]:
         by_format: dict[Format, list[Source]] = {}
@@ -181,6 +222,12 @@ class Log:
                 files = (Path(folder, name) for name in sorted(names))
                 # `--out` may lie in an input folder, and a policy has enough of a request's keys to pass for one.
                 yield from ((str(file), False) for file in files if file.is_file() and not is_report_file(file))
+
+
+def _subagent_files(transcript: Source) -> list[str]:
+    """A session's subagents, and the client's own calls, lie in a folder named like its transcript."""
+    folder = Path(transcript.name.removesuffix(".gz").removesuffix(".jsonl"), "subagents")
+    return [] if transcript.is_pipe else sorted(str(file) for file in folder.rglob("*.jsonl*") if file.is_file())
 
 
 def _identity(name: str) -> object:

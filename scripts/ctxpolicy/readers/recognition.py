@@ -13,6 +13,7 @@ from ctxpolicy.readers.source import Source
 from ctxpolicy.wire.reading import Reading
 
 TRACE, CASSETTE, BATCHES, CLAUDE_CODE = "trace", "cassette", "Message Batches", "Claude Code"
+TELEMETRY, BODY_INDEX = "OpenTelemetry", "Claude Code raw bodies"
 REQUEST_KEYS = frozenset(
     {"messages", "max_tokens", "system", "tools", "tool_choice", "thinking", "anthropic_version", "output_config"}
     # Managed Agents sessions and their events.
@@ -84,7 +85,8 @@ _READ_BEHIND_PREFIXES = ("trace", "invocations", "batches")
 
 # The first format that fits a record wins, so the trace, whose keys are the most common, comes after its look-alikes.
 FORMATS = (
-    Format("OpenTelemetry", "otel", keys=(*_OTLP, "context.trace_id context.span_id")),
+    Format(TELEMETRY, "otel", keys=(*_OTLP, "context.trace_id context.span_id")),
+    Format(BODY_INDEX, "body_index", keys=("request_file session_id", "response_file session_id")),
     Format("LiteLLM", "litellm", keys=_LITELLM, opening=_csv_header("request_id", "call_type", "startTime")),
     Format("LangSmith", "langsmith", keys=_LANGSMITH, opening=_MULTIPART),
     Format(

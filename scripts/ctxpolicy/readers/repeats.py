@@ -15,7 +15,7 @@ from ctxpolicy.core.jsonvalue import as_list, as_text, dig
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.readers.limits import CALLS_REMEMBERED
 from ctxpolicy.readers.order import Entry
-from ctxpolicy.readers.recognition import CASSETTE
+from ctxpolicy.readers.recognition import BODY_INDEX, CASSETTE, CLAUDE_CODE
 from ctxpolicy.wire.reading import REPEATS, Reading
 
 _ISSUED_LENGTH, _ISSUED_VARIETY = 20, 10
@@ -47,7 +47,8 @@ class _Twin(NamedTuple):
 
     call: _Call
     message_id: str | None
-    is_telemetry: bool
+    request_id: str
+    may_lack_id: bool
     formats: frozenset[str]
 
 
@@ -60,6 +61,7 @@ class Repeats:
         self._has_several_formats = len(set(formats.values())) > 1
         # The copy that was displaced last, which may have been by the id of the very call that is now compared.
         self._withdrawn: Entry | None = None
+        self._transcript_names = Recent[str | None, bool](CALLS_REMEMBERED)
         self._by_counts = Recent[int, tuple[_Twin, ...]](CALLS_REMEMBERED)
 
     def dropped_from(self, entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -93,7 +95,8 @@ class Repeats:
             return True
         tokens, kind = exchange.usage.tokens, frozenset((self._formats[exchange.file],))
         message_id = exchange.message_id if (exchange.message_id or "").startswith("msg_") else None
-        twin = _Twin(_call_of(entry, exchange), message_id, exchange.coverage is not None, kind)
+        may_lack_id = exchange.coverage is not None or (exchange.client is not None and message_id is None)
+        twin = _Twin(_call_of(entry, exchange), message_id, _request_id(exchange), may_lack_id, kind)
         earlier = self._by_counts.get(key := hash((tokens.prompt, tokens.output)), ())
         other = next((each for each in reversed(earlier) if _are_twins(twin, each)), None)
         is_admitted = other is None or other.call.entry is self._withdrawn or self._displaces(exchange, other.call)
@@ -107,10 +110,28 @@ class Repeats:
         """Count a repeat, and withdraw the first copy if it is still held and this one is better."""
         self._reading.skip(REPEATS)
         held = other.entry.exchange
-        if held is None or self._worth(exchange) <= self._worth(held):
+        if held is None:
             return False
+        if self._worth(exchange) <= self._worth(held):
+            self._take_over(held, exchange)
+            return False
+        self._take_over(exchange, held)
         other.entry.exchange, self._withdrawn = None, other.entry
         return True
+
+    def _take_over(self, kept: Exchange, dropped: Exchange) -> None:
+        """Each of Claude Code's logs knows something of a call that the others do not."""
+        if not (kept.client and dropped.client):
+            return
+        kept.user, kept.project = kept.user or dropped.user, kept.project or dropped.project
+        kept.agent = kept.agent or dropped.agent
+        # Only a transcript names a subagent, so its name must pass through every copy that displaces it.
+        if self._formats[dropped.file] == CLAUDE_CODE or dropped.conversation in self._transcript_names:
+            self._transcript_names.put(dropped.conversation, True)
+            kept.conversation, kept.compacted = dropped.conversation, kept.compacted or dropped.compacted
+        if self._formats[kept.file] == BODY_INDEX and kept.time and dropped.time and dropped.time < kept.time:
+            # The index dates a call by its end.
+            kept.time, kept.first_byte_time = dropped.time, dropped.first_byte_time
 
     def _is_same(self, call: _Call, other: _Call, exchange: Exchange, is_issued: bool) -> bool:
         if _differ(call.question, other.question) or _differ(call.output, other.output):
@@ -147,10 +168,12 @@ class Repeats:
 
 
 def _are_twins(one: _Twin, other: _Twin) -> bool:
-    if not (one.is_telemetry or other.is_telemetry) or one.formats & other.formats:
+    if not (one.may_lack_id or other.may_lack_id) or one.formats & other.formats:
         return False
     if _differ(one.message_id, other.message_id) or _differ(one.call.cached, other.call.cached):
         return False
+    if one.request_id and one.request_id == other.request_id:
+        return True
     return abs((one.call.time or 0) - (other.call.time or 0)) <= _SAME_CALL_SECONDS
 
 

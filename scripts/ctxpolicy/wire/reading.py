@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.wire.client_totals import ClientTotals
 from ctxpolicy.wire.converse_request import Translator
 from ctxpolicy.wire.parsing import Unreadable
 from ctxpolicy.wire.recall import RecallingDecoder
@@ -50,8 +51,11 @@ class Reading:
         # By cause: the first place, and how many there were.
         self.warnings: dict[str, tuple[Problem, int]] = {}
         self.total_bytes = 0
-        # By name, the input's files that hold a body for a record of an invocation log.
+        # By name, the input's files that hold a body for a record of an invocation log, or of Claude Code's.
         self.body_files: dict[str, str] = {}
+        # The names of Claude Code's among them that no record has asked for yet.
+        self.unclaimed_bodies: set[str] = set()
+        self.client_totals = ClientTotals()
         # The text of the records so far, unpacked. It tells how much memory a call takes.
         self.parsed_bytes = 0
         self._done_bytes = 0

@@ -17,6 +17,7 @@ STOPS = {
     "reply_overflowed": "overflow_stops",
     "request_rate_limited": "rate_limited",
     "spend_limit_reached": "rate_limited",
+    "plan_limit_reached": "other_errors",
     "request_too_long": "too_long",
     "request_failed": "other_errors",
 }
@@ -47,13 +48,16 @@ def _failure(exchange: Exchange) -> Finding:
     kind, code = _label(dig(error, "type")), _label(dig(error, "details", "error_code"))
     if code == "enforced_spend_limit_reached":
         return finding("spend_limit_reached", "", "The API answered 429: a spend limit is reached.")
+    if kind == "plan_limit_reached":
+        return finding("plan_limit_reached", "", "The plan's usage allowance is spent.")
     if exchange.status == 429 or kind == "rate_limit_error":
         return finding("request_rate_limited", "", "The API answered 429: a rate limit is reached.")
     if is_too_long(error):
         return finding("request_too_long", "", "The API rejected the prompt as too long for the window.")
     status = f"status-{exchange.status}" if (exchange.status or 0) >= 400 else ""
     labels = ", ".join(filter(None, (status, kind, code)))
-    return finding("request_failed", "", f"The request failed{labels and f' ({labels})'}.")._replace(variant=labels)
+    message = f"The request failed ({labels})." if labels else "The request failed; the log does not say why."
+    return finding("request_failed", "", message)._replace(variant=labels)
 
 
 def _label(value: object) -> str:

@@ -4,14 +4,16 @@
 """
 
 from collections.abc import Iterator, Sequence
-from heapq import heappop, heappush
+from heapq import heappop, heappush, merge
 from itertools import pairwise
 from math import inf
 from operator import itemgetter
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.readers.formats.claude_code.chunks import scanned_chunks
+from ctxpolicy.readers.formats.claude_code.model_calls import is_record, timed_calls
 from ctxpolicy.readers.formats.claude_code.outset import outset_of
+from ctxpolicy.readers.formats.claude_code.own_total import note_own_total
 from ctxpolicy.readers.formats.claude_code.stitch import Stitcher
 from ctxpolicy.readers.limits import LATE_SECONDS
 from ctxpolicy.readers.source import Source
@@ -26,7 +28,16 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
 
 
 def timed(sources: Sequence[Source], reading: Reading) -> Iterator[tuple[float, Exchange]]:
-    """The replies in order of time, each with the time that places it.
+    """The calls in order of time, each with the time that places it."""
+    transcripts = [source for source in sources if not is_record(source)]
+    for source in transcripts:
+        note_own_total(source, reading)
+    replies, own_calls = _replies(transcripts, reading), timed_calls(list(filter(is_record, sources)), reading)
+    return merge(replies, own_calls, key=itemgetter(0)) if own_calls else replies
+
+
+def _replies(sources: Sequence[Source], reading: Reading) -> Iterator[tuple[float, Exchange]]:
+    """The transcripts' replies in order of time.
 
     Files are read whole, the earliest first. A reply is held back until every unread file begins well after it: such a
     file could otherwise hold an earlier reply, or the last lines of this one.

@@ -25,7 +25,7 @@ def outset_of(source: Source) -> Outset:
     if not _children_come_first(head):
         first = _TIMESTAMP.search(head)
         return Outset(_seconds(first[1]) if first else -inf, False)
-    return Outset(min(map(_seconds, _TIMESTAMP.findall(_tail(source))), default=-inf), True)
+    return Outset(min(map(_seconds, _TIMESTAMP.findall(tail_of(source))), default=-inf), True)
 
 
 def _children_come_first(head: bytes) -> bool:
@@ -39,7 +39,7 @@ def _children_come_first(head: bytes) -> bool:
     return has_late_parent
 
 
-def _tail(source: Source) -> bytes:
+def tail_of(source: Source) -> bytes:
     if source.plain_path:
         with suppress(OSError), source.plain_path.open("rb") as file:
             file.seek(max(0, source.size - HEAD_BYTES))

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans, as OTLP JSON from a collector's file exporter or from Python's console exporter."""
+"""OpenTelemetry spans and Claude Code's events, as OTLP JSON or from Python's console exporter."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text
 from ctxpolicy.readers.formats.otel.calls import Recording, exchange_of
+from ctxpolicy.readers.formats.otel.client_events import ClientEvents, Memory, is_clients
 from ctxpolicy.readers.formats.otel.dialects import ANTHROPIC_SDK, dialect_of
 from ctxpolicy.readers.formats.otel.otlp import LOGS, METRICS, SPANS, groups_in
 from ctxpolicy.readers.formats.otel.replies import reply_of
@@ -21,16 +22,23 @@ from ctxpolicy.wire.reading import OTHER_ENDPOINTS, OTHER_PROVIDERS, Reading
 # A call waits for its other spans until this much more of the log has been read. One that comes later is left out.
 WAITING_BYTES = 8 * 2**20
 OTHER_SPANS = "spans that are not calls to a model"
+_OTHER_LOGS = "batches of OpenTelemetry log records"
 TWINS = "spans that repeat a call"
+_CLIENT_METRICS = "batches of Claude Code's metrics, which list no calls (`OTEL_LOGS_EXPORTER=otlp` sends those)"
 # Shared by the files of a log, since a rotation may fall between two spans of a call.
 _twins: WeakKeyDictionary[Reading, Twins] = WeakKeyDictionary()
+_events: WeakKeyDictionary[Reading, Memory] = WeakKeyDictionary()
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
     twins = _twins.setdefault(reading, Twins())
+    events = ClientEvents(_events.setdefault(reading, Memory()), reading)
     waiting: deque[tuple[int, Call]] = deque()
     for source in sources:
         for line, record in json_records(source, reading, recall=False):
+            if LOGS.is_in(record):
+                _add_events(record, source.name, line, events, reading)
+                yield from events.due()
             for recording in _recordings(record, source.name, line, reading):
                 if call := twins.new_call(recording, source.name, line):
                     waiting.append((reading.parsed_bytes + WAITING_BYTES, call))
@@ -40,6 +48,16 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
                 yield from _handed_on(waiting.popleft()[1], twins, reading)
     while waiting:
         yield from _handed_on(waiting.popleft()[1], twins, reading)
+    yield from events.due(at_end=True)
+
+
+def _add_events(record: JsonObject, file: str, line: int, events: ClientEvents, reading: Reading) -> None:
+    with reading.at(file, line):
+        groups = list(filter(is_clients, groups_in(record, LOGS)))
+        for group in groups:
+            events.add(group, file, line)
+        if not groups:
+            reading.skip(_OTHER_LOGS)
 
 
 def _handed_on(call: Call, twins: Twins, reading: Reading) -> Iterator[Exchange]:
@@ -70,11 +88,12 @@ def _spans(record: JsonObject, file: str, line: int, reading: Reading) -> Iterat
                     reading.problem(file, line, "a span is not an object")
     elif is_console_span(record):
         yield from_console(record)
-    elif LOGS.is_in(record) or "severity_number" in record:
-        reading.skip("batches of OpenTelemetry log records")
+    elif "severity_number" in record:
+        reading.skip(_OTHER_LOGS)
     elif METRICS.is_in(record):
-        reading.skip("batches of OpenTelemetry metrics")
-    elif record:
+        is_clients_own = any(map(is_clients, groups_in(record, METRICS)))
+        reading.skip(_CLIENT_METRICS if is_clients_own else "batches of OpenTelemetry metrics")
+    elif record and not LOGS.is_in(record):
         raise Unreadable("has no `resourceSpans`, and is not a span")
 
 
