@@ -45,7 +45,7 @@ def test_a_prompt_snapshot_is_not_history(tmp_path):
     ("block", "source"),
     [
         (call("Read", file_path="/a"), ("tool", "Read")),
-        (call("mcp__tracker__find", query="q"), ("mcp_server", "tracker")),
+        (call("mcp__tracker__find", query="q"), ("mcp", "tracker")),
         (call("Skill", skill="pdf"), ("skill", "pdf")),
     ],
 )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from hashlib import blake2b
 
-TOOL, MCP_SERVER, SKILL = "tool", "mcp_server", "skill"
+TOOL, MCP_SERVER, SKILL = "tool", "mcp", "skill"
 TOOL_DEFINITIONS, SYSTEM, PREAMBLE = "tool_definitions", "system", "preamble"
 TEXT, THINKING, MEDIA = "text", "thinking", "media"
 OUTPUT, UNATTRIBUTED = "output", "unattributed"
@@ -34,7 +34,7 @@ def call_piece(tool: str, written: bytes, arguments: object, call_id: str) -> Pi
     kind, name, subject = TOOL, tool, ""
     if tool.startswith("mcp__"):
         kind, name = MCP_SERVER, tool.split("__")[1]
-    if isinstance(arguments, dict):
+    if type(arguments) is dict:
         if tool == "Skill":
             skill = arguments.get("skill") or arguments.get("command")
             kind, name = SKILL, skill if isinstance(skill, str) else ""

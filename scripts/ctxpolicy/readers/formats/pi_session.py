@@ -1,14 +1,17 @@
 """Session files of the pi coding agent: a tree of entries, in which a request holds the path from the root."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from ctxpolicy.core.causes import ChangeKind, SeenChange
 from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.exchange import CONTENT_KINDS, UNLISTED, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text
+from ctxpolicy.core.pieces import MEDIA, MEDIA_BYTES, Piece, call_piece
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.readers.formats.stated_counts import stated_count
@@ -24,8 +27,8 @@ _TEXT, _TOOL_CALLS, _TOOL_RESULTS, _THINKING, _MEDIA = map(
     CONTENT_KINDS.index, ("text", "tool_calls", "tool_results", "thinking", "media")
 )
 _NOTHING = (0,) * len(CONTENT_KINDS)
-# What an image weighs beside text: about 1,600 tokens, at four bytes a token.
-_MEDIA_BYTES = 6400
+# No turn has this many calls, but a damaged file may, and each entry holds a copy of the list.
+_PIECES_A_TURN = 256
 _ENTRIES_REMEMBERED = 100_000
 _STOP_REASONS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
 _THINKING_CHANGED = SeenChange(ChangeKind.SETTING, "/thinking", 0)
@@ -36,7 +39,7 @@ _WITHOUT_LIFETIMES = _COVERAGE._replace(unseen=_NO_PROMPT | Unseen.LIFETIMES)
 
 
 class _Branch(NamedTuple):
-    """The history at an entry. `added` and `compacted` tell of what came after the last request."""
+    """The history at an entry. `added`, `pieces` and `compacted` tell of what came after the last request."""
 
     conversation: str
     added: tuple[int, ...] = _NOTHING
@@ -46,6 +49,7 @@ class _Branch(NamedTuple):
     thinking_level: str = ""
     # The level at the last request.
     sent_level: str = ""
+    pieces: tuple[Piece, ...] = ()
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
@@ -116,7 +120,7 @@ class _Session:
             exchange.stop_reason = as_text(message.get("rawStopReason")) or _STOP_REASONS.get(stop)
         if exchange and exchange.usage:
             tokens = exchange.usage.tokens
-            exchange.added, exchange.compacted = branch.added, branch.compacted
+            exchange.added, exchange.pieces, exchange.compacted = branch.added, branch.pieces, branch.compacted
             level, cached = branch.thinking_level, tokens.read + tokens.written
             if level != branch.sent_level and branch.cached_tokens:
                 exchange.seen_change = _THINKING_CHANGED
@@ -167,7 +171,7 @@ def _after_event(branch: _Branch, kind: str, entry: JsonObject) -> _Branch:
     if kind == "thinking_level_change":
         return branch._replace(thinking_level=as_text(entry.get("thinkingLevel")))
     if kind == "compaction":
-        branch = branch._replace(added=_NOTHING, compacted=True, cached_tokens=None)
+        branch = branch._replace(added=_NOTHING, pieces=(), compacted=True, cached_tokens=None)
     return _with_content(branch, entry) if kind in ("compaction", "branch_summary", "custom_message") else branch
 
 
@@ -190,19 +194,39 @@ def _failure(message: str) -> tuple[int | None, JsonObject]:
 
 def _with_content(branch: _Branch, message: JsonObject) -> _Branch:
     sizes, content = list(branch.added), message.get("content")
+    pieces = list(branch.pieces)
     text_kind = _TOOL_RESULTS if message.get("role") in ("toolResult", "bashExecution") else _TEXT
     if not isinstance(content, list):
         sizes[text_kind] += sum(len(as_text(message.get(key))) for key in ("content", "summary", "command", "output"))
     for block in map(as_object, as_list(content)):
         kind = block.get("type")
         if kind == "toolCall":
-            sizes[_TOOL_CALLS] += len(str(block.get("arguments")))
+            arguments = block.get("arguments")
+            written = json.dumps(arguments, sort_keys=True).encode()
+            pieces.append(call_piece(as_text(block.get("name")), written, arguments, as_text(block.get("id"))))
+            sizes[_TOOL_CALLS] += len(written)
         elif kind == "thinking":
             # Where the text is summarised or left out, the signature carries the whole of it.
             signature = as_text(block.get("thinkingSignature"))
             sizes[_THINKING] += max(len(as_text(block.get("thinking"))), len(signature) // 2)
         elif kind == "image":
-            sizes[_MEDIA] += _MEDIA_BYTES
+            sizes[_MEDIA] += MEDIA_BYTES
         else:
             sizes[text_kind] += len(as_text(block.get("text")))
-    return _Branch(branch.conversation, tuple(sizes), *branch[2:])
+    media = sizes[_MEDIA] - branch.added[_MEDIA]
+    if text_kind == _TOOL_RESULTS:
+        _add_result(pieces, message, sizes[_TOOL_RESULTS] - branch.added[_TOOL_RESULTS] + media)
+    elif media:
+        pieces.append(Piece(MEDIA, "", media))
+    return branch._replace(added=tuple(sizes), pieces=tuple(pieces[:_PIECES_A_TURN]))
+
+
+def _add_result(pieces: list[Piece], message: JsonObject, size: int) -> None:
+    """The call's piece is replaced and not changed, since other branches share it."""
+    call_id = message.get("toolCallId")
+    for at, piece in enumerate(pieces):
+        if call_id and piece.call_id == call_id:
+            pieces[at] = replace(piece, size=piece.size + size)
+            return
+    tool = "bash" if message.get("role") == "bashExecution" else as_text(message.get("toolName"))
+    pieces.append(replace(call_piece(tool, b"", None, ""), size=size, subject=""))

@@ -17,12 +17,13 @@ from ctxpolicy.wire.parsing import Unreadable, parse_json
 
 TEXT, TOOL_CALLS, TOOL_RESULTS, WEB_RESULTS, THINKING, MEDIA = range(len(CONTENT_KINDS))
 REFUSED = (ValueError, RecursionError, Unreadable)
+_NO_SIZES = [0] * len(CONTENT_KINDS)
 _WEB_TOOLS = ("WebFetch", "WebSearch")
 # A longer input does more than name a file, so it is hashed without being parsed.
 _READING_BYTES = 1200
 _MAY_READ = re.compile(rb'\{\s*"(?:\w*[pP]ath|offset|limit|pages|view_range|start_line|end_line|command":\s*"view)"')
 _ATTACHMENT_TYPE = re.compile(r"[a-z_]{1,48}")
-_ATTACHED_AS = {"skill_listing": pieces.SKILL, "invoked_skills": pieces.SKILL}
+_ATTACHED_AS = {"skill_listing": (pieces.SKILL, "(listing)"), "invoked_skills": (pieces.SKILL, "(carried over)")}
 
 _decode_blocks = fast_decoder(list[Block]) or partial(decode, shape=list[Block])
 _decode_attachment = fast_decoder(Attachment) or partial(decode, shape=Attachment)
@@ -38,7 +39,7 @@ class Weight(Struct, array_like=True, gc=False):
 
 
 def no_weight() -> Weight:
-    return Weight([0] * len(CONTENT_KINDS), [])
+    return Weight(_NO_SIZES.copy(), [])
 
 
 def joined(beginning: Weight, rest: Weight) -> Weight:
@@ -101,7 +102,8 @@ class Scales:
         size = len(line.rendered) if len(line.rendered) > len("null") else len(line.attachment)
         weight.sizes[TEXT] += size
         if _ATTACHMENT_TYPE.fullmatch(attachment.type):
-            weight.pieces.append(Piece(_ATTACHED_AS.get(attachment.type, pieces.TEXT), attachment.type, size))
+            kind, name = _ATTACHED_AS.get(attachment.type, (pieces.TEXT, attachment.type))
+            weight.pieces.append(Piece(kind, name, size))
 
     def _add_call(self, block: Block, weight: Weight) -> None:
         written, tool = bytes(block.input), block.name or ""
