@@ -6,22 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.traffic import DAY, MARK, NOON, assistant, at, body, chat, prose, result, text, tool, user, write_trace
+from tests.traffic import DAY, MARK, NOON, at, body, chat, prose, result, text, tool, user, write_trace
+from tests.transcripts_for_plans import session, transcript, usage
 
 SONNET, OPUS = "claude-sonnet-5-5", "claude-opus-5-5"
 # USD a token on Sonnet 5.5. Opus 5.5 costs twice as much.
 INPUT, READ, WRITE_5M, WRITE_1H = 2e-6, 0.1e-6, 2.5e-6, 4e-6
-
-
-def usage(uncached=0, read=0, write_5m=0, write_1h=0, **fields):
-    return {
-        "input_tokens": uncached,
-        "cache_read_input_tokens": read,
-        "cache_creation_input_tokens": write_5m + write_1h,
-        "cache_creation": {"ephemeral_5m_input_tokens": write_5m, "ephemeral_1h_input_tokens": write_1h},
-        "output_tokens": 50,
-        **fields,
-    }
 
 
 def answered(second, request, counts, reply=(), **fields):
@@ -45,22 +35,6 @@ def questions(count, gap, counts, document=None, **fields):
     first = document or text(prose(320, "handbook"))
     asked = (user(first, text(f"Question {number}?")) for number in range(count))
     return [answered(gap * n, body([each], system=..., **fields), counts) for n, each in enumerate(asked)]
-
-
-def transcript(path, rows, agent=None):
-    """`rows` are a second and a usage for each reply."""
-    lines, parent = [], None
-    for number, (second, counts) in enumerate(rows):
-        reply = {"id": f"msg_{agent}_{number}", "model": SONNET, "stop_reason": "end_turn", "usage": counts}
-        for delay, message in enumerate((user("Go on."), assistant(text("Done.")) | reply)):
-            own = f"{agent}-{number}-{delay}"
-            stamp = datetime.fromtimestamp(NOON + second + delay, UTC).isoformat().replace("+00:00", "Z")
-            line = {"parentUuid": parent, "uuid": own, "timestamp": stamp, "sessionId": "s", "isSidechain": bool(agent)}
-            lines.append(line | ({"agentId": agent} if agent else {}) | {"type": message["role"], "message": message})
-            parent = own
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
-    return path
 
 
 @pytest.fixture
@@ -190,12 +164,6 @@ def growing(gap, lifetime, hits=True):
     return [(gap * n, usage(0, read, **{lifetime: 20_000 + 1000 * n - read})) for n, read in enumerate(reads)]
 
 
-def session(folder, main, subagent):
-    transcript(folder / "s.jsonl", main)
-    transcript(folder / "s" / "subagents" / "agent-a.jsonl", subagent, "a")
-    return folder
-
-
 def test_lifetimes_that_already_suit_each_kind_of_traffic_need_no_change(plan, tmp_path):
     planned = plan(session(tmp_path / "logs", growing(1500, "write_1h"), growing(10, "write_5m")))
     assert planned["actions"] == []
@@ -208,7 +176,7 @@ def test_lifetimes_that_already_suit_each_kind_of_traffic_need_no_change(plan, t
 
 def test_each_lifetime_setting_is_priced_against_what_its_traffic_paid(plan, tmp_path):
     planned = plan(session(tmp_path / "logs", growing(10, "write_1h"), growing(1500, "write_5m", hits=False)))
-    savings = {each["detail"]: float(each["usd"]) for each in planned["actions"] if not each["hypothetical"]}
+    savings = {each["detail"]: float(each["usd"]) for each in planned["actions"][1:]}
     assert savings == pytest.approx(
         {
             "Set promptCacheTtl to 5m in Claude Code's settings.": 25_000 * (WRITE_1H - WRITE_5M),
@@ -219,11 +187,10 @@ def test_each_lifetime_setting_is_priced_against_what_its_traffic_paid(plan, tmp
     )
 
 
-def test_keep_alives_are_only_hypothetical_for_claude_code(plan, tmp_path):
+def test_keep_alives_are_not_offered_for_claude_code(plan, tmp_path):
     planned = plan(transcript(tmp_path / "s.jsonl", growing(400, "write_5m", hits=False)))
     assert {each["title"]: each["hypothetical"] for each in planned["actions"]} == {
         "Use the 1h cache lifetime for main conversations": False,
-        "Cache as planned": True,
     }
     assert_left_as_sent(planned)
 

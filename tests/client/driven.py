@@ -27,7 +27,7 @@ class Sent(NamedTuple):
         return {marker.get("ttl", "5m") for marker in marked}
 
 
-def drive(claude, settings, sizes, model="claude-sonnet-5-5", subagent_sizes=None, file_lines=1):
+def drive(claude, settings, sizes, model="claude-sonnet-5-5", subagent_sizes=None):
     """Each reply reads one more file, and reports the next of `sizes` as the tokens of its prompt and output."""
     home, sent = Path(tempfile.mkdtemp(dir=Path.home())), []
     (home / ".claude").mkdir()
@@ -51,7 +51,7 @@ def drive(claude, settings, sizes, model="claude-sonnet-5-5", subagent_sizes=Non
         if not left[kind]:
             return Reply("Done.")
         path = home / f"file{number}.txt"
-        path.write_text(f"file{number} has a line of some forty bytes\n" * file_lines)
+        path.write_text(f"file{number} has a line\n")
         usage = {"input_tokens": left[kind].pop(0) - 1, "output_tokens": 1}
         usage |= {"cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
         return Reply([call(f"toolu_{number}", "Read", input={"file_path": str(path)})], usage=usage)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Loads the skill in the real Claude Code, against the stand-in, with no network. Needs npm and `unshare -n`.
+# Tries the skill and the advised settings in the real Claude Code, against the stand-in. Needs npm and `unshare -n`.
 set -eu
 cd "$(dirname "$0")/../.."
 . tests/client/isolation.sh
@@ -10,3 +10,4 @@ install_claude
 "$scratch/skills-ref/bin/agentskills" validate "$scratch/skills/context-policy"
 
 isolated tests.client.session "$claude"
+isolated tests.client.settings "$claude"

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from ctxpolicy.analysis.audit import headline
-from ctxpolicy.analysis.plan.result import Action, PlannedRoute, Recommendation
+from ctxpolicy.analysis.plan.result import Action, ClientSettings, PlannedRoute, Recommendation
 from ctxpolicy.analysis.planning import Plan
 from ctxpolicy.core.display import money, plain, table, wrapped
 
-_ACTIONS_SHOWN, _ROUTES_SHOWN = 4, 8
+_ACTIONS_SHOWN, _CLIENT_ACTIONS_SHOWN, _ROUTES_SHOWN = 4, 6, 8
 
 
 def lines(plan: Plan) -> Iterator[str]:
     label = headline.label(plan.audit.totals_json())
-    if plan.candidates:
+    if plan.settings and not plan.routes:
+        yield from _client_lines(plan, plan.settings, label)
+    elif plan.candidates:
         recorded = plan.recorded.input_usd
         rows = [
             (
@@ -32,6 +34,7 @@ def lines(plan: Plan) -> Iterator[str]:
         for action in plan.actions[:_ACTIONS_SHOWN]:
             yield from _action_lines(action)
         yield ""
+        yield from _window_lines(plan.settings)
         if plan.lossless.changes_markers:
             before, after = plan.recorded.peak_input_tokens_per_minute, plan.lossless.peak_input_tokens_per_minute
             yield f"Peak input a minute, as rate limits count it: {after:,}; as recorded {before:,}."
@@ -39,6 +42,36 @@ def lines(plan: Plan) -> Iterator[str]:
         yield from (*wrapped(label + _cost_as_recorded(plan)), "")
     for note in plan.notes:
         yield from wrapped(note)
+
+
+def _client_lines(plan: Plan, settings: ClientSettings, label: str) -> Iterator[str]:
+    """No policy governs Claude Code, so its user is shown settings and not candidates."""
+    verdict = "" if plan.actions else "No change of settings would pay."
+    if settings.lines:
+        share = settings.saving_usd / plan.recorded.input_usd
+        verdict = f"With the settings below it would have cost {money(settings.input_usd)}, or {share:.0%} less."
+    yield from wrapped(f"{label}{_cost_as_recorded(plan)} {verdict}")
+    for action in plan.actions[:_CLIENT_ACTIONS_SHOWN]:
+        yield from _action_lines(action)
+    yield ""
+    yield from _window_lines(settings)
+
+
+def _window_lines(settings: ClientSettings | None) -> Iterator[str]:
+    if not settings or not settings.windows:
+        return
+    rows = [
+        (
+            f"{'*' if each.advised else ' '} {each.window}",
+            each.compacts_at,
+            each.compactions,
+            money(each.input_usd),
+            money(each.saving_usd),
+            f"{each.context_kept:.0%}",
+        )
+        for each in settings.windows
+    ]
+    yield from (*table(("  autoCompactWindow", "compacts at", "compactions", "cost", "saving", "context"), rows), "")
 
 
 def _headline(plan: Recommendation) -> str:

@@ -62,6 +62,8 @@ class StepRecorder:
         self.models_with_prompts: set[str] = set()
         self.tools: defaultdict[str, Tools] = defaultdict(Tools)
         self.has_unnamed_results = self.has_partial_prompts = False
+        # The log's own tool has a setting for prompts, and no room for fields of ours.
+        self.has_prompt_setting = False
         self.client: str | None = None
         self._facts, self._reprice, self._kept_tools = facts, reprice, kept_tools
         self._prices, self._spelling = PriceList(facts), lru_cache(facts.spelling)
@@ -85,6 +87,7 @@ class StepRecorder:
         costs = self._prices.input_costs(exchange, usage, tariff if self._reprice else None, growth)
         usd, is_prompt_billed = sum(costs), costs[0] > 0
         self.client = exchange.client or self.client
+        self.has_prompt_setting |= exchange.lacks(Unseen.PROMPT)
         is_warming = exchange.params.get("max_tokens") == 0
         if exchange.usage:
             self._has_usage = True
@@ -153,6 +156,7 @@ class StepRecorder:
             total=total,
             shared=min(total, round(outcome.shared_tokens * growth)),
             read=round(tokens.read * growth),
+            lifetime=_lifetime_by_usage(tokens, last),
             marked_by_guard=exchange.marked_by_guard,
             reshaped=exchange.reshaped or (),
             saved_usd=exchange.saved_usd,
@@ -244,6 +248,12 @@ class StepRecorder:
             self.has_unnamed_results = True
         elif tool not in self._kept_tools:
             step.results += tokens
+
+
+def _lifetime_by_usage(tokens: Tokens, last: Step | None) -> int:
+    if tokens.written:
+        return TTL_1H if tokens.write_1h > tokens.write_5m else TTL_5M
+    return last.lifetime if last else TTL_5M
 
 
 def _markers_by_usage(tokens: Tokens, last: Step | None) -> dict[int, int] | None:

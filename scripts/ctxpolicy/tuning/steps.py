@@ -100,6 +100,8 @@ class Step:
     paid: float = 0.0
     read: int = 0
     own: dict[int, int] | None = None
+    # The lifetime that its usage shows a write for, or else that of its conversation's last write.
+    lifetime: int = TTL_5M
     # The log dropped them, so `own` has only those that usage shows. There may have been more.
     are_markers_inferred: bool = False
     # A guard placed those markers, so the request would not have them if it were left as sent.

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from ctxpolicy.analysis.audit.remedies import Circumstance, remedy_for
+from ctxpolicy.analysis.audit.remedies import Circumstance
 from ctxpolicy.analysis.audit.result import Audit, Group
 from ctxpolicy.analysis.audit.summary import WHY_UNKNOWN
 from ctxpolicy.analysis.plan import snippets
-from ctxpolicy.analysis.plan.client import Lifetime, Settings
 from ctxpolicy.analysis.plan.lossy import Priced
 from ctxpolicy.analysis.plan.reduction import SUMMARY_TOKENS
 from ctxpolicy.analysis.plan.result import Action
+from ctxpolicy.cache.outcome import Unknown
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.display import counted, money
 from ctxpolicy.facts import Model
@@ -74,7 +74,13 @@ _REPAIRS = {
     Cause.MESSAGES_CHANGED: "Only append to the messages",
     Cause.PARAMS_CHANGED: "Hold the request's settings",
     Cause.MODEL_CHANGED: "Stay on one model in a conversation",
-    Cause.PREFIX_CHANGED: "Keep the prompt's start the same",
+}
+# Those that come of what a client's user does. The client alone decides what happens to earlier messages.
+_HABITS = {
+    Cause.TOOLS_CHANGED: "Change tools and MCP servers between sessions",
+    Cause.SYSTEM_CHANGED: "Change the system prompt between sessions",
+    Cause.PARAMS_CHANGED: "Choose effort and speed when a session starts",
+    Cause.MODEL_CHANGED: "Choose the model when a session starts",
 }
 
 
@@ -112,23 +118,29 @@ def on_no_route_note(requests: int) -> str:
     return f"The policy has no route for {counted(requests, 'request')}, and such requests go out as written."
 
 
-def cannot_plan_note(requests: int) -> str:
+def cannot_plan_note(requests: int, has_prompt_setting: bool) -> str:
     return (
         f"No plan can be made from this log. It has no prompts, and no two of its {counted(requests, 'request')} are "
-        f"known to belong to one conversation, so it cannot show what repeats. {WHY_UNKNOWN['no_history'][1]}"
+        f"known to belong to one conversation, so it cannot show what repeats."
+        f"{_what_to_log('no_history', has_prompt_setting)}"
     )
 
 
-def unknown_repeats_notes(steps: Sequence[Step], departs: bool) -> Iterator[str]:
+def _what_to_log(unknown: Unknown, has_prompt_setting: bool) -> str:
+    """Telemetry has no room for our fields. Another note names the setting that gives it prompts."""
+    return "" if has_prompt_setting else f" {WHY_UNKNOWN[unknown][1]}"
+
+
+def unknown_repeats_notes(steps: Sequence[Step], departs: bool, has_prompt_setting: bool) -> Iterator[str]:
     if guessed := sum(step.is_guessed for step in steps):
         yield (
             f"For {counted(guessed, 'request')} the log has only token counts. Assumed figures take a prompt that "
-            f"grew to repeat the one before it; the policy counts only on recorded reads. "
-            f"{WHY_UNKNOWN['history_unclear'][1]}"
+            f"grew to repeat the one before it; the policy counts only on recorded reads."
+            f"{_what_to_log('history_unclear', has_prompt_setting)}"
         )
     if alone := sum(step.is_alone for step in steps):
-        why, remedy = WHY_UNKNOWN["no_history"]
-        yield f"Assumed figures leave {counted(alone, 'request')} with {why} at the recorded cost. {remedy}"
+        why, remedy = WHY_UNKNOWN["no_history"][0], _what_to_log("no_history", has_prompt_setting)
+        yield f"Assumed figures leave {counted(alone, 'request')} with {why} at the recorded cost.{remedy}"
     if departs and (guessed or alone):
         yield "The policy is priced as if nothing repeats that the log cannot show, so it may cost less."
 
@@ -136,11 +148,6 @@ def unknown_repeats_notes(steps: Sequence[Step], departs: bool) -> Iterator[str]
 def repriced_note(model: str, paid: Decimal, is_simulated: bool) -> str:
     before = "As recorded, input cost" if is_simulated else "You paid"
     return f"Every figure and saving is repriced as if the requests had gone to {model}. {before} {money(paid)}."
-
-
-def lifetime_note(lifetime: Lifetime) -> str:
-    costs = " and ".join(f"{money(as_usd(usd))} at {value}" for value, usd in lifetime.usd.items())
-    return f"{lifetime.setting}: {lifetime.covers} paid {money(as_usd(lifetime.paid))}, and would pay {costs}."
 
 
 def on_route(action: Action, route: str | None) -> Action:
@@ -167,28 +174,20 @@ def repairs(audit: Audit, scale: Decimal, recorded: Decimal, answered: Mapping[s
             yield Action(title, f"{group.message}{place} {group.remedy}", min(usd, recorded))
 
 
+def unknown_cause_notes(audit: Audit, scale: Decimal) -> Iterator[str]:
+    if usd := sum(group.usd or 0 for group in audit.findings if group.cause is Cause.PREFIX_CHANGED) * scale:
+        yield f"No saving is claimed for {money(usd)} of misses, since the log does not show what changed before them."
+
+
 def _repair_title(group: Group, client: str | None) -> str | None:
-    if client and group.circumstance is Circumstance.OVER_AN_HOUR:
-        return "Compact before a long break"
+    if client:
+        return _HABITS.get(group.cause) if group.cause else None
     if group.circumstance is Circumstance.UNSPLIT_BLOCK:
         return "Put what repeats in a block of its own (the saving is before its first write)"
     if group.cause is Cause.MESSAGES_CHANGED and group.circumstance is Circumstance.UNMARKED_START:
         # A marker on the shared start is a placement, which the plan prices itself.
         return None
     return _REPAIRS.get(group.cause) if group.cause else None
-
-
-def change_settings(settings: Settings, recorded: Decimal, client: str | None) -> Iterator[Action]:
-    if settings.if_cached < (1 - MARGIN) * settings.paid_uncached:
-        saving = as_usd(settings.paid_uncached - settings.if_cached)
-        remedy, _ = remedy_for(Cause.NO_MARKER.code, None, client)
-        detail = f"Caching would save {saving / recorded:.0%} of the input cost. {remedy}"
-        yield Action("Turn caching on", detail, saving)
-    for each in settings.lifetimes:
-        value, usd = min(each.usd.items(), key=lambda item: item[1])
-        if usd < (1 - CONFIRMED_MARGIN) * each.paid:
-            detail = f"Set {each.setting} to {value} in Claude Code's settings."
-            yield Action(f"Use the {value} cache lifetime for {each.covers}", detail, as_usd(each.paid - usd))
 
 
 def cache_as_planned(caching: Caching | None, steady_tools: bool, saving: float) -> Action:

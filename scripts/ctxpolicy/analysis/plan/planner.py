@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from ctxpolicy.analysis.audit.result import Audit
 from ctxpolicy.analysis.audit.summary import simulated_notices
 from ctxpolicy.analysis.goals import Goals
-from ctxpolicy.analysis.plan import advice, route_advice
+from ctxpolicy.analysis.plan import advice, client_advice, route_advice
 from ctxpolicy.analysis.plan.advice import as_usd
-from ctxpolicy.analysis.plan.client import Settings, price_settings
+from ctxpolicy.analysis.plan.client import CLAUDE_CODE, Settings, price_settings
 from ctxpolicy.analysis.plan.converse import for_converse
 from ctxpolicy.analysis.plan.hindsight import hindsight_usd
 from ctxpolicy.analysis.plan.reducing import Reducing
@@ -64,14 +64,17 @@ def recommend(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) 
     if goals.reprice:
         planned = _repriced(planned, facts.model(goals.reprice).id, paid, audit.simulated > 0)
     # The plan has its own notes on a log that lacks only prompts or times.
-    unseen = (spot.line for spot in audit.blind_spots if spot.unseen & ~(Unseen.PROMPT | Unseen.TIME))
+    needs_setting = recorder.has_prompt_setting and any(step.is_alone or step.is_guessed for step in steps)
+    told = Unseen.TIME if needs_setting else Unseen.PROMPT | Unseen.TIME
+    unseen = (spot.line for spot in audit.blind_spots if spot.unseen & ~told)
     notes = (*simulated_notices(audit.simulated, audit.spend.requests), *planned.notes, *unseen)
     return replace(planned, simulated=audit.simulated, notes=notes)
 
 
 def _no_plan(steps: Sequence[Step], recorder: StepRecorder, goals: Goals, recorded: Decimal) -> Recommendation:
     """Only requests that go on being sent as they were recorded have a known cost."""
-    notes = (advice.cannot_plan_note(len(steps)) if steps else _NOTHING_PRICED, *_reading_notes(recorder))
+    why = advice.cannot_plan_note(len(steps), recorder.has_prompt_setting) if steps else _NOTHING_PRICED
+    notes = (why, *_reading_notes(recorder))
     stated = goals.stated_routes
     written = recorded if all(route.strategy._replace(risk_usd=0) == Strategy() for route in stated) else None
     if any(step.marked_by_guard or step.reshaped for step in steps):
@@ -141,12 +144,10 @@ class _Planner:
         self._reducing = Reducing(plans, recorder.tools[self._model.id], self._model, sample, facts, goals)
 
     def recommendation(self, audit: Audit, scale: Decimal) -> Recommendation:
-        plans, adopted, reduced = self._plans, self._reducing.adopted, self._reducing.cheapest
+        plans, adopted = self._plans, self._reducing.adopted
         repairs = list(advice.repairs(audit, scale, self._recorded, self._saved_by_change()))
-        settings = next((price_settings(plan.log) for plan in plans if plan.sender == "client"), Settings())
-        if self._recorder.client != "claude-code":
-            # The lifetimes are named for Claude Code's settings.
-            settings = settings._replace(lifetimes=())
+        client = self._recorder.client
+        settings = next((price_settings(plan.log, client) for plan in plans if plan.sender == "client"), Settings())
         planned = self._if_known(self._usd)
         return Recommendation(
             recorded=Recorded(self._recorded, peak_per_minute(plan.log.recorded for plan in plans)),
@@ -159,12 +160,7 @@ class _Planner:
                 keep_alives=sum(plan.lossless.cost.keep_alives for plan in plans),
                 changes_markers=any(plan.lossless.departs for plan in plans),
             ),
-            reduced=Reduced(
-                input_usd=self._if_known(reduced.usd if reduced else self._usd),
-                by=reduced.option.name if reduced else None,
-                context_kept=round(reduced.context_kept, 3) if reduced else 1,
-                summary_tokens=SUMMARY_TOKENS,
-            ),
+            reduced=self._reduced(settings),
             routes=self._routes(),
             repairs=tuple(self._repairs()),
             planned_usd=planned,
@@ -174,14 +170,23 @@ class _Planner:
                 each.setting: {"recorded": as_usd(each.paid)} | {ttl: as_usd(usd) for ttl, usd in each.usd.items()}
                 for each in settings.lifetimes
             },
+            settings=client_advice.settings_result(settings, self._recorded) if client == CLAUDE_CODE else None,
             editing=adopted.option.editing if adopted else None,
             compaction=adopted.option.compaction if adopted else None,
             model=self._model.id if self._goals.reprice else None,
             candidates=tuple(self._candidates()),
             actions=self._actions(repairs, settings),
-            notes=tuple(self._notes(repairs, settings)),
+            notes=(*self._notes(repairs, settings), *advice.unknown_cause_notes(audit, scale)),
             reduced_peak=adopted.peak if adopted else None,
         )
+
+    def _reduced(self, settings: Settings) -> Reduced:
+        ways: list[tuple[float, str | None, float]] = [(self._usd, None, 1)]
+        ways += ((self._usd - each.saving, each.name, each.context_kept) for each in settings.windows)
+        if cheapest := self._reducing.cheapest:
+            ways.append((cheapest.usd, cheapest.option.name, cheapest.context_kept))
+        usd, name, kept = min(ways, key=itemgetter(0))
+        return Reduced(self._if_known(usd), name, round(kept, 3), SUMMARY_TOKENS)
 
     def _whole(self, usd: float) -> Decimal:
         return max(Decimal(), self._recorded + as_usd(usd - self._paid))
@@ -264,12 +269,16 @@ class _Planner:
 
     def _actions(self, repairs: list[Action], settings: Settings) -> tuple[Action, ...]:
         """A crowded window first. Savings overlap, so they do not add up."""
-        changes = list(advice.change_settings(settings, self._recorded, self._recorder.client))
-        found = [*repairs, *changes, *self._reducing.actions()]
+        client = self._recorder.client
+        changes = list(client_advice.lossless_changes(settings, self._recorded, client))
+        found = [*repairs, *changes, *client_advice.lossy_changes(settings, client), *self._reducing.actions()]
         for plan in self._plans:
+            if plan.sender == "client" and client == CLAUDE_CODE:
+                # Markers and keep-alives are not its user's to choose.
+                continue
             its_own = route_advice.actions(plan, repairs, changes if plan.sender == "client" else ())
             found += (advice.on_route(action, self._name_of(plan)) for action in its_own)
-        return (*self._reducing.warnings(), *advice.ranked(found))
+        return (*self._reducing.warnings(), *client_advice.together(settings), *advice.ranked(found))
 
     def _name_of(self, plan: RoutePlan) -> str | None:
         """A route that has the log to itself needs no naming."""
@@ -280,19 +289,19 @@ class _Planner:
         names: defaultdict[str, list[str]] = defaultdict(list)
         for number, plan in enumerate(self._by_cost):
             if number < _ROUTES_WITH_NOTES or not (plan.route and plan.is_cost_known):
-                for note in route_advice.notes(plan, repairs):
+                for note in route_advice.notes(plan, repairs, self._recorder.has_prompt_setting):
                     names[note] += filter(None, [self._name_of(plan)])
         return (f"{', '.join(routes)}: {note}" if routes else note for note, routes in names.items())
 
     def _notes(self, repairs: list[Action], settings: Settings) -> Iterator[str]:
         yield from self._route_notes(repairs)
-        yield from map(advice.lifetime_note, settings.lifetimes)
+        yield from client_advice.notes(settings)
         if (carried := self._whole(0)) >= self._recorded / 1000 > 0:
             yield f"Every figure includes {money(carried)} as recorded, for calls that a replay does not model."
         if self._recorder.warming_usd and not (self._goals.base or any(plan.was_guarded for plan in self._plans)):
             yield "The log holds keep-alives or pre-warms. If a guard sent them, pass its policy with --policy."
         yield from _reading_notes(self._recorder)
-        if not self._recorder.models_with_prompts:
+        if not self._recorder.models_with_prompts and any(plan.sender != "client" for plan in self._plans):
             yield _NO_PROMPTS.format("whole prompts" if self._recorder.has_partial_prompts else "prompts")
         if self._reducing.shown:
             yield advice.REDUCTION_NOTE

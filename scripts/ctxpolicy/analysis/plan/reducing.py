@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ctxpolicy.analysis.goals import Goals
 from ctxpolicy.analysis.plan import advice, lossy, reduction
+from ctxpolicy.analysis.plan.client import CLAUDE_CODE
 from ctxpolicy.analysis.plan.result import Action
 from ctxpolicy.analysis.plan.route import RoutePlan
 from ctxpolicy.core.exchange import Exchange
@@ -26,6 +27,9 @@ class Reducing:
         self._is_crowded = self._peak >= lossy.room_in(model)
 
         options = list(reduction.options(steps, tools, model, facts.platform(sample.provider), goals.retention))
+        if sample.client == CLAUDE_CODE:
+            # Its user can take none of these. The window that they can set is priced with the other settings.
+            options = []
         self._by_plan = {plan: list(plan.reductions(options)) for plan in studied}
         tokens = [sum(step.total for step in plan.written.log.steps) for plan in studied]
         other_usd = self._usd - sum(plan.written.usd for plan in studied)

@@ -62,7 +62,7 @@ def reduce(steps: Sequence[Step], reducer: Reducer) -> ReducedLog:
             # The client replaced the history itself.
             history.removed, history.clearable = 0, []
         shared = max(step.shared - history.removed, min(step.shared, step.static))
-        for each in reducer(_resized(step, step.total - history.removed, shared), history):
+        for each in reducer(resized(step, step.total - history.removed, shared), history):
             history.last = chain_by_counts(each, history.last)
             reduced.append(each)
         history.removed = step.total - reduced[-1].total
@@ -113,7 +113,7 @@ def _clearings(steps: Sequence[Step], triggers: list[int], model: Model, retenti
         yield Option(f"keeping {counted(turns, 'turn')} of thinking", partial(_clear_thinking, turns), thinking)
 
 
-def _resized(step: Step, total: int, shared: int) -> Step:
+def resized(step: Step, total: int, shared: int) -> Step:
     return Step(
         conversation=step.conversation,
         time=step.time,
@@ -132,8 +132,8 @@ def _resized(step: Step, total: int, shared: int) -> Step:
     )
 
 
-def _rewritten(step: Step, total: int) -> Step:
-    shorter = _resized(step, total, min(step.shared, step.static))
+def rewritten(step: Step, total: int) -> Step:
+    shorter = resized(step, total, min(step.shared, step.static))
     shorter.rewritten, shorter.warm = True, 0
     return shorter
 
@@ -143,7 +143,7 @@ def _compact(trigger: int, step: Step, history: History) -> list[Step]:
     if step.total < trigger:
         return [step]
     history.summary_usd += SUMMARY_TOKENS * step.rates.output
-    answer = _rewritten(step, step.static + SUMMARY_TOKENS)
+    answer = rewritten(step, step.static + SUMMARY_TOKENS)
     # The guard sends no keep-alive after a reply that compacted.
     answer.renewable = False
     return [step, answer]
@@ -170,12 +170,12 @@ def _cleared(step: Step, history: History, keep: int, at_least: int) -> list[Ste
     if tokens < at_least:
         return [step]
     del history.clearable[:-keep]
-    return [_rewritten(step, step.total - tokens)]
+    return [rewritten(step, step.total - tokens)]
 
 
 def _defer(tokens: int, step: Step, history: History) -> list[Step]:
     saved = min(tokens, step.static)
     shared = step.shared if history.removed else step.shared - saved
-    smaller = _resized(step, step.total + history.removed - saved, shared)
+    smaller = resized(step, step.total + history.removed - saved, shared)
     smaller.static = step.static - saved
     return [smaller]

@@ -83,6 +83,31 @@ class Repriced(NamedTuple):
     paid_usd: Decimal
 
 
+class PricedWindow(NamedTuple):
+    """One value of `autoCompactWindow`, with the lifetimes as recorded. Its cost includes the compactions it adds."""
+
+    window: int
+    compacts_at: int
+    compactions: int
+    input_usd: Decimal
+    saving_usd: Decimal
+    context_kept: float
+    advised: bool
+
+
+class ClientSettings(NamedTuple):
+    """The advised `lines` of Claude Code's `settings.json`, priced together. They are `lossy` if they set a window."""
+
+    lines: dict[str, str | int]
+    input_usd: Decimal
+    saving_usd: Decimal
+    lossy: bool
+    windows: tuple[PricedWindow, ...]
+
+    def as_json(self) -> JsonObject:
+        return self._asdict() | {"windows": [each._asdict() for each in self.windows]}
+
+
 class Candidate(NamedTuple):
     """One way to run the traffic, and what its input would cost. A `bound` needs hindsight, so nobody can run it."""
 
@@ -124,6 +149,7 @@ class Recommendation:
     holdout: Holdout | None = None
     # For each of Claude Code's lifetime settings: the cost as recorded, and under each value.
     lifetimes: dict[str, dict[str, Decimal]] = field(default_factory=dict)
+    settings: ClientSettings | None = None
     repriced: Repriced | None = None
     # Sections for the policy, set only where the user asked for reduction.
     editing: Editing | None = None
@@ -144,6 +170,8 @@ class Recommendation:
         if self.candidates:
             document = {name: cost._asdict() for name, cost in costs.items()}
             document |= {"holdout": self.holdout and self.holdout._asdict(), "lifetimes": self.lifetimes}
+        if self.settings:
+            document["settings"] = self.settings.as_json()
         if self.repriced:
             document["repriced"] = self.repriced._asdict()
         return document | {

@@ -17,7 +17,7 @@ def actions(plan: RoutePlan, repairs: Sequence[Action], settings: Sequence[Actio
         yield advice.repair_in_code(name, way.departs, plan.paid - way.usd, name in plan.written.changes)
 
 
-def notes(plan: RoutePlan, repairs: Sequence[Action]) -> Iterator[str]:
+def notes(plan: RoutePlan, repairs: Sequence[Action], has_prompt_setting: bool) -> Iterator[str]:
     way = plan.written
     if plan.stated:
         yield advice.STATED_CACHING
@@ -31,7 +31,7 @@ def notes(plan: RoutePlan, repairs: Sequence[Action]) -> Iterator[str]:
         yield advice.RESHAPED_UNKNOWN if plan.was_reshaped else advice.AS_SENT_UNKNOWN
     if plan.has_other_workers:
         yield advice.OTHER_WORKERS
-    yield from advice.unknown_repeats_notes(plan.log.steps, way.departs)
+    yield from advice.unknown_repeats_notes(plan.log.steps, way.departs, has_prompt_setting)
 
 
 def _marker_actions(plan: RoutePlan, repairs: Sequence[Action], settings: Sequence[Action]) -> list[Action]:
