@@ -2,7 +2,7 @@
 
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.core.causes import Cause
-from ctxpolicy.core.clues import Clues, Difference, Event
+from ctxpolicy.core.clues import LIFETIME_PATH, Clues, Difference, Event
 
 _LIKELY_CAUSES = {
     Event.EFFORT: Cause.PARAMS_CHANGED,
@@ -10,7 +10,11 @@ _LIKELY_CAUSES = {
     Event.TOOL_LIST: Cause.TOOLS_CHANGED,
     Event.MICRO_COMPACTION: Cause.MESSAGES_CHANGED,
 }
-_ONLY_APPENDED = "The recorded request only added to the one before it, so no change in the prompt explains the miss."
+# What can cause a miss between two requests that are alike. The API decides at which speed it serves one.
+_OUTSIDE_THE_REQUEST = (Event.SPEED, Event.RETRY)
+_ONLY_APPENDED = (
+    "The recorded request kept all that the one before it had cached, so no change in it explains the miss."
+)
 _UNKNOWN = "Less was read than the previous request cached. The cause is unknown: no event is logged just before it."
 _UNMARKED = "The recorded requests carry no marker: caching is turned off."
 _IGNORED = "The recorded request has a marker, and usage shows no read and no write."
@@ -18,6 +22,9 @@ _IGNORED = "The recorded request has a marker, and usage shows no read and no wr
 
 def explain_miss(outcome: Outcome, clues: Clues, excerpts: bool) -> None:
     """`outcome` has the cause that usage and times alone suggest. As in a trace, a change outranks an expiry."""
+    if clues.differences and clues.differences[0].path == LIFETIME_PATH and outcome.cause == Cause.TTL_EXPIRED:
+        # The entry was gone, whatever lifetime is asked for now.
+        return
     if clues.differences and outcome.cause != Cause.MODEL_CHANGED:
         _name_difference(outcome, clues.differences[0], excerpts)
         outcome.is_rewind = clues.is_rewind
@@ -28,8 +35,10 @@ def explain_miss(outcome: Outcome, clues: Clues, excerpts: bool) -> None:
         return
     elif clues.differences is not None:
         outcome.cause, outcome.detail = Cause.UNEXPLAINED, _ONLY_APPENDED
-        if retry := dict(clues.events).get(Event.RETRY):
-            outcome.event, outcome.detail = Event.RETRY, f"{_ONLY_APPENDED} Likely cause: {retry} just before it."
+        if unrecorded := [(event, words) for event, words in clues.events if event in _OUTSIDE_THE_REQUEST]:
+            outcome.event, words = unrecorded[0]
+            outcome.cause = _LIKELY_CAUSES.get(outcome.event, Cause.UNEXPLAINED)
+            outcome.detail = f"The recorded prompt did not change. Likely cause: {words} just before the miss."
     elif clues.events:
         (outcome.event, first), *rest = clues.events
         outcome.cause = _LIKELY_CAUSES.get(outcome.event, Cause.PREFIX_CHANGED)

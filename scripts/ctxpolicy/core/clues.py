@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from ctxpolicy.core.causes import Cause, ChangeKind
 
+# The path of a `Difference` in the lifetime that the markers ask for.
+LIFETIME_PATH = "/cache_control"
+
 
 class Event(StrEnum):
     """Something that happened just before a miss, and may have caused it. The likeliest come first."""

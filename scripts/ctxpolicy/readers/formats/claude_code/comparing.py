@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ctxpolicy.core.causes import Cause, ChangeKind
-from ctxpolicy.core.clues import Difference
+from ctxpolicy.core.clues import LIFETIME_PATH, Difference
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.facts import load_facts
@@ -51,6 +51,9 @@ class Comparer:
         lacks_shape = not all("system" in shape or "tools" in shape for shape in shapes)
         if lacks_shape or not shapes:
             shapes = [{}, {}]
+        before = before[: _messages_cached(old, len(before))]
+        if not before or not after:
+            before = after = []
         decoded = self._decoded(before, after)
         was, now = (
             self._prompt(settings | shape, hashes, decoded)
@@ -60,6 +63,9 @@ class Comparer:
             return None
         found = [_UNSEEN_SHAPE] if lacks_shape else []
         for change in changes(was, now, self._builder.digests.texts):
+            if change.kind is ChangeKind.SETTING and change.path.startswith("/messages"):
+                # Whether a prompt has images or citations cannot be told from a few of its messages.
+                continue
             if change.cause == Cause.TOOLS_CHANGED:
                 change = change._replace(detail=" ".join((change.detail, *_tools_named(*shapes))))
             elif change.cause == Cause.MESSAGES_CHANGED:
@@ -68,7 +74,7 @@ class Comparer:
                     change = _without_text(change)
             found.append(Difference(change.cause, change.path, change.kind, change.detail, change.excerpt))
         if b'"1h"' in new.markers and b'"1h"' not in old.markers:
-            found.append(Difference(Cause.PARAMS_CHANGED, "/cache_control", ChangeKind.SETTING, _LONGER_LIFETIME))
+            found.append(Difference(Cause.PARAMS_CHANGED, LIFETIME_PATH, ChangeKind.SETTING, _LONGER_LIFETIME))
         return tuple(sorted(found, key=lambda each: each.cause != Cause.MODEL_CHANGED))
 
     def _stored(self, lines: Mapping[str, bytes], digest: str, key: str) -> JsonObject:
@@ -82,10 +88,17 @@ class Comparer:
         return {digest: message for digest, message in stored.items() if "content" in message}
 
     def _prompt(self, request: JsonObject, hashes: list[str], decoded: dict[str, JsonObject]) -> Prompt | None:
-        """Any other message is stood in for by its hash. A last one gives the settings a place to apply to."""
+        """Any other message is stood in for by its hash."""
         messages = [decoded.get(digest) or {"role": "user", "content": digest} for digest in hashes]
         request = request | {"messages": messages or [{"role": "user", "content": "-"}]}
         return self._builder.prompt_of(Exchange(model=request["model"], request=request))
+
+
+def _messages_cached(request: Sent, messages: int) -> int:
+    """Up to its last marker. What follows may change at no cost."""
+    paths = (as_list(dig(marker, "path")) for marker in as_list(_value(request.markers)))
+    marked = [path[1] for path in paths if len(path) > 1 and path[0] == "messages" and type(path[1]) is int]
+    return max(marked) + 1 if marked else messages
 
 
 def _without_text(change: Change) -> Change:
