@@ -359,3 +359,13 @@ def test_a_subagents_event_is_not_the_main_threads(audit):
     session = older()
     session.lines.append({"type": "system", "subtype": "microcompact_boundary", "isSidechain": True, "agentId": "a"})
     assert "cause is unknown" in only_miss(audit(session.turn(miss=True).lines))["message"]
+
+
+@pytest.mark.parametrize("records", [True, False])
+def test_only_a_transcript_without_its_requests_is_said_to_lack_them(audit, tmp_path, records):
+    came = {"model": MODEL, "requestId": issued(9, "req"), "usage": {"input_tokens": 9, "output_tokens": 9}}
+    own_call = {"type": "attachment", "sessionId": "one", "uuid": "c", "parentUuid": None, "timestamp": iso(60)}
+    write_log(tmp_path, "calls.jsonl.record", [own_call | {"attachment": {"type": "model_call", "came": came}}])
+    result = audit(started(records=records).lines)
+    assert result["totals"]["requests"] == 4
+    assert ("does not show the prompts" in str(result)) != records

@@ -16,6 +16,7 @@ _ONLY_APPENDED = (
     "The recorded request kept all that the one before it had cached, so no change in it explains the miss."
 )
 _UNKNOWN = "Less was read than the previous request cached. The cause is unknown: no event is logged just before it."
+_OWN_CALL = "A call that the client made for itself read less than was cached. The cause is unknown."
 _UNMARKED = "The recorded requests carry no marker: caching is turned off."
 _IGNORED = "The recorded request has a marker, and usage shows no read and no write."
 
@@ -45,7 +46,7 @@ def explain_miss(outcome: Outcome, clues: Clues, excerpts: bool) -> None:
         also = f" Also, {' and '.join(words for _, words in rest)}." if rest else ""
         outcome.detail = f"Likely cause: {first} just before the miss.{also}"
     else:
-        outcome.detail = _UNKNOWN
+        outcome.detail = _OWN_CALL if clues.is_own_call else _UNKNOWN
 
 
 def explain_no_caching(outcome: Outcome, clues: Clues) -> None:

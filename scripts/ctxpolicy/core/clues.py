@@ -43,3 +43,10 @@ class Clues(NamedTuple):
     events: tuple[tuple[Event, str], ...] = ()
     # The conversation went back to an earlier turn.
     is_rewind: bool = False
+    # A call that the client made for itself, such as for a summary. No version records its request.
+    is_own_call: bool = False
+
+    @property
+    def lacks_request(self) -> bool:
+        """The log is of a kind that leaves its conversations' requests out."""
+        return self.is_marked is None and not self.is_own_call

@@ -97,8 +97,8 @@ class Auditor:
         if exchange.endpoint in MODEL_CALLS:
             prompt = self._simulator.prompt(exchange)
             lacks_prompt = exchange.request is None and exchange.fingerprint is None and exchange.usage is not None
-            if exchange.clues and exchange.clues.is_marked is not None:
-                # The transcript recorded this request, and its reader locates what changed.
+            if exchange.clues and not exchange.clues.lacks_request:
+                # The transcript records its requests, and its reader locates what changed.
                 lacks_prompt = False
             lacks_time = exchange.time is None and exchange.endpoint != "batch"
             self._sightings.add((exchange.coverage, exchange.client, lacks_prompt, lacks_time))

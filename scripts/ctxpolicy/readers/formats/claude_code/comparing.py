@@ -11,7 +11,6 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, di
 from ctxpolicy.facts import load_facts
 from ctxpolicy.prompt.builder import PromptBuilder
 from ctxpolicy.prompt.changes import Change, change_detail, changes
-from ctxpolicy.prompt.parts import shown_text
 from ctxpolicy.prompt.prompt import Prompt, shared_length
 from ctxpolicy.readers.formats.claude_code.notes import Sent
 from ctxpolicy.tokens import TokenCounter
@@ -121,9 +120,9 @@ def _tools_named(old: JsonObject, new: JsonObject) -> Iterator[str]:
             yield f"{change}: {', '.join(name[:_NAME_CHARACTERS] for name in names[:_TOOLS_NAMED])}{more}."
 
 
-def _loaded_tools(shape: JsonObject) -> dict[str, str]:
+def _loaded_tools(shape: JsonObject) -> dict[str, JsonObject]:
     tools = map(as_object, as_list(shape.get("tools")))
-    return {as_text(tool.get("name")): shown_text(tool) for tool in tools if not tool.get("defer_loading")}
+    return {as_text(tool.get("name")): tool for tool in tools if not tool.get("defer_loading")}
 
 
 def _value(text: bytes) -> Any:

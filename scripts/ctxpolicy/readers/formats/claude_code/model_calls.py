@@ -5,6 +5,7 @@ from math import inf
 from operator import itemgetter
 from pathlib import PurePath, PureWindowsPath
 
+from ctxpolicy.core.clues import Clues
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.readers.client_threads import CLIENT, COMPACTION, MAIN
@@ -55,6 +56,7 @@ def _exchange(opening: JsonObject, closing: JsonObject, file: str, line: int, re
     exchange.project = PureWindowsPath(as_text(closing.get("cwd"))).name or None
     exchange.response = {"usage": came["usage"], "stop_reason": came.get("stop_reason")}
     complete(exchange, reading).response = None
+    exchange.clues = Clues(is_own_call=True)
     session = as_text(closing.get("sessionId")) or file
     if purpose == COMPACTION:
         # It goes on from the history that it summarises, which may be a subagent's.
