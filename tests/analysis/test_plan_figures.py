@@ -2,10 +2,15 @@
 
 import json
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 
+from ctxpolicy.analysis import planning
+from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.core.usage import parse_usage
+from ctxpolicy.facts import Facts
 from tests.traffic import DAY, MARK, NOON, at, body, chat, prose, result, text, tool, user, write_trace
 from tests.transcripts_for_plans import session, transcript, usage
 
@@ -330,10 +335,17 @@ def hits_for_an_hour(turns):
     return [(20 * n, usage(0, 19_000 + 1000 * n, 0, 1000) if n else usage(write_1h=20_000)) for n in range(turns)]
 
 
-def test_recorded_reads_are_evidence_enough_for_a_shorter_lifetime(plan):
+def test_fast_traffic_alone_makes_a_shorter_lifetime_advice_and_not_the_policy(plan):
     planned = plan(counts_only(hits_for_an_hour(14)))
+    assert_left_as_sent(planned)
+    [action] = planned["actions"]
+    assert ("(5m)" in action["detail"], float(action["usd"])) == (True, pytest.approx(33_000 * (WRITE_1H - WRITE_5M)))
+
+
+def test_recorded_reads_and_a_pause_are_evidence_enough_for_a_shorter_lifetime(plan):
+    planned = plan(counts_only([*hits_for_an_hour(14), (90_000, usage(write_1h=34_000))]))
     assert caching_in(planned)["breakpoints"] == [{"at": "automatic", "index": 0, "ttl": "5m"}]
-    assert usd(planned, "lossless") == pytest.approx(33_000 * WRITE_5M + 338_000 * READ)
+    assert usd(planned, "lossless") == pytest.approx(67_000 * WRITE_5M + 338_000 * READ)
 
 
 def test_a_read_that_stops_short_of_the_last_prompt_does_not_move_the_marker_to_the_end(plan):
@@ -449,3 +461,13 @@ def test_a_document_in_one_block_with_its_question_is_advised_apart(plan):
     (action,) = planned["actions"]
     assert action["title"].startswith("Put what repeats in a block of its own")
     assert float(action["usd"]) == pytest.approx(2 * 4000 * (INPUT - READ), rel=0.02)
+
+
+@pytest.mark.parametrize("conversation", [None, "c"])
+def test_telemetry_is_told_of_its_own_setting_and_not_of_our_fields(conversation):
+    spans = Coverage("SDK spans", Unseen.PROMPT, "Turn on content capture.")
+    shared = {"model": SONNET, "conversation": conversation, "coverage": spans}
+    calls = [Exchange(time=NOON + 20 * n, usage=parse_usage(usage(20_000 + 1000 * n)), **shared) for n in range(6)]
+    notes = " ".join(planning.plan(calls, Facts(date.fromisoformat(str(DAY)))).notes)
+    assert "Turn on content capture." in notes
+    assert "Log the requests" not in notes

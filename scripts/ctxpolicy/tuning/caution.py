@@ -46,6 +46,11 @@ def has_own_hour(steps: Sequence[Step]) -> bool:
     return any(step.own and TTL_1H in step.own.values() for step in steps)
 
 
+def is_hour_untested(steps: Sequence[Step]) -> bool:
+    """The application asks for an hour, and the log has none of the pauses by which that could be judged."""
+    return has_own_hour(steps) and not any(step.marked_by_guard or TTL_5M < step.gap < inf for step in steps)
+
+
 def no_shorter(caching: Caching, steps: Sequence[Step]) -> Caching:
     """An hour that the application asked for stays: its author may know of pauses that we have not seen."""
     if not has_own_hour(steps):

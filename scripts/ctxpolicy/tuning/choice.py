@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.request.markers import MAX_MARKERS, TTL_1H
+from ctxpolicy.tuning.caution import is_hour_untested, no_shorter
 from ctxpolicy.tuning.keep_alive import fit_keep_alive, fit_shared_keep_alive
 from ctxpolicy.tuning.placement import (
     best_placements,
@@ -43,6 +44,7 @@ class Keep(Enum):
     NO_MARKER_PAYS = auto()
     SMALL_SAVING = auto()
     FEW_REQUESTS = auto()
+    NO_PAUSES = auto()
     UNKNOWN_REPEATS = auto()
     NOT_GOVERNED = auto()
 
@@ -87,6 +89,9 @@ def choose(log: Replays, paid: Mapping[str, float], is_governed: bool, has_promp
         if added is None or log.expected_usd(added) >= trusted_below:
             return Choice(cheapest, Keep.FEW_REQUESTS)
         return Choice(added, None)
+    if is_hour_untested(log.steps) and (cautious := no_shorter(cheapest, log.steps)) != cheapest:
+        does_pay = log.expected_usd(cautious) < trusted_below
+        return Choice(cautious, None) if does_pay else Choice(cheapest, Keep.NO_PAUSES)
     holdout = holdout_of(log, paid, log)
     if log.expected_usd(cheapest) >= trusted_below and not (holdout and holdout.low > 0):
         return Choice(cheapest, Keep.SMALL_SAVING)

@@ -87,7 +87,7 @@ class StepRecorder:
         costs = self._prices.input_costs(exchange, usage, tariff if self._reprice else None, growth)
         usd, is_prompt_billed = sum(costs), costs[0] > 0
         self.client = exchange.client or self.client
-        self.has_prompt_setting |= exchange.lacks(Unseen.PROMPT)
+        self.has_prompt_setting |= exchange.lacks(Unseen.PROMPT | STATIC)
         is_warming = exchange.params.get("max_tokens") == 0
         if exchange.usage:
             self._has_usage = True

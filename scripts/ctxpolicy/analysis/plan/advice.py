@@ -55,6 +55,10 @@ _WHY_KEPT = {
         f"The application's markers may serve traffic that so short a log does not show. Record {REQUESTS_TO_REPLACE} "
         "successful requests or more, and plan again."
     ),
+    Keep.NO_PAUSES: (
+        "The application's one-hour markers stay. This log has no pause of over five minutes, so it cannot show what "
+        "a shorter lifetime would lose in one."
+    ),
     Keep.UNKNOWN_REPEATS: "This log cannot show whether other markers would pay, so the policy changes none.",
     Keep.NOT_GOVERNED: "The guard does not change batches.",
 }

@@ -47,7 +47,7 @@ def _marker_actions(plan: RoutePlan, repairs: Sequence[Action], settings: Sequen
         return [advice.cache_as_planned(markers, STEADY_TOOLS in way.changes, paid - way.usd)] if is_written else []
     if keep is Keep.NO_MARKER_PAYS and plan.sender != "client":
         return advice.drop_markers(paid, plan.log.uncached_usd, repairs)
-    if keep in (Keep.FEW_REQUESTS, Keep.SMALL_SAVING, Keep.NOT_GOVERNED):
+    if keep in (Keep.FEW_REQUESTS, Keep.NO_PAUSES, Keep.SMALL_SAVING, Keep.NOT_GOVERNED):
         return advice.cache_by_hand(cheapest, paid, expected, plan.sender, settings)
     return []
 
