@@ -63,10 +63,11 @@ def test_a_window_that_would_cost_more_is_listed_and_not_advised(planned):
 
 
 def test_the_largest_window_that_gives_most_of_the_saving_is_advised(planned):
-    found = planned(history([*range(START, 280_000, 10_000), *range(280_000, 290_000, 20)]))
+    rises, rests = range(START, 280_000, 10_000), (range(120_010, 125_000, 20), range(280_000, 290_000, 20))
+    found = planned(history(sorted([*rises, *rests[0], *rests[1]])))
     by_window = {row["window"]: float(row["saving_usd"]) for row in found["settings"]["windows"]}
     assert found["settings"]["lines"] == {"autoCompactWindow": 300_000}
-    assert by_window[300_000] > 0 and 400_000 not in by_window
+    assert 0.75 * by_window[100_000] < by_window[300_000] < by_window[100_000]
 
 
 def test_a_history_that_the_client_shortened_is_not_shortened_twice(planned):
