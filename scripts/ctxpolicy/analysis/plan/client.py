@@ -106,7 +106,7 @@ class _Pricer:
         self.steps, self.in_use = steps, [step.lifetime for step in steps]
         self.paid = sum(step.paid for step in steps)
         self._costs: dict[str, dict[bool, float]] = {}
-        self._uncompacted: dict[str, float] = {}
+        self._uncompacted: dict[str, Cost] = {}
 
     def lifetimes(self) -> Iterator[Lifetime]:
         facts = client_facts("lifetimes")
@@ -124,12 +124,13 @@ class _Pricer:
         of_subagents = (ttl for step, ttl in zip(self.steps, lifetimes, strict=True) if step.by_subagent)
         for_summary = next(of_subagents, TTL_5M)
         if (key := repr(changes)) not in self._uncompacted:
-            self._uncompacted[key] = replay(compacted(self.steps, inf, lifetimes, for_summary).steps, AS_SENT).usd
+            self._uncompacted[key] = replay(compacted(self.steps, inf, lifetimes, for_summary).steps, AS_SENT)
         before, shorter = self._uncompacted[key], compacted(self.steps, trigger_of(tokens), lifetimes, for_summary)
-        saving = before - replay(shorter.steps, AS_SENT).usd
-        if saving > 0 and before > usd:
+        after = replay(shorter.steps, AS_SENT)
+        saving = _sum(before, set(after.by_conversation)) - after.usd
+        if saving > 0 and before.usd > usd:
             # Where sizes alone overstate the cost, they overstate the saving as much.
-            saving *= usd / before
+            saving *= usd / before.usd
         return Window(tokens, shorter.compactions, self.paid - usd + saving - shorter.summary_usd, shorter.context_kept)
 
     def _paid_by(self, kind: bool) -> float:

@@ -1,6 +1,7 @@
 """A log as it would have been had Claude Code compacted it sooner. Only sizes are modelled, never answers."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import NamedTuple
 
 from ctxpolicy.analysis.plan.reduction import SUMMARY_TOKENS, resized, rewritten
@@ -38,7 +39,8 @@ def trigger_of(window: int) -> int:
 
 
 def compacted(steps: Sequence[Step], trigger: float, lifetimes: Sequence[int], summary_lifetime: int) -> Compacted:
-    """`lifetimes` has one for each step."""
+    """`lifetimes` has one for each step. A conversation that stays below a finite `trigger` is left out."""
+    reaching = {step.conversation for step in steps if step.total >= trigger or trigger == inf}
     starts, rebuilt_tokens = _starts(steps), client_facts("after_compaction")["tokens"]
     # For each conversation: its latest prompt's size as recorded, and the request that stands for it.
     latest: dict[str, tuple[int, Step]] = {}
@@ -51,6 +53,9 @@ def compacted(steps: Sequence[Step], trigger: float, lifetimes: Sequence[int], s
         return request
 
     for step, lifetime in zip(steps, lifetimes, strict=True):
+        if step.conversation not in reaching:
+            kept += step.total
+            continue
         recorded, last = latest.get(step.conversation, (step.total, None))
         growth = step.total - recorded
         # A history that shrank in the recording is replaced by what the client then sent, unless ours is shorter.
