@@ -189,6 +189,8 @@ class Auditor:
             unjudged=unjudged,
             untimed_losses=losses.untimed,
             blind_spots=unseen,
+            sources=books.sources[books.is_estimate].accounts.sources(),
+            repeats=books.sources[books.is_estimate].accounts.repeats(self._options.excerpts),
             projects=projects,
             agents=agents,
             weeks=weeks,

@@ -13,6 +13,7 @@ from math import inf
 from ctxpolicy.analysis.audit.accounts import Account, BookedConversation, ModelBook, main_labels
 from ctxpolicy.analysis.audit.result import Conversation, Extremes, Spend
 from ctxpolicy.analysis.audit.routes import BookedRoute
+from ctxpolicy.analysis.audit.sources.books import SourceBooks
 from ctxpolicy.analysis.audit.subtotals import Judged, Labels, SubtotalBooks
 from ctxpolicy.analysis.audit.timeline import Timeline
 from ctxpolicy.analysis.audit.window import Fullest
@@ -38,6 +39,7 @@ class Books:
         self.subtotals = SubtotalBooks(keeps_all=conversations_kept is None)
         # Recorded and estimated apart, under False and True.
         self.usd_by_class: defaultdict[bool, Counter[str]] = defaultdict(Counter)
+        self.sources = (SourceBooks(prices), SourceBooks(prices))
         self.conversations_by_minute: defaultdict[int, int] = defaultdict(int)
         self.conversation_count = 0
         self.closed_early = self.is_estimate = False
@@ -70,6 +72,7 @@ class Books:
                 self._account(conversation, route, call_tariff, estimated, exchange).add(call_tokens)
             conversation.compactions += usage.compacted
         conversation.compactions += exchange.compacted
+        self.sources[estimated].enter(conversation, exchange, usage, prompt, tariff)
         if exchange.time is not None:
             self._note_time(conversation, account.book, exchange.time, size - tokens.read)
 
@@ -142,6 +145,8 @@ class Books:
         if not conversation.accounts:
             return
         self.conversation_count += 1
+        for sources in self.sources:
+            sources.close(conversation)
         self._closed.append((self._settle(conversation), conversation.timeline))
         if self._kept is not None and len(self._closed) > 10 * self._kept:
             self._closed = nlargest(self._kept, self._closed, key=_weight)
