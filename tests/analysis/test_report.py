@@ -118,6 +118,7 @@ def test_names_in_every_breakdown_stay_text(facts):
     audit["conversations"][0] |= dict.fromkeys(("title", "project", "agent", "user"), MARKUP)
     files = report_files(report._replace(audit=audit))
     assert "<img" not in files["report.html"] + files["report.md"].replace("\\<img", "")
+    assert "Repeated content: \\<img src=x" in files["report.md"]
     # One row in each of the five tables, and the repeat.
     assert files["report.md"].count("\\<img") == 6
     assert len(re.findall(r'<a href="#only-\d+">&lt;img', files["report.html"])) == 4
