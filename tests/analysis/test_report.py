@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 from base64 import b64encode
+from dataclasses import replace
 from hashlib import sha256
 
 import pytest
@@ -133,3 +134,10 @@ def test_advice_that_names_a_repair_has_its_code(cli, tmp_path):
     cli("audit", ROOT / "examples" / "chat-app", "--out", tmp_path)
     first_change = (tmp_path / "report.md").read_text().partition("\n1. ")[2].partition("\n2. ")[0]
     assert 'request["system"] = fixed_text' in first_change
+
+
+def test_requests_without_a_time_have_a_row_and_no_column(facts):
+    first, second, third = billed([at(86_400 * day, body(chat(1, seed=day))) for day in range(3)])
+    page = report_files(planned([first, second, replace(third, time=None)], facts).report())["report.html"]
+    assert re.findall(r"<title>([\w-]+): ", page) == ["2027-01-01", "2027-01-02"]
+    assert "<td>undated</td>" in page
