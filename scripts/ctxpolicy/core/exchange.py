@@ -83,6 +83,8 @@ class Exchange:
     client: str | None = None
     # For logs without bodies: the client summarised the history just before this request.
     compacted: bool = False
+    # Where it did so on an overstated context: the tokens that it reported, and those that there were.
+    early_compaction: tuple[int, int] | None = None
     # For logs without bodies: bytes that joined the history since the previous request, by CONTENT_KINDS.
     added: tuple[int, ...] | None = None
     # The tools, skills and the like that those bytes came from. The rest is plain text and thinking.

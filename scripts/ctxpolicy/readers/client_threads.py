@@ -8,8 +8,9 @@ from ctxpolicy.core.recent import Recent
 from ctxpolicy.request.markers import TTL_5M
 
 CLIENT = "claude-code"
-MAIN, COMPACTION = "main", "compact"
-_MAIN_SOURCES = ("repl_main_thread", "sdk", MAIN)
+MAIN_AGENT, UNTYPED_AGENT = "main", "subagent"
+COMPACTION = "compact"
+_MAIN_SOURCES = ("repl_main_thread", "sdk", "main")
 _SESSIONS_KEPT, _THREADS_KEPT = 20_000, 64
 
 
@@ -42,7 +43,7 @@ class Threads:
             exchange.agent = agent_name or None
             return
         if (threads := self._sessions.renew(session)) is None:
-            self._sessions.put(session, threads := [_Thread(session, MAIN)])
+            self._sessions.put(session, threads := [_Thread(session, MAIN_AGENT)])
         opening = _opening_of(exchange)
         if not kind or kind in _MAIN_SOURCES:
             thread = threads[0]
@@ -52,7 +53,7 @@ class Threads:
             thread = _continued(owners, exchange, opening) or threads[0]
         else:
             is_subagent = kind == "agent"
-            agent = (agent_name or rest.rpartition(":")[2] or kind) if is_subagent else kind
+            agent = (agent_name or rest.rpartition(":")[2] or UNTYPED_AGENT) if is_subagent else kind
             kin = [each for each in threads[1:] if each.agent == agent]
             if is_subagent or opening is not None:
                 found = _continued(kin, exchange, opening) or _resumed(kin, exchange, opening)

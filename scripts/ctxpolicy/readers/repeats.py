@@ -13,6 +13,7 @@ from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.exchange import UNLISTED, Exchange
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig
 from ctxpolicy.core.recent import Recent
+from ctxpolicy.readers.client_threads import UNTYPED_AGENT
 from ctxpolicy.readers.limits import CALLS_REMEMBERED
 from ctxpolicy.readers.order import Entry
 from ctxpolicy.readers.recognition import BODY_INDEX, CASSETTE, CLAUDE_CODE
@@ -124,7 +125,9 @@ class Repeats:
         if not (kept.client and dropped.client):
             return
         kept.user, kept.project = kept.user or dropped.user, kept.project or dropped.project
-        kept.agent = kept.agent or dropped.agent
+        if kept.agent in (None, UNTYPED_AGENT):
+            kept.agent = dropped.agent or kept.agent
+        kept.early_compaction = kept.early_compaction or dropped.early_compaction
         # Only a transcript names a subagent, so its name must pass through every copy that displaces it.
         if self._formats[dropped.file] == CLAUDE_CODE or dropped.conversation in self._transcript_names:
             self._transcript_names.put(dropped.conversation, True)

@@ -10,7 +10,8 @@ from ctxpolicy.analysis.audit.accounts import BookedConversation
 from ctxpolicy.analysis.audit.blind_spots import Sighting, blind_spots
 from ctxpolicy.analysis.audit.books import NO_USAGE, Books, is_estimated
 from ctxpolicy.analysis.audit.groups import Groups
-from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, stop_finding
+from ctxpolicy.analysis.audit.own_totals import OwnTotals
+from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, early_compaction_finding, stop_finding
 from ctxpolicy.analysis.audit.reshaped import is_guards_step, without_moved_lines
 from ctxpolicy.analysis.audit.result import Audit, Miss, Prediction, ReadingSummary, RequestRow, Saving, Spend
 from ctxpolicy.analysis.audit.routes import BookedRoute, RouteBooks
@@ -74,6 +75,7 @@ class Auditor:
         self._routes = RouteBooks(facts, options.every_total)
         self._groups = Groups()
         self._diagnostics = DiagnosticStates()
+        self._own_totals = OwnTotals(self._prices)
         self._number = 0
         self._unlisted = Spend()
         self._other_calls = self._simulated = 0
@@ -86,6 +88,8 @@ class Auditor:
 
     def add(self, exchange: Exchange) -> Outcome | None:
         """Returns what the cache did, for callers that analyse the same pass. None for usage with no listed call."""
+        if exchange.client:
+            self._own_totals.add(exchange)
         if exchange.endpoint == UNLISTED:
             self._add_unlisted(exchange)
             return None
@@ -119,6 +123,8 @@ class Auditor:
             outcome = Outcome(exchange.conversation or "")
         plain = exchange.request is None and exchange.response is None and exchange.usage is not None
         found = () if plain and exchange.stop_reason in _USUAL_STOPS else self._findings(exchange)
+        if exchange.early_compaction:
+            found = (*found, early_compaction_finding(*exchange.early_compaction))
         findings = (*outcome.findings, *found)
         for each in findings:
             self._groups.add(each, exchange, outcome.conversation, self._number)
@@ -148,6 +154,7 @@ class Auditor:
         has_setting = any(coverage and Unseen.PROMPT in coverage.unseen for coverage, *_ in self._sightings)
         notices += loss_notices(unjudged, losses.untimed, len(self._key_checks), has_setting)
         notices += total_notices(books, self._unlisted, self._other_calls)
+        notices += self._own_totals.notices(log) if log else ()
         unseen = blind_spots(self._sightings, books.totals.requests)
         notices += (spot.line for spot in unseen)
         if staleness := self._facts.staleness():

@@ -11,21 +11,21 @@ from ctxpolicy.readers import Log
 
 # Less than this does not show in the figures that the audit prints.
 _ROUNDING_USD = 0.0001
-_UNLISTED = "It counted {tokens} more than the log lists: calls such as for titles and summaries, or missing files."
+_UNLISTED = "It counted {tokens} more than the log lists: calls such as for titles, or missing subagents' files."
 _UNCOVERED = "It counted {tokens} fewer than the log lists: it was written before the last calls, or began anew."
 _PRICES = "The tokens agree, so the prices differ: the client uses its own table, or the log omits a write's lifetime."
 
 
 class OwnTotals:
-    def __init__(self, log: Log, prices: PriceList) -> None:
-        self._log, self._prices = log, prices
+    def __init__(self, prices: PriceList) -> None:
+        self._prices = prices
         # By session. Summed by tariff, to be priced once.
         self._tokens: dict[str, dict[Tariff, list[int]]] = defaultdict(dict)
         self._searches_usd: dict[str, Decimal] = defaultdict(Decimal)
 
     def add(self, exchange: Exchange) -> None:
         session, usage = (exchange.conversation or "").partition("/")[0], exchange.usage
-        if usage is None or session not in self._log.client_totals:
+        if usage is None:
             return
         sums, searches = self._tokens[session], usage.web_searches
         for tariff, tokens in self._prices.calls(exchange, usage):
@@ -34,15 +34,15 @@ class OwnTotals:
                 self._searches_usd[session] += tariff.usd(Tokens(), searches)
                 searches = 0
 
-    def notices(self) -> list[str]:
+    def notices(self, log: Log) -> list[str]:
         """One for each reason. A filter leaves out calls that the client counted, so nothing is compared then."""
-        if self._log.is_filtered:
+        if log.is_filtered:
             return []
         by_reason: dict[str, list[tuple[float, float, int]]] = defaultdict(list)
         for session, sums in self._tokens.items():
-            if any(tariff.rates is None for tariff in sums):
+            if session not in log.client_totals or any(tariff.rates is None for tariff in sums):
                 continue
-            stated = self._log.client_totals[session]
+            stated = log.client_totals[session]
             usd = float(sum((tariff.usd(Tokens(*each)) for tariff, each in sums.items()), self._searches_usd[session]))
             if abs(stated.usd - usd) >= _ROUNDING_USD:
                 more = stated.tokens - sum(map(sum, sums.values()))

@@ -42,6 +42,11 @@ def stop_finding(exchange: Exchange) -> Finding | None:
     return None
 
 
+def early_compaction_finding(reported: int, real: int) -> Finding:
+    message = f"Claude Code compacted at a reported {reported:,} tokens, {reported / real:.1f} times the real {real:,}."
+    return finding("compaction_early", "", message)
+
+
 def _failure(exchange: Exchange) -> Finding:
     """The API's message may quote the prompt, so only its labels are passed on."""
     error = dig(exchange.response, "error") or exchange.response

@@ -7,8 +7,6 @@ from ctxpolicy.readers.formats.claude_code.lines import Line
 from ctxpolicy.readers.formats.claude_code.weighing import value_of
 from ctxpolicy.wire.parsing import Unreadable, parse_json
 
-MAIN_AGENT = "main"
-UNTYPED_AGENT = "subagent"
 _META_BYTES = 2**16
 
 

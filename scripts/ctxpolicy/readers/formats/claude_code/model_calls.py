@@ -8,7 +8,7 @@ from pathlib import PurePath, PureWindowsPath
 from ctxpolicy.core.clues import Clues
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
-from ctxpolicy.readers.client_threads import CLIENT, COMPACTION, MAIN
+from ctxpolicy.readers.client_threads import CLIENT, COMPACTION, MAIN_AGENT, UNTYPED_AGENT
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import parse_time
@@ -63,7 +63,7 @@ def _exchange(opening: JsonObject, closing: JsonObject, file: str, line: int, re
         agents = (as_text(dig(run, "agentId")) for run in as_list(dig(sent, "from", "runs")))
         owner = next((agent for agent in agents if agent not in ("", _OWN_AGENT)), None)
         exchange.conversation = f"{session}/{owner}" if owner else session
-        exchange.by_subagent, exchange.agent = bool(owner), None if owner else MAIN
+        exchange.by_subagent, exchange.agent = bool(owner), UNTYPED_AGENT if owner else MAIN_AGENT
     else:
         exchange.conversation, exchange.agent = f"{session}/{purpose}-1", purpose
         # It does not build on the last call of its kind: it shares what it read.

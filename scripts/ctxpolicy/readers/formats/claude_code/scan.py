@@ -1,6 +1,5 @@
 """Reduces a chunk of lines to its replies. It needs nothing from other chunks, so any process can do it."""
 
-import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,12 +9,14 @@ from itertools import islice
 from typing import Any
 
 from ctxpolicy.core.clues import Event
-from ctxpolicy.core.jsonvalue import as_count, dig
 from ctxpolicy.core.usage import Tokens, Usage, parse_usage
+from ctxpolicy.readers.client_failures import failure_of
+from ctxpolicy.readers.formats.claude_code.compactions import automatic_at
 from ctxpolicy.readers.formats.claude_code.decoding import WrongShape, decode
 from ctxpolicy.readers.formats.claude_code.labels import agent_type_of, project_of
 from ctxpolicy.readers.formats.claude_code.lines import Envelope, Line, Message, ModelTotals, StatedUsage
 from ctxpolicy.readers.formats.claude_code.notes import Notes
+from ctxpolicy.readers.formats.claude_code.progress import subagent_line
 from ctxpolicy.readers.formats.claude_code.structs import Struct, fast_decoder
 from ctxpolicy.readers.formats.claude_code.weighing import REFUSED, Scales, Weight, no_weight, value_of
 from ctxpolicy.wire.parsing import Unreadable
@@ -23,8 +24,6 @@ from ctxpolicy.wire.parsing import Unreadable
 _NO_TOKENS = Usage(Tokens())
 # How many of a chunk's last lines the next chunk can name as a parent.
 _LINKS_HANDED_ON = 128
-_NAMED_STATUS = {"rate_limit": 429, "authentication_failed": 401, "invalid_request": 400, "server_error": 500}
-_UNKNOWN_STATUS = 599
 
 _decode_line = fast_decoder(Line) or partial(decode, shape=Line)
 
@@ -36,6 +35,8 @@ class Turn(Struct, array_like=True, gc=False):
     reply_id: str = ""
     orphan_of: str = ""
     compacted: bool = False
+    # The context that the client reported, if it compacted by itself.
+    compacted_at: int = 0
 
 
 class Reply(Struct, array_like=True, gc=False):
@@ -52,7 +53,7 @@ class Reply(Struct, array_like=True, gc=False):
     model: str | None = None
     usage: Usage | None = None
     stop_reason: str | None = None
-    status: int = 200
+    status: int | None = 200
     response: dict[str, Any] | None = None
     # Set on the `result` line that closes a run in stream-json.
     model_totals: dict[str, ModelTotals] | None = None
@@ -125,8 +126,8 @@ class _Scanner:
                     self._scales.add_user_content(message.content, line.source_call, turn.weight)
                 elif kind == "attachment":
                     self._scales.add_attachment(line, turn.weight)
-                elif kind in ("system", "result"):
-                    turn = self._event(line, number, link)
+                elif kind in ("system", "result", "progress"):
+                    turn = self._event(line, text, number, link)
                 links[uuid] = (turn, line.timestamp or time)
 
     def _second_try(self, text: bytes, number: int) -> Line | None:
@@ -192,12 +193,14 @@ class _Scanner:
         )
         return reply
 
-    def _event(self, line: Line, number: int, link: _Link) -> Turn:
+    def _event(self, line: Line, text: bytes, number: int, link: _Link) -> Turn:
         if line.subtype == "compact_boundary":
             before, _ = self.links.get(line.logical_parent, link) if line.logical_parent else link
-            return Turn(no_weight(), before.reply_id, compacted=True)
+            return Turn(no_weight(), before.reply_id, compacted=True, compacted_at=automatic_at(text))
         if line.subtype in ("api_error", "api_retry"):
             self._failure(line, number, link, "")
+        elif line.type == "progress" and (inner := subagent_line(text)):
+            self.read([(number, inner)])
         elif line.type == "result":
             result = self._add_reply(line.uuid or f"result {number}", line, number, link)
             result.model_totals = line.model_totals or {}
@@ -205,17 +208,9 @@ class _Scanner:
         return link[0]
 
     def _failure(self, line: Line, number: int, link: _Link, text: str) -> None:
-        error = value_of(line.error)
-        stated = re.match(r'"?API Error:? \(?(\d{3})\b', text)
         reply = self._add_reply(line.uuid or f"error {number}", line, number, link)
-        reply.status = (
-            line.api_error_status
-            or line.error_status
-            or as_count(dig(error, "status"))
-            or (int(stated[1]) if stated else _NAMED_STATUS.get(str(error), _UNKNOWN_STATUS))
-        )
-        if "prompt is too long" in text.lower():
-            reply.status, reply.response = 400, {"error": {"message": "prompt is too long"}}
+        status = line.api_error_status or line.error_status
+        reply.status, reply.response = failure_of(status, value_of(line.error), text)
 
 
 def _text_of(message: Message) -> str:

@@ -6,7 +6,9 @@ from pathlib import PurePath
 
 from ctxpolicy.core.exchange import DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, UNLISTED, Exchange
 from ctxpolicy.core.recent import Recent
-from ctxpolicy.readers.formats.claude_code.labels import MAIN_AGENT, UNTYPED_AGENT, agent_type_beside
+from ctxpolicy.readers.client_threads import CLIENT, MAIN_AGENT, UNTYPED_AGENT
+from ctxpolicy.readers.formats.claude_code.compactions import early_compaction, overstated_context
+from ctxpolicy.readers.formats.claude_code.labels import agent_type_beside
 from ctxpolicy.readers.formats.claude_code.run_totals import RunTotals
 from ctxpolicy.readers.formats.claude_code.scan import Chunk, Reply, Turn
 from ctxpolicy.readers.formats.claude_code.structs import Struct
@@ -14,7 +16,6 @@ from ctxpolicy.readers.formats.claude_code.weighing import joined
 from ctxpolicy.readers.formats.claude_code.witness import Witness
 from ctxpolicy.wire.reading import REPEATS, Reading
 
-CLIENT = "claude-code"
 # A session may be resumed, and its replies copied, long after it began.
 _REPLIES_REMEMBERED = 500_000
 _TOO_LATE = "the rest of this reply lies too far from its start to be counted, so its output is short"
@@ -30,6 +31,7 @@ class _Seen(Struct, gc=False):
     cached_tokens: int = 0
     # Infinite once a run's result has accounted for the output, so that no later copy adds to it.
     output_tokens: float = 0
+    overstated_context: int = 0
 
 
 class Stitcher:
@@ -127,9 +129,8 @@ class Stitcher:
         if turn.orphan_of not in self._links:
             return turn, start
         beginning, time = self._links[turn.orphan_of]
-        return Turn(
-            joined(beginning.weight, turn.weight), beginning.reply_id, compacted=beginning.compacted
-        ), start or time
+        weight = joined(beginning.weight, turn.weight)
+        return Turn(weight, beginning.reply_id, "", beginning.compacted, beginning.compacted_at), start or time
 
     def _exchange(self, reply: Reply) -> Exchange:
         after, usage, answered = reply.after, reply.usage, reply.first_line_time
@@ -156,6 +157,10 @@ class Stitcher:
                 exchange.shared_prefix_tokens = self._kept_by_rewind(after, conversation)
                 self._check_order(reply, conversation)
             previous, expected = self._seen.get(latest or ""), exchange.shared_prefix_tokens
+            if after.compacted_at and previous:
+                exchange.early_compaction = early_compaction(after.compacted_at, previous.overstated_context)
+            if usage.iterations:
+                seen.overstated_context = overstated_context(usage)
             if expected is None:
                 expected = previous.cached_tokens if previous and not after.compacted else 0
             read = (usage.iterations[0] if usage.iterations else usage).tokens.read
