@@ -70,12 +70,12 @@ class Auditor:
         self._facts = facts
         self._options = options = options or Options()
         self._prices = PriceList(facts)
-        self._books = Books(self._prices, None if options.every_total else CONVERSATIONS_SHOWN)
+        self._books = Books(self._prices, None if options.every_total else CONVERSATIONS_SHOWN, self._add_to_session)
         self._simulator = Simulator(facts, excerpts=options.excerpts, conversations=self._books.conversations)
         self._routes = RouteBooks(facts, options.every_total)
         self._groups = Groups()
         self._diagnostics = DiagnosticStates()
-        self._own_totals = OwnTotals(self._prices)
+        self._own_totals = OwnTotals()
         self._number = 0
         self._unlisted = Spend()
         self._other_calls = self._simulated = 0
@@ -88,8 +88,6 @@ class Auditor:
 
     def add(self, exchange: Exchange) -> Outcome | None:
         """Returns what the cache did, for callers that analyse the same pass. None for usage with no listed call."""
-        if exchange.client:
-            self._own_totals.add(exchange)
         if exchange.endpoint == UNLISTED:
             self._add_unlisted(exchange)
             return None
@@ -312,6 +310,11 @@ class Auditor:
             usd = self._prices.usd(exchange, usage)
             spend = Spend(0, usage.tokens, usd or Decimal(), usage.web_searches, unpriced_requests=int(usd is None))
             self._unlisted = self._unlisted.plus(spend)
+            self._add_to_session(exchange.conversation or "", spend)
+
+    def _add_to_session(self, conversation: str, spend: Spend) -> None:
+        if any(self._clients):
+            self._own_totals.add(conversation, spend)
 
 
 def _estimated_usage(exchange: Exchange, outcome: Outcome) -> Usage | None:

@@ -5,6 +5,7 @@ They are priced on closing.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 from heapq import nlargest
@@ -32,7 +33,10 @@ NO_USAGE = Usage(Tokens())
 class Books:
     """`conversations_kept` of the costliest stay after they are closed; None keeps all."""
 
-    def __init__(self, prices: PriceList, conversations_kept: int | None) -> None:
+    def __init__(
+        self, prices: PriceList, conversations_kept: int | None, on_settled: Callable[[str, Spend], None]
+    ) -> None:
+        self._on_settled = on_settled
         self.conversations = conversations.Conversations(BookedConversation, on_closed=self._close)
         self.models: dict[str, ModelBook] = {}
         self.days: defaultdict[str, Spend] = defaultdict(Spend)
@@ -147,7 +151,9 @@ class Books:
         self.conversation_count += 1
         for sources in self.sources:
             sources.close(conversation)
-        self._closed.append((self._settle(conversation), conversation.timeline))
+        settled = self._settle(conversation)
+        self._on_settled(conversation.name, settled.spend)
+        self._closed.append((settled, conversation.timeline))
         if self._kept is not None and len(self._closed) > 10 * self._kept:
             self._closed = nlargest(self._kept, self._closed, key=_weight)
 

@@ -3,10 +3,8 @@
 from collections import defaultdict
 from decimal import Decimal
 
+from ctxpolicy.analysis.audit.result import Spend
 from ctxpolicy.core.display import counted, money
-from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.usage import Tokens
-from ctxpolicy.facts.pricing import PriceList, Tariff
 from ctxpolicy.readers import Log
 
 # Less than this does not show in the figures that the audit prints.
@@ -17,35 +15,25 @@ _PRICES = "The tokens agree, so the prices differ: the client uses its own table
 
 
 class OwnTotals:
-    def __init__(self, prices: PriceList) -> None:
-        self._prices = prices
-        # By session. Summed by tariff, to be priced once.
-        self._tokens: dict[str, dict[Tariff, list[int]]] = defaultdict(dict)
-        self._searches_usd: dict[str, Decimal] = defaultdict(Decimal)
+    def __init__(self) -> None:
+        self._by_session: dict[str, Spend] = defaultdict(Spend)
 
-    def add(self, exchange: Exchange) -> None:
-        session, usage = (exchange.conversation or "").partition("/")[0], exchange.usage
-        if usage is None:
-            return
-        sums, searches = self._tokens[session], usage.web_searches
-        for tariff, tokens in self._prices.calls(exchange, usage):
-            sums[tariff] = list(map(int.__add__, sums[tariff], tokens)) if tariff in sums else list(tokens)
-            if searches:
-                self._searches_usd[session] += tariff.usd(Tokens(), searches)
-                searches = 0
+    def add(self, conversation: str, spend: Spend) -> None:
+        """A subagent's conversation is named after its session."""
+        session = conversation.partition("/")[0]
+        self._by_session[session] = self._by_session[session].plus(spend)
 
     def notices(self, log: Log) -> list[str]:
         """One for each reason. A filter leaves out calls that the client counted, so nothing is compared then."""
         if log.is_filtered:
             return []
         by_reason: dict[str, list[tuple[float, float, int]]] = defaultdict(list)
-        for session, sums in self._tokens.items():
-            if session not in log.client_totals or any(tariff.rates is None for tariff in sums):
+        for session, spend in self._by_session.items():
+            if session not in log.client_totals or spend.unpriced_requests:
                 continue
-            stated = log.client_totals[session]
-            usd = float(sum((tariff.usd(Tokens(*each)) for tariff, each in sums.items()), self._searches_usd[session]))
+            stated, usd = log.client_totals[session], float(spend.usd)
             if abs(stated.usd - usd) >= _ROUNDING_USD:
-                more = stated.tokens - sum(map(sum, sums.values()))
+                more = stated.tokens - sum(spend.tokens)
                 by_reason[_UNLISTED if more > 0 else _UNCOVERED if more else _PRICES].append((stated.usd, usd, more))
         return [_notice(reason, sessions) for reason, sessions in by_reason.items()]
 
