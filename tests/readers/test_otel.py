@@ -123,3 +123,14 @@ def test_failures_platforms_and_what_is_skipped(tmp_path: Path) -> None:
     )
     assert [(call.status, call.provider) for call in log] == [(429, "bedrock")]
     assert log.skipped == {"batches of OpenTelemetry log records": 1, "calls to other providers": 1}
+
+
+def test_a_span_is_labelled_by_its_service_agent_and_user(tmp_path: Path) -> None:
+    attributes = GENAI | {"user.id": "u7", "gen_ai.agent.name": "triage"}
+    span = {
+        "context": {"span_id": "0x2"},
+        "resource": {"attributes": {"service.name": "shop"}},
+        "attributes": attributes,
+    }
+    (call,) = log_of(tmp_path, json.dumps(span))
+    assert (call.project, call.agent, call.user) == ("shop", "triage", "u7")

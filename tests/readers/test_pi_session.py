@@ -44,6 +44,7 @@ def read(tmp_path, *entries):
 def test_a_reply_gives_its_counts_its_start_and_what_was_added(tmp_path):
     (first, second), _ = read(tmp_path, user(3, "x" * 40), reply(4, counts(5000, 70, cacheWrite1h=50)))
     assert (second.usage.tokens, second.time, second.added[0]) == (Tokens(3, 5000, 20, 50, 9), NOON + 36, 43)
+    assert first.project == "project"
     assert (first.lacks(Unseen.LIFETIMES), second.lacks(Unseen.LIFETIMES)) == (True, False)
 
 

@@ -1,5 +1,7 @@
 """The names of projects, agents and users, by which an audit totals."""
 
+from pathlib import PureWindowsPath
+
 # Reports show labels, so a longer text, which may be a prompt, is not taken for one.
 LONGEST_LABEL = 100
 
@@ -12,3 +14,8 @@ def first_label(*stated: object) -> str | None:
         if 0 < len(text) <= LONGEST_LABEL and "\n" not in text:
             return text
     return None
+
+
+def project_in(folder: object) -> str | None:
+    """The last part of a working folder's path. A Windows path is split at either kind of slash."""
+    return first_label(PureWindowsPath(folder).name) if isinstance(folder, str) else None

@@ -171,11 +171,16 @@ def repairs(audit: Audit, scale: Decimal, recorded: Decimal, answered: Mapping[s
     """
     causes = {STEADY_TOOLS: Cause.TOOLS_CHANGED} | {name: cause for name, (cause, _) in _IN_CODE.items()}
     saved: dict[Cause | None, float] = {causes[name]: usd for name, usd in answered.items()}
+    actions: dict[tuple[str, str, str], Action] = {}
     for group in audit.findings:
         usd = (group.usd or 0) * scale
         if usd > 2 * saved.get(group.cause, 0) and (title := _repair_title(group, audit.client)):
             place = f" At {group.path}." if group.path else ""
-            yield Action(title, f"{group.message}{place} {group.remedy}", min(usd, recorded))
+            # Findings at one place with one remedy, such as a model switched there and back, are one thing to do.
+            key = (title, group.path, group.remedy)
+            first = actions.get(key) or Action(title, f"{group.message}{place} {group.remedy}", Decimal())
+            actions[key] = first._replace(usd=min(first.usd + usd, recorded))
+    yield from actions.values()
 
 
 def unknown_cause_notes(audit: Audit, scale: Decimal) -> Iterator[str]:

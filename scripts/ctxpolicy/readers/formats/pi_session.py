@@ -15,6 +15,7 @@ from ctxpolicy.core.pieces import MEDIA, MEDIA_BYTES, Piece, call_piece
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.readers.formats.stated_counts import stated_count
+from ctxpolicy.readers.labels import project_in
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import calendar_time
@@ -68,13 +69,14 @@ class _Session:
         self._file, self._reading = file, reading
         self._branches = Recent[str, _Branch](_ENTRIES_REMEMBERED)
         self._last: _Branch | None = None
+        self._project: str | None = None
 
     def add(self, entry: JsonObject, line: int) -> Exchange | None:
         kind, name = as_text(entry.get("type")), as_text(entry.get("id"))
         if not kind:
             raise Unreadable("has no `type`, so it is not an entry of a pi session")
         if kind == "session":
-            self._last = None
+            self._last, self._project = None, project_in(entry.get("cwd"))
             return None
         branch, exchange = self._branch_before(entry), None
         # `pi --mode json` prints events under the same header, and ends each message with one.
@@ -153,6 +155,7 @@ class _Session:
         exchange = Exchange(as_text(entry.get("id")) or self._reading.label(self._file, line), self._file, line, start)
         exchange.model, exchange.conversation, exchange.usage = model, branch.conversation, _usage(counts)
         exchange.message_id, exchange.client = as_text(call.get("responseId")) or None, CLIENT
+        exchange.project = self._project
         # Always stated, since the request before this one in time may lie on another branch or in a fork.
         exchange.shared_prefix_tokens = branch.cached_tokens or None
         # pi waits for each reply, so no request of a session overlaps the one before it.

@@ -1,18 +1,18 @@
 """The project and the type of agent under which a reply is totalled."""
 
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from ctxpolicy.core.jsonvalue import as_text, dig
 from ctxpolicy.readers.formats.claude_code.lines import Line
 from ctxpolicy.readers.formats.claude_code.weighing import value_of
+from ctxpolicy.readers.labels import project_in
 from ctxpolicy.wire.parsing import Unreadable, parse_json
 
 _META_BYTES = 2**16
 
 
 def project_of(line: Line) -> str:
-    # A Windows path is split at either kind of slash.
-    return PureWindowsPath(as_text(value_of(line.cwd))).name if len(line.cwd) else ""
+    return project_in(value_of(line.cwd)) or "" if len(line.cwd) else ""
 
 
 def agent_type_of(line: Line) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from math import inf
 from operator import itemgetter
-from pathlib import PurePath, PureWindowsPath
+from pathlib import PurePath
 
 from ctxpolicy.core.clues import Clues
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.readers.client_threads import CLIENT, COMPACTION, MAIN_AGENT, UNTYPED_AGENT
+from ctxpolicy.readers.labels import project_in
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import parse_time
@@ -53,7 +54,7 @@ def _exchange(opening: JsonObject, closing: JsonObject, file: str, line: int, re
     exchange.time, exchange.first_byte_time = parse_time(opening.get("timestamp")), parse_time(closing.get("timestamp"))
     exchange.model = as_text(came.get("model") or dig(sent, "model")).removesuffix("[1m]") or None
     exchange.client, exchange.headers = CLIENT, {"request-id": request_id} if request_id else None
-    exchange.project = PureWindowsPath(as_text(closing.get("cwd"))).name or None
+    exchange.project = project_in(closing.get("cwd"))
     exchange.response = {"usage": came["usage"], "stop_reason": came.get("stop_reason")}
     complete(exchange, reading).response = None
     exchange.clues = Clues(is_own_call=True)

@@ -11,6 +11,7 @@ from ctxpolicy.readers.formats.otel.otlp import integer
 from ctxpolicy.readers.formats.otel.prompts import Prompt
 from ctxpolicy.readers.formats.otel.replies import Reply
 from ctxpolicy.readers.formats.otel.spans import Span
+from ctxpolicy.readers.labels import first_label
 from ctxpolicy.wire.bodies import beta_names, complete
 from ctxpolicy.wire.parsing import Unreadable
 from ctxpolicy.wire.reading import Reading
@@ -22,6 +23,7 @@ _RAISE_LIMITS = (
     " or ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES."
 )
 _PLATFORM_BY_WORD = {"bedrock": "bedrock", "aws": "bedrock", "vertex": "vertex", "google": "vertex", "azure": "foundry"}
+_USER = ("user.id", "enduser.id", "langfuse.user.id", "ai.telemetry.metadata.userId")
 _RANKS = {dialect.name: rank for rank, dialect in enumerate(DIALECTS)}
 
 
@@ -48,6 +50,7 @@ def exchange_of(recordings: list[Recording], file: str, line: int, reading: Read
         exchange.status = recording.reply.status or exchange.status
         exchange.route = as_text(span.first(dialect.route)) or exchange.route
         exchange.provider = _platform_named(as_text(span.first(dialect.provider))) or exchange.provider
+        exchange.project = first_label(span.service, exchange.project)
         if span.start is not None:
             exchange.time, exchange.first_byte_time = span.start, _first_byte_time(span, span.start)
     unseen = Unseen(0) if exchange.time is not None else Unseen.TIME
@@ -56,6 +59,8 @@ def exchange_of(recordings: list[Recording], file: str, line: int, reading: Read
         response["usage"], unseen = fullest.response["usage"], unseen | fullest.unseen
     exchange.response = response or None
     _add_transport(exchange, stated)
+    exchange.agent = first_label(stated.get("gen_ai.agent.name"))
+    exchange.user = first_label(*map(stated.get, _USER))
     prompt, source, remedy = _best_prompt(nearest_last)
     if prompt:
         exchange.request = {"model": exchange.model} | _settings(stated) | prompt.request
