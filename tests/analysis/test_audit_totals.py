@@ -169,3 +169,9 @@ def test_a_long_log_is_totalled_across_batches(write):
     assert [(row.name, row.spend.cache_write_tokens, row.spend.usd) for row in rows] == [
         (name, 5_050_000, Decimal("26.26")) for name in ("p0", "p1")
     ]
+
+
+def test_a_count_past_all_reason_is_reported_and_the_rest_is_read(write, cli):
+    result = cli("audit", write(call(written=10**400), call()))
+    assert "log.jsonl:1: usage.cache_creation_input_tokens is not a token count" in result.err
+    assert "2 requests" in result.out

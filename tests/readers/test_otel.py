@@ -128,7 +128,7 @@ def test_failures_platforms_and_what_is_skipped(tmp_path: Path) -> None:
 def test_a_span_is_labelled_by_its_service_agent_and_user(tmp_path: Path) -> None:
     attributes = GENAI | {"user.id": "u7", "gen_ai.agent.name": "triage"}
     span = {
-        "context": {"span_id": "0x2"},
+        "context": {"trace_id": "0x1", "span_id": "0x2"},
         "resource": {"attributes": {"service.name": "shop"}},
         "attributes": attributes,
     }

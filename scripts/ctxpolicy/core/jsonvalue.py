@@ -4,6 +4,8 @@ import marshal
 from typing import Any, TypeGuard
 
 JsonObject = dict[str, Any]
+# Counts are also kept as floats, which are exact up to here. A larger one is damage.
+LARGEST_COUNT = 2**53
 
 
 def as_object(value: object) -> JsonObject:
@@ -30,7 +32,8 @@ def whole_number(value: object) -> int | None:
 
 
 def as_count(value: object) -> int:
-    return value if type(value) is int and value >= 0 else max(whole_number(value) or 0, 0)
+    count = value if type(value) is int else whole_number(value) or 0
+    return count if 0 <= count <= LARGEST_COUNT else 0
 
 
 def dig(value: object, *keys: str) -> Any:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ctxpolicy.core.coverage import Coverage, Unseen
 from ctxpolicy.core.exchange import DEFAULT_API_VERSION, DEFAULT_PROVIDER, PROVIDER_BY_MESSAGE_ID, Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text, dig, whole_number
+from ctxpolicy.core.jsonvalue import LARGEST_COUNT, JsonObject, as_list, as_text, dig, whole_number
 from ctxpolicy.core.usage import Usage, parse_usage
 from ctxpolicy.request.markers import TTL_1H, resolve_markers
 from ctxpolicy.wire.reading import Reading
@@ -85,7 +85,7 @@ def _is_regular(usage: JsonObject) -> bool:
     """Whether there is nothing to rename, convert or report, as on nearly every line."""
     for name in COUNTS:
         count = usage.get(name, 0)
-        if type(count) is not int or count < 0:
+        if type(count) is not int or not 0 <= count <= LARGEST_COUNT:
             return False
     return "input_tokens" in usage and KNOWN_NAMES.issuperset(usage)
 
@@ -101,7 +101,7 @@ def _regularised(usage: JsonObject, exchange: Exchange, reading: Reading) -> Jso
         reading.warn(exchange.file, exchange.line, cause)
     for name in COUNTS:
         count = usage.get(name)
-        if count is not None and (whole_number(count) is None or count < 0):
+        if count is not None and (whole_number(count) is None or not 0 <= count <= LARGEST_COUNT):
             reading.problem(exchange.file, exchange.line, f"usage.{name} is not a token count; taken as 0")
     return usage
 
