@@ -1,14 +1,16 @@
 """Why a request with a known prompt read less than it could have."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxpolicy.cache.outcome import Outcome, falls_short, idle_text
 from ctxpolicy.cache.repeats import Repeat
 from ctxpolicy.cache.store import LOOKBACK, Obstacle, Passed
-from ctxpolicy.core.causes import Cause
+from ctxpolicy.core.causes import Cause, ChangeKind
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.prompt.changes import Change, cacheable_parts
+from ctxpolicy.prompt.parts import Part
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.traffic.conversations import Conversation
 
@@ -136,6 +138,9 @@ def _by_change(situation: Situation, change: Change) -> Reason | None:
         reachable = situation.billed.read + round(reusable * situation.scale)
     else:
         reachable = round((reusable + sum(prompt.frame.leads) * bool(reusable)) * situation.scale)
+    if change.kind is ChangeKind.SETTING and _resends(prompt, cached):
+        # Usage has measured this very prefix, so no estimate is needed.
+        reachable = earlier.cached_tokens
     reachable = min(reachable, earlier.cached_tokens)
     if not situation.continues:
         # A new conversation with little in common, on another model, or long after, starts cold by right.
@@ -156,6 +161,12 @@ def _by_change(situation: Situation, change: Change) -> Reason | None:
         fell = falls_short(situation.billed.read, earlier.cached_tokens)
         return Reason(change.cause, None, change.path, change.detail, change) if fell else None
     return Reason(change.cause, reachable, change.path, change.detail, change)
+
+
+def _resends(prompt: Prompt, cached: Sequence[Part]) -> bool:
+    """The prompt begins with all these parts, and has a marker at their end or later."""
+    is_marked = max(prompt.markers) + 1 >= len(cached)
+    return is_marked and all(old.digest == new.digest for old, new in zip(cached, prompt.parts, strict=False))
 
 
 def _unreadable(situation: Situation) -> list[Reason]:

@@ -24,6 +24,7 @@ from ctxpolicy.traffic.conversations import Conversation, Conversations, Placed
 from ctxpolicy.traffic.replies import Reply, reply_of
 
 _DIAGNOSED = (Cause.MODEL_CHANGED, Cause.TOOLS_CHANGED, Cause.SYSTEM_CHANGED, Cause.MESSAGES_CHANGED)
+_REBUILT_BY_COMPACTION = (Cause.SYSTEM_CHANGED, Cause.MESSAGES_CHANGED)
 _NO_MISS = (Cause.NONE, Cause.COLD_START)
 _UNEXPLAINED = (Cause.UNEXPLAINED, Cause.PREFIX_CHANGED)
 
@@ -97,7 +98,8 @@ class Simulator:
         minimum = model.cache_minimum or 0
         prediction = Prediction(self._store, prompt, minimum, time)
         billed = recorded or prediction.tokens
-        earlier = last if last.prompt else self._conversations.akin_to(prompt)
+        # A client's subagent has its own tools and system prompt by design: they are no change from its parent's.
+        earlier = last if last.prompt else None if exchange.by_subagent else self._conversations.akin_to(prompt)
         old = earlier.prompt if earlier else None
         situation = Situation(
             prompt=prompt,
@@ -130,6 +132,9 @@ class Simulator:
 
     def _explain(self, outcome: Outcome, situation: Situation, prediction: Prediction, exchange: Exchange) -> None:
         judge(outcome, situation, self._excerpts)
+        if exchange.client and exchange.compacted and outcome.cause in _REBUILT_BY_COMPACTION:
+            # Claude Code rebuilds its system prompt with the history, so the user changed nothing.
+            outcome.cause, outcome.lost_tokens, outcome.others = Cause.COMPACTED, 0, ()
         billed, expected = situation.billed, prediction.tokens.read
         if not situation.is_hit and outcome.cause in _NO_MISS and falls_short(billed.read, expected):
             outcome.cause, outcome.lost_tokens = Cause.UNEXPLAINED, min(expected, billed.prompt) - billed.read
@@ -138,7 +143,9 @@ class Simulator:
         outcome.compared = self._repeats.requests > 0
         if exchange.time is None and exchange.usage is None and expected:
             outcome.unknown = "no_time"
-        if not _server_reshaped(exchange, situation.prompt):
+        # What a client's new conversation shares with others between its markers is nothing that its user can cache.
+        is_clients_opening = exchange.client and situation.prompt.markers and not situation.continues
+        if not is_clients_opening and not _server_reshaped(exchange, situation.prompt):
             add_unmarked(outcome, situation, prediction.held_parts)
             add_unsplit(outcome, situation)
         _heed_api(outcome, exchange)

@@ -10,8 +10,18 @@ from ctxpolicy.request.markers import TTL_5M
 CLIENT = "claude-code"
 MAIN_AGENT, UNTYPED_AGENT = "main", "subagent"
 COMPACTION = "compact"
+_OWN_BETA = "claude-code-20250219"
 _MAIN_SOURCES = ("repl_main_thread", "sdk", "main")
 _SESSIONS_KEPT, _THREADS_KEPT = 20_000, 64
+
+
+def name_client(exchange: Exchange) -> None:
+    """Recognise Claude Code in a proxy's record, so that the advice is for a user who has no request code to change."""
+    has_prompt = exchange.request is not None or exchange.fingerprint is not None
+    if exchange.client is None and has_prompt and _OWN_BETA in (exchange.betas or ()):
+        exchange.client = CLIENT
+        # The proxy names a subagent's conversation after the session and the agent.
+        exchange.by_subagent = "/" in (exchange.conversation or "")
 
 
 @dataclass(slots=True)

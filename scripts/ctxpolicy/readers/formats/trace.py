@@ -9,6 +9,7 @@ from ctxpolicy.core.causes import ChangeKind, SeenChange
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text, whole_number
 from ctxpolicy.core.usage import Tokens, Usage
+from ctxpolicy.readers.client_threads import name_client
 from ctxpolicy.readers.formats.dialects import in_trace_terms, unread_usage
 from ctxpolicy.readers.formats.line_time import settle_time
 from ctxpolicy.readers.labels import LONGEST_LABEL, first_label
@@ -149,6 +150,7 @@ def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:
                 reading.skip(OTHER_PROVIDERS)
                 continue
             complete(exchange, reading)
+            name_client(exchange)
             if exchange.time is None or not is_full_time(exchange.time, record.get("time")):
                 settle_time(exchange, record, prefix, reading)
             if exchange.usage is None and (name := unread_usage(record)):

@@ -43,7 +43,11 @@ class PromptFollower:
         """Bring the context to `size` tokens. Parts that stay keep their size, and new ones share the growth."""
         context, ends = self._context, self._ends
         start = self._parts_kept(prompt, size)
-        known = {part.digest for part in self._prompt.parts[start:]} if self._prompt else set()
+        if self._prompt:
+            known = {part.digest for part in self._prompt.parts[start:]}
+        else:
+            # A fork opens with calls that another conversation made, and does not make them again.
+            known = {part.digest for part in prompt.parts if part.digest in self._calls}
         self._prompt = prompt
         del ends[start:]
         context.cut(ends[-1] if ends else 0)
