@@ -1,6 +1,7 @@
 import re
 from copy import deepcopy
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,16 @@ from ctxpolicy import rules
 from ctxpolicy.core.findings import Fix, catalogue
 from ctxpolicy.rules import fixes
 from ctxpolicy.rules.repair import repair
-from tests.rules.cases import CASES, HELLO, NEW, THOUGHT, said, sent
+from tests.rules.cases import HELLO, NEW, THOUGHT, said, sent
 from tests.strategies import damaged, json_values
 from tests.traffic import DAY, assistant, call, user
 from tools import sdk_shapes
 
+CASES = [
+    case
+    for path in sorted(Path(__file__).parent.glob("cases*.py"))
+    for case in import_module(f"tests.rules.{path.stem}").CASES
+]
 each_case = pytest.mark.parametrize("case", CASES, ids=[case.code for case in CASES])
 SMALL = [case for case in CASES if case.code not in ("request_too_large", "prompt_too_long", "window_may_overflow")]
 RESPELLINGS = {
