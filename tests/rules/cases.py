@@ -124,7 +124,7 @@ TARGET = [
     case("beta_outdated", {"betas": ["context-1m-2025-08-07"]}),
     case("model_lacks_feature", {"model": HAIKU}, **edits(COMPACT)),
     case("model_lacks_feature", {"speed": "fast"}),
-    case("platform_lacks_feature", {"provider": "bedrock"}, cache_control=MARK),
+    case("platform_lacks_feature", {"provider": "bedrock"}, cache_control=MARK, model=HAIKU),
     case("platform_lacks_feature", {"provider": "bedrock"}, tools=[SEARCH]),
     case("count_unsupported", {"endpoint": "count_tokens", "max_tokens": ...}, tools=[SEARCH]),
     case("batch_unsupported", {"stream": True}, endpoint="batch"),

@@ -14,6 +14,7 @@ from ctxpolicy.core.findings import Fix, catalogue
 from ctxpolicy.rules import fixes
 from ctxpolicy.rules.repair import repair
 from tests.rules.cases import HELLO, NEW, THOUGHT, said, sent
+from tests.rules.test_rejections import CONVERSE_CASES
 from tests.strategies import damaged, json_values
 from tests.traffic import DAY, assistant, call, user
 from tools import sdk_shapes
@@ -48,7 +49,7 @@ def test_every_code_that_a_rule_names_has_a_case():
     source = "".join(path.read_text(encoding="utf-8") for path in Path(rules.__file__).parent.glob("*.py"))
     named = set(re.findall(r'finding\(\s*"([a-z0-9_]+)"', source))
     # That gap is about the log and not the request, and is tested with the logs that draw it.
-    assert named - {"request_rebuilt"} == {case.code for case in CASES}
+    assert named - {"request_rebuilt"} == {case.code for case in CASES} | {case[0] for case in CONVERSE_CASES}
 
 
 @pytest.mark.parametrize("case", SMALL, ids=[case.code for case in SMALL])

@@ -7,6 +7,7 @@ from ctxpolicy.core.findings import SEVERITY_ORDER, Finding, catalogue, finding
 from ctxpolicy.facts import Facts
 from ctxpolicy.rules import (
     agents,
+    async_tools,
     caching,
     content,
     endpoints,
@@ -16,6 +17,7 @@ from ctxpolicy.rules import (
     pairing,
     reduction,
     schemas,
+    server_tools,
     shape,
     size,
     system_messages,
@@ -27,6 +29,7 @@ from ctxpolicy.rules.subject import Rule, Subject
 
 _FAMILIES = (
     *(target, shape, features, endpoints, caching, thinking, output, tools, schemas),
+    *(server_tools, async_tools),
     *(content, pairing, system_messages, reduction, media, size),
 )
 RULES: tuple[Rule, ...] = tuple(rule for family in _FAMILIES for rule in family.RULES)

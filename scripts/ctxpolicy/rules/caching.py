@@ -2,11 +2,14 @@
 
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
 from ctxpolicy.core.jsonvalue import as_object, is_integer
+from ctxpolicy.request.blocks import inner_blocks
 from ctxpolicy.request.markers import (
     MAX_MARKERS,
     TTL_1H,
     TTL_5M,
     Marker,
+    marker_addition,
+    marker_ttl,
     resolve_markers,
     why_reply_needed,
     why_unmarkable,
@@ -52,6 +55,26 @@ def _lifetimes(found: list[Marker]) -> Findings:
         yield finding("cache_ttl_order", found[last_long].path, message, fix)
 
 
+def nested_markers(subject: Subject) -> Findings:
+    """The API reads a marker on a result's last block as the result's own, and refuses any other inside it."""
+    if subject.exchange.converse:
+        return
+    for block in subject.new_blocks:
+        inner = inner_blocks(block) if block.type == "tool_result" else []
+        if not (marked := [each for each in inner if marker_ttl(each.value)]):
+            continue
+        edits = [Edit("remove", f"{each.path}/cache_control") for each in marked]
+        if not marker_ttl(block.value):
+            edits.append(marker_addition(block, marked[0].value["cache_control"]))
+        fix = Fix("move the marker to the tool result", tuple(edits), Changes.CACHING)
+        path = f"{marked[0].path}/cache_control"
+        if marker_ttl(block.value) or marked[0] is not inner[-1]:
+            yield finding("cache_marker_nested", path, "This marker must be on the tool result, not inside it.", fix)
+        else:
+            message = "Some endpoints refuse a marker inside a tool result, even on its last block."
+            yield finding("cache_marker_nested", path, message, fix, "warning")
+
+
 def prewarm(subject: Subject) -> Findings:
     max_tokens = subject.get("max_tokens")
     if not is_integer(max_tokens) or max_tokens or subject.exchange.endpoint == "count_tokens":
@@ -59,8 +82,10 @@ def prewarm(subject: Subject) -> Findings:
     if subject.get("stream") is True:
         fix = removing("/stream", Changes.DELIVERY)
         yield finding("prewarm_conflict", "/stream", "`max_tokens: 0` cannot be streamed.", fix)
+    if subject.get("compaction"):
+        yield finding("prewarm_conflict", "/max_tokens", "`max_tokens: 0` cannot go with `compaction`.")
     if obstacle := "a batch" if subject.exchange.endpoint == "batch" else why_reply_needed(subject.request):
         yield finding("prewarm_conflict", "/max_tokens", f"`max_tokens: 0` cannot go with {obstacle}.")
 
 
-RULES = (markers, prewarm)
+RULES = (markers, nested_markers, prewarm)

@@ -3,7 +3,7 @@
 from ctxpolicy.core.findings import Changes, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
 from ctxpolicy.rules.fixes import removing
-from ctxpolicy.rules.subject import Findings, Subject, quoted
+from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
 
 _MAX_FALLBACKS = 3
 _SERVER_TIMEOUT_MINUTES = range(15, 61)
@@ -53,10 +53,30 @@ def fallbacks(subject: Subject) -> Findings:
         seen.add(model.id)
 
 
+def fallback_settings(subject: Subject) -> Findings:
+    """What an entry overrides is judged as if the request were made to its model."""
+    for index, entry in enumerate(as_list(subject.get("fallbacks"))):
+        model, path = subject.facts.model(as_text(dig(entry, "model"))), f"/fallbacks/{index}"
+        asked, limit = dig(entry, "max_tokens"), model.get("max_output")
+        if is_integer(asked) and limit and asked > limit:
+            message = f"{model.id} writes at most {limit:,} tokens, not {asked:,}."
+            yield finding("fallback_invalid", f"{path}/max_tokens", message, severity=certainty(model, "max_output"))
+        for place, fact in (("thinking/type", "thinking_modes"), ("output_config/effort", "effort_levels")):
+            value, accepted = as_text(dig(entry, *place.split("/"))), model.get(fact)
+            if value and accepted is not None and value not in accepted:
+                message = f"{model.id} does not take {quoted(value)} here."
+                yield finding("fallback_invalid", f"{path}/{place}", message, severity=certainty(model, fact))
+
+
+def credit(subject: Subject) -> Findings:
+    if subject.get("fallback_credit_token") and subject.get("fallbacks"):
+        yield finding("fallback_invalid", "/fallbacks", "A retry with a credit token cannot have `fallbacks`.")
+
+
 def server_timeout(subject: Subject) -> Findings:
     minutes = subject.get("server_timeout_minutes")
     if is_integer(minutes) and minutes not in _SERVER_TIMEOUT_MINUTES:
         yield finding("value_out_of_range", "/server_timeout_minutes", "It must be from 15 to 60.")
 
 
-RULES = (counting, batch, fallbacks, server_timeout)
+RULES = (counting, batch, fallbacks, fallback_settings, credit, server_timeout)

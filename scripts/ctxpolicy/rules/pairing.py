@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ctxpolicy.core.exchange import SERVER_CALLS
 from ctxpolicy.core.findings import Changes, Edit, Fix, finding
-from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
+from ctxpolicy.core.jsonvalue import JsonObject, as_text
 from ctxpolicy.request.blocks import Block, blocks_around
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.subject import Findings, Subject, quoted
@@ -181,14 +181,4 @@ def _are_answered_in_place(blocks: list[Block]) -> bool:
     return not waiting
 
 
-def pending_code(subject: Subject) -> Findings:
-    replies = (index for index in reversed(range(len(subject.messages))) if subject.role(index) == "assistant")
-    if subject.get("container") or subject.continues_thread or (last_reply := next(replies, None)) is None:
-        return
-    for block in subject.blocks_of(last_reply):
-        if block.type == "tool_use" and as_text(dig(block.value, "caller", "type")).startswith("code_execution"):
-            message = "Code is waiting for a tool result, so its container is required."
-            yield finding("field_missing", "/container", message)
-
-
-RULES = (identifiers, client_calls, server_calls, pending_code)
+RULES = (identifiers, client_calls, server_calls)

@@ -78,8 +78,8 @@ def threads(subject: Subject) -> Findings:
     if not subject.get("thread"):
         return
     for name in ("system", "tools"):
-        if subject.continues_thread and subject.get(name):
-            message = f"The thread already holds `{name}`."
+        if subject.continues_thread and name in subject.request:
+            message = f"The thread already holds `{name}`, so leave the field out, even if null."
             yield finding("thread_conflict", f"/{name}", message, removing(f"/{name}", Changes.PROMPT))
     if subject.get("compaction"):
         yield finding("thread_conflict", "/compaction", "A thread cannot be compacted.")

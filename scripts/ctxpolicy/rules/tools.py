@@ -115,14 +115,14 @@ def references(subject: Subject) -> Findings:
             named.append((f"{block.path}/tool", dig(block.value, "tool", "name")))
         for index, found in enumerate(as_list(dig(block.value, "content", "tool_references"))):
             named.append((f"{block.path}/content/tool_references/{index}", dig(found, "tool_name")))
-    if not named or (defined := _defined(subject)) is None:
+    if not named or (defined := defined_names(subject)) is None:
         return
     for path, name in named:
         if isinstance(name, str) and name not in defined:
             yield finding("tool_reference_unresolved", path, f"{quoted(name)} is not among the request's tools.")
 
 
-def _defined(subject: Subject) -> set[str] | None:
+def defined_names(subject: Subject) -> set[str] | None:
     """None where some tools are defined out of sight."""
     if subject.continues_thread or any("toolset" in tool.type for tool in subject.tools):
         return None
@@ -143,7 +143,7 @@ def choice(subject: Subject) -> Findings:
     elif not (subject.get("tools") or subject.get("mcp_servers") or subject.continues_thread):
         yield finding("tool_choice_invalid", "/tool_choice", "A tool is forced, but the request has none.")
     elif chosen is None:
-        if isinstance(name, str) and (defined := _defined(subject)) is not None and name not in defined:
+        if isinstance(name, str) and (defined := defined_names(subject)) is not None and name not in defined:
             yield finding("tool_choice_invalid", "/tool_choice/name", f"{quoted(name)} is not among the tools.")
     elif "_toolset_" in chosen.type or "direct" not in (as_list(chosen.value.get("allowed_callers")) or ["direct"]):
         yield finding("tool_choice_invalid", "/tool_choice/name", f"{quoted(name)} cannot be forced.", FREE_TOOL_CHOICE)
