@@ -1,6 +1,18 @@
 """Cases for nested markers, server tools, async tools and fallbacks."""
 
-from tests.rules.cases import HELLO, NEW, SEARCH, SERVER_CALL, SERVER_RESULT, Case, after_call, case, said, system
+from tests.rules.cases import (
+    HELLO,
+    NEW,
+    SEARCH,
+    SERVER_CALL,
+    SERVER_RESULT,
+    SUMMARY,
+    Case,
+    after_call,
+    case,
+    said,
+    system,
+)
 from tests.traffic import MARK, assistant, call, result, text, tool, user
 
 WAIT = {"type": "wait_20261101", "name": "wait"}
@@ -29,6 +41,11 @@ def answered(name="search", **fields):
     return {"messages": [HELLO, assistant(call() | {"name": name}), user(result(**fields))]}
 
 
+def fetching_from(name):
+    sources = {"client_tool_results": {"type": "only", "tools": [{"type": "tool_reference", "name": name}]}}
+    return {"tools": [tool(), {"type": "web_fetch_20260318", "name": "web_fetch", "url_sources": sources}]}
+
+
 def fallback(**fields):
     return {"fallbacks": [{"model": "claude-opus-5", **fields}]}
 
@@ -43,6 +60,7 @@ MARKERS = [
     case("prewarm_conflict", {"max_tokens": 0}, compaction={"type": "summarize"}),
 ]
 SERVER = [
+    case("tool_reference_unresolved", fetching_from("gone"), fetching_from("search")),
     case("server_tool_conflict", *({"tools": [FILTERING, code_tool(day)]} for day in (20250825, 20260120))),
     case("server_tool_conflict", *({"tools": [web, tool("code_execution")]} for web in (FILTERING, SEARCH))),
     case(
@@ -77,6 +95,7 @@ ASYNC_CALLS = [
     ),
 ]
 SETTINGS = [
+    case("thread_conflict", {"messages": [assistant(SUMMARY), HELLO]}, thread={"type": "create"}),
     case("fallback_invalid", fallback(), model=NEW, fallback_credit_token="token"),
     case("fallback_invalid", fallback(max_tokens=128_001), fallback(max_tokens=128_000), model=NEW),
     case(

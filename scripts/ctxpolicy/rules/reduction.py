@@ -83,6 +83,9 @@ def threads(subject: Subject) -> Findings:
             yield finding("thread_conflict", f"/{name}", message, removing(f"/{name}", Changes.PROMPT))
     if subject.get("compaction"):
         yield finding("thread_conflict", "/compaction", "A thread cannot be compacted.")
+    for block in subject.new_blocks:
+        if block.is_signed_summary:
+            yield finding("thread_conflict", block.path, "A thread cannot hold an on-demand summary.")
     for path, kind, edit in _edits(subject):
         if kind != "clear_thinking" or not keeps_all_thinking(edit):
             yield finding("thread_conflict", path, "A thread takes only the edit that keeps all thinking.")

@@ -6,8 +6,8 @@ from ctxpolicy.core.findings import Changes, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig
 from ctxpolicy.request.blocks import Block
 from ctxpolicy.rules.fixes import setting
-from ctxpolicy.rules.subject import Findings, Subject, certainty
-from ctxpolicy.rules.tools import is_called_from_code, tool_name
+from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
+from ctxpolicy.rules.tools import defined_names, is_called_from_code, tool_name
 
 _SERVER_ID = re.compile(r"srvtoolu_[a-zA-Z0-9_-]+")
 _CODE = "code_execution"
@@ -45,6 +45,19 @@ def clashes(subject: Subject) -> Findings:
         elif subject.facts.tool(tool.type).get("runs_filters") is False:
             fix = setting(f"{tool.path}/type", _FILTERING_CODE_TOOL, f"use {_FILTERING_CODE_TOOL}", Changes.TOOL_USE)
             yield finding("server_tool_conflict", tool.path, message, fix)
+
+
+def url_sources(subject: Subject) -> Findings:
+    """Web fetch can be limited to the URLs in some tools' results."""
+    limited = [tool for tool in subject.tools if "url_sources" in tool.value]
+    if not limited or (defined := defined_names(subject)) is None:
+        return
+    for tool in limited:
+        for source in ("client_tool_results", "server_tool_results"):
+            for index, named in enumerate(as_list(dig(tool.value, "url_sources", source, "tools"))):
+                if (name := as_text(dig(named, "name"))) and name not in defined:
+                    path = f"{tool.path}/url_sources/{source}/tools/{index}"
+                    yield finding("tool_reference_unresolved", path, f"{quoted(name)} is not among the tools.")
 
 
 def pending_code(subject: Subject) -> Findings:
@@ -108,4 +121,4 @@ def made_elsewhere(subject: Subject) -> Findings:
             yield finding("history_not_replayable", block.path, message)
 
 
-RULES = (clashes, pending_code, idle_container, replayed, made_elsewhere)
+RULES = (clashes, url_sources, pending_code, idle_container, replayed, made_elsewhere)
