@@ -57,6 +57,13 @@ def test_live_models_become_a_facts_file(cli, tmp_path):
     assert load_facts(tmp_path / "own.json").model("claude-next").window == 2_000_000
 
 
+def test_live_models_are_asked_for_in_every_lifecycle(cli, tmp_path):
+    old = {"type": "model", "id": "claude-gone", "lifecycle": "retired", "created_at": "2024-01-01T00:00:00Z"}
+    with StandIn(models=[old]) as api, pointed_at(api):
+        assert cli("models", "--live", "--out", tmp_path / "own.json").status == 0
+    assert load_facts(tmp_path / "own.json").model("claude-gone").lifecycle == "retired"
+
+
 def test_the_drift_report_finds_a_planted_price_and_page(tmp_path, capsys):
     price = dict.fromkeys(("input", "output", "read", "write_5m", "write_1h"), "9")
     (tmp_path / "own.json").write_text(json.dumps({"models": {"claude-opus-5-5": {"price": price}}}))

@@ -9,7 +9,7 @@ from ctxpolicy.cache.repeats import PREFIXES_KEPT, Repeats
 from ctxpolicy.cache.store import ENTRIES_KEPT, CacheStore
 from ctxpolicy.cache.unmarked import add_unmarked
 from ctxpolicy.cache.unsplit import add_unsplit
-from ctxpolicy.core.causes import Cause, ChangeKind
+from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.exchange import MODEL_CALLS, Exchange
 from ctxpolicy.core.findings import finding
 from ctxpolicy.core.jsonvalue import dig
@@ -22,6 +22,7 @@ from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.traffic import continuity
 from ctxpolicy.traffic.conversations import Conversation, Conversations, Placed
 from ctxpolicy.traffic.replies import Reply, reply_of
+from ctxpolicy.traffic.turns import Link
 
 _DIAGNOSED = (Cause.MODEL_CHANGED, Cause.TOOLS_CHANGED, Cause.SYSTEM_CHANGED, Cause.MESSAGES_CHANGED)
 _REBUILT_BY_COMPACTION = (Cause.SYSTEM_CHANGED, Cause.MESSAGES_CHANGED)
@@ -74,7 +75,7 @@ class Simulator:
             outcome = self._without_prompt(exchange, last)
         else:
             reply, is_served = reply or self.reply(exchange), not exchange.has_failed
-            outcome = self._replay(exchange, prompt, last, commit=is_served)
+            outcome = self._replay(exchange, prompt, last, commit=is_served, link=placed.link)
             outcome.turn = self._conversations.remember(placed, exchange, prompt, reply)
             if is_served and exchange.params.get("max_tokens") != 0:
                 last.reply = reply
@@ -93,7 +94,9 @@ class Simulator:
                 outcome.unknown = "damaged"
         return outcome
 
-    def _replay(self, exchange: Exchange, prompt: Prompt, last: Conversation, commit: bool) -> Outcome:
+    def _replay(
+        self, exchange: Exchange, prompt: Prompt, last: Conversation, commit: bool, link: Link | None = None
+    ) -> Outcome:
         model, time, recorded = self._facts.model_of(exchange), exchange.time, exchange.first_call
         minimum = model.cache_minimum or 0
         prediction = Prediction(self._store, prompt, minimum, time)
@@ -121,13 +124,15 @@ class Simulator:
         if last.prompt:
             outcome.shared_tokens = situation.size(situation.shared)
             outcome.idle = None if time is None or last.time is None else time - last.time
+        free = continuity.free_thinking(earlier or last, prompt, self._facts)
         if old and situation.continues and not exchange.is_rebuilt:
-            edits = (each for each in situation.changes if each.kind not in (ChangeKind.MODEL, ChangeKind.SETTING))
-            outcome.findings = tuple(continuity.breaks(old, last.reply, prompt, next(edits, None), exchange, model))
+            step = continuity.Step(old, last.reply, prompt, situation.changes, link, free)
+            outcome.findings = tuple(continuity.breaks(step, exchange, model))
         if not exchange.has_failed:
             self._explain(outcome, situation, prediction, exchange)
         if commit:
             self._commit(exchange, situation, prediction, last)
+            last.free_thinking = free
         return outcome
 
     def _explain(self, outcome: Outcome, situation: Situation, prediction: Prediction, exchange: Exchange) -> None:

@@ -40,7 +40,9 @@ _shared_client = cache(make_client)
 
 def live_facts(facts: Facts) -> JsonObject:
     try:
-        listed = [model.to_dict(mode="json") for model in make_client("anthropic").models.list()]
+        # Retired models are listed only when they are asked for.
+        pages = make_client("anthropic").models.list(lifecycle=["active", "deprecated", "retired"])
+        listed = [model.to_dict(mode="json") for model in pages]
     except anthropic.APIError as error:
         raise CannotRun(f"the Models API failed: {error.message}") from error
     return facts_of_reply({"data": listed}, facts) | {"checked": facts.today.isoformat()}

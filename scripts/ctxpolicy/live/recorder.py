@@ -13,7 +13,7 @@ from ctxpolicy.prompt.fingerprint import fingerprint_of
 from ctxpolicy.prompt.parts import Digests
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.readers import trace_line
-from ctxpolicy.traffic.replies import STORED_KEYS, is_too_long, reply_of
+from ctxpolicy.traffic.replies import STORED_BLOCKS, STORED_KEYS, is_too_long, reply_of
 from ctxpolicy.traffic.routes import signs_of
 
 _PRIVATE = 0o600
@@ -52,8 +52,11 @@ def append(
     else:
         reply = exchange.response and _without_text(exchange.response)
         fingerprint = fingerprint_of(prompt, request, digests) | (notes or {})
-        if prompt and (keys := reply_of(exchange, digests).keys):
-            fingerprint[STORED_KEYS] = keys
+        answer = reply_of(exchange, digests)
+        if prompt and answer.keys:
+            fingerprint[STORED_KEYS] = answer.keys
+        if prompt and reply and reply["content"]:
+            fingerprint[STORED_BLOCKS] = answer.blocks
         kept = replace(exchange, request=None, fingerprint=fingerprint, response=reply)
     line = trace_line(kept).encode()
     # Opened for each line, so that the file can be rotated. One write in append mode is never interleaved.

@@ -1,18 +1,17 @@
 """Calls that do not think today, and would by default on the new model."""
 
-import re
 from functools import lru_cache
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.facts import Facts
 from ctxpolicy.migrate.calls import Call
+from ctxpolicy.migrate.reply_reads import reads_in
 
 # The least budget that the API ever took for thinking.
-_ROOM_TO_THINK = 1024
-_FIRST_BLOCK = re.compile(r"""\bcontent["']?\]?[?!.]{0,2}(?:\[0\]|at\(0\))|\[\w+\] ?= ?[\w.]{1,80}\.content\b""")
+ROOM_TO_THINK = 1024
 # Calls are moved file by file.
-_reads_first_block = lru_cache(1)(_FIRST_BLOCK.search)
+_reads_first_block = lru_cache(1)(reads_in)
 
 
 def starts_thinking(call: Call, after: Exchange, facts: Facts) -> bool:
@@ -32,6 +31,6 @@ def harm_of_thinking(call: Call) -> str:
     limit = call.exchange.params.get("max_tokens")
     if _reads_first_block(call.file.text):
         return "its file reads the first content block, which may then be thinking"
-    if isinstance(limit, int) and limit < _ROOM_TO_THINK:
+    if isinstance(limit, int) and limit < ROOM_TO_THINK:
         return f"thinking may use up its `max_tokens` of {limit}"
     return ""

@@ -23,6 +23,7 @@ from ctxpolicy.rules.checker import RequestChecker
 from ctxpolicy.rules.repair import Repair, repair
 from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.tokens.frames import relative_size
+from ctxpolicy.traffic.history import Histories
 
 
 class Moved(NamedTuple):
@@ -78,6 +79,7 @@ class Traffic:
         self._target, self._facts, self._unsafe, self._wanted = options
         self._counter, self._prices = TokenCounter(), PriceList(self._facts)
         self._checker, self._simulator = RequestChecker(self._facts), Simulator(self._facts, self._counter)
+        self._histories = Histories(self._facts)
         self.totals = Totals()
         self.models: set[str] = set()
         self.unknown_models: set[str] = set()
@@ -120,6 +122,10 @@ class Traffic:
         repaired = repair(after, self._facts, self._unsafe, self._wanted, findings=findings)
         if repaired.fixed:
             findings = self._checker.check(repaired.exchange)
+        # No repair of one request mends how the application keeps its history.
+        breaks = self._histories.breaks(before, after)
+        findings, shown = findings + breaks, list(filter(self._wanted, breaks))
+        repaired = repaired._replace(found=repaired.found + shown, remaining=repaired.remaining + shown)
         tokens_before = self._counter.sized(before, self._facts.model_of(before)).tokens
         tokens_after = self._counter.sized(repaired.exchange, self._facts.model_of(after)).tokens
         errors = {found.code for found in findings if found.severity == "error"}

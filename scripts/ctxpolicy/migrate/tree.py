@@ -13,6 +13,7 @@ from ctxpolicy.migrate.agreement import agreed_texts
 from ctxpolicy.migrate.calls import Call, calls_in, may_call, unfollowed_calls, unsent_requests
 from ctxpolicy.migrate.clients import Clients
 from ctxpolicy.migrate.moves import Move, Mover
+from ctxpolicy.migrate.new_replies import broken_by_thinking
 from ctxpolicy.migrate.paths import is_log, neighbours, once_each
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import SUFFIXES, Spot
@@ -49,6 +50,8 @@ class Tree:
             self._report(move)
         if moves and (unhandled := mentions.unhandled_stops(project.texts.values())):
             self._note(moves[0].call.spot, unhandled)
+        for spot, broken in broken_by_thinking(texts, moves, self._target, self._facts):
+            self._note(spot, broken)
         self._check_mentions(texts, moves)
         self.calls = len(moves)
         self.models = {move.call.model for move in moves} - unchosen

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from email.utils import formatdate
 from itertools import count
 from typing import NamedTuple, Self
+from urllib.parse import parse_qs
 
 from ctxpolicy import rules
 from ctxpolicy.core.exchange import Exchange
@@ -95,7 +96,7 @@ class SimulatedApi(ABC):
             if path.partition("?")[0].endswith(_HELLO_PATH):
                 return self._json(200, {"message": "hello"})
             if listing := _MODELS_PATH.search(path):
-                return self._list_models(listing[1])
+                return self._list_models(listing[1], path)
         if method != "POST" or destination_of(path) is None:
             return self._refuse(404, _NOT_SERVED)
         provider = "foundry" if path.startswith("/anthropic/") else None
@@ -182,9 +183,11 @@ class SimulatedApi(ABC):
     def _models(self) -> list[JsonObject]:
         return [self._model_info(name) for name in self.facts.model_ids]
 
-    def _list_models(self, wanted: str | None) -> Answer:
+    def _list_models(self, wanted: str | None, path: str) -> Answer:
         models = self._models()
         if wanted is None:
+            stages = parse_qs(path.partition("?")[2]).get("lifecycle[]", ["active", "deprecated"])
+            models = [model for model in models if (model.get("lifecycle") or "active") in stages]
             first, last = (models[0]["id"], models[-1]["id"]) if models else (None, None)
             return self._json(200, {"data": models, "has_more": False, "first_id": first, "last_id": last})
         found = [model for model in models if model["id"] in (wanted, self.facts.model(wanted).id)]

@@ -18,6 +18,7 @@ from ctxpolicy.rewriting.request_files import RequestFiles
 from ctxpolicy.rewriting.splices import rewrites
 from ctxpolicy.rules.checker import RequestChecker
 from ctxpolicy.rules.repair import Repair, repair
+from ctxpolicy.traffic.history import Histories
 
 
 class Repaired(NamedTuple):
@@ -86,6 +87,7 @@ def lint_log(
     """Writes nothing. With `fix` it works out the safe repairs, and with `unsafe` the others too."""
     checker, request_files = RequestChecker(facts), RequestFiles(log)
     requests: list[CheckedRequest] = []
+    histories: Histories | None = None
     version_assumed = False
     formless: dict[str, str] = {}
     rebuilt: Counter[str] = Counter()
@@ -102,7 +104,11 @@ def lint_log(
             not exchange.converse and exchange.status is None and exchange.api_version == DEFAULT_API_VERSION
         )
         findings = list(filter(wanted, checker.check(exchange)))
-        shown = list(filter(wanted, own_findings(findings, exchange.converse)))
+        # Requests that were never sent need not be the turns of a conversation.
+        if histories is None and exchange.response is not None:
+            histories = Histories(facts)
+        breaks = histories.breaks(exchange) if histories else []
+        shown = list(filter(wanted, own_findings(findings + breaks, exchange.converse)))
         requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, shown))
         if fix and (mended := repair(exchange, facts, unsafe, wanted, findings=findings)).fixed:
             if own := own_repair(exchange, mended):

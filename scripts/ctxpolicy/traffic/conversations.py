@@ -29,6 +29,8 @@ class Conversation:
     prompt: Prompt | None = None
     prompt_tokens: int = 0
     reply: Reply = Reply()  # noqa: RUF009 - a tuple cannot be changed
+    # The digests of the thinking that models without a prefix check wrote, before a switch to one with it.
+    free_thinking: frozenset[int] = frozenset()
     # When it was sent, and when what it wrote to the cache became readable.
     time: float | None = None
     readable: float | None = None

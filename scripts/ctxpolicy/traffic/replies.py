@@ -12,7 +12,18 @@ from ctxpolicy.request.blocks import role_at
 _KNOWN_BY = ("compaction", "tool_use", "text")
 # The optional field of a fingerprint that holds `Reply.keys`.
 STORED_KEYS = "reply"
+# The one that holds `Reply.blocks`.
+STORED_BLOCKS = "reply_blocks"
+# Stands for the type of a block that may go back or not, such as a text of white space.
+BLANK = "blank"
 _TOO_LONG = re.compile("(prompt|input) is too long|exceed context limit", re.IGNORECASE)
+
+
+class Said(NamedTuple):
+    """A block of a reply, and the digests that count as unchanged. An older trace has the type alone."""
+
+    type: str
+    keys: tuple[int, ...] = ()
 
 
 class Reply(NamedTuple):
@@ -20,7 +31,7 @@ class Reply(NamedTuple):
 
     keys: tuple[int, ...] = ()
     has_summary: bool = False
-    server_results: int = 0
+    blocks: tuple[Said, ...] = ()
 
 
 def reply_of(exchange: Exchange, digests: Digests) -> Reply:
@@ -29,13 +40,19 @@ def reply_of(exchange: Exchange, digests: Digests) -> Reply:
         return _UNKNOWN
     if exchange.request is None:
         keys = tuple(filter(is_integer, as_list(dig(exchange.fingerprint, STORED_KEYS))))
+        said = _stored(exchange, blocks)
     else:
         messages = as_list(exchange.request.get("messages"))
         is_prefilled = role_at(messages, len(messages) - 1) == "assistant"
-        keys = () if is_prefilled else _keys(blocks, digests)
+        said = [_said(block, digests) for block in blocks]
+        keys = () if is_prefilled else _keys(blocks, said, digests)
     # A summary that was asked for is the application's to use when it likes, or never.
     has_summary = any(map(_is_summary, blocks)) and not exchange.params.get("compaction")
-    return Reply(keys, has_summary, sum(is_server_result(as_text(block.get("type"))) for block in blocks))
+    return Reply(keys, has_summary, _due_back(said, exchange))
+
+
+def was_accepted(exchange: Exchange) -> bool:
+    return not exchange.has_failed and (exchange.usage, exchange.status, exchange.response) != (None, None, None)
 
 
 def telling_part(parts: list[Part]) -> Part:
@@ -57,17 +74,50 @@ def _is_summary(block: JsonObject) -> bool:
     return block.get("type") == "compaction" and bool(block.get("content"))
 
 
-def _keys(blocks: list[JsonObject], digests: Digests) -> tuple[int, ...]:
-    by_type = {as_text(block.get("type")): block for block in blocks}
-    known_by = next((by_type[kind] for kind in _KNOWN_BY if kind in by_type), None)
-    if known_by is None:
+def _said(block: JsonObject, digests: Digests) -> Said:
+    kind, keys = as_text(block.get("type")), (digests.of_reply(block),)
+    if kind == "compaction" and not _is_summary(block):
+        return Said(BLANK, keys)
+    if kind != "text":
+        return Said(kind, keys)
+    text = as_text(block.get("text"))
+    trimmed = [each for each in dict.fromkeys((text.strip(), text.rstrip())) if each != text]
+    return Said(kind if text.strip() else BLANK, (*keys, *(digests.of_reply(block | {"text": t}) for t in trimmed)))
+
+
+def _stored(exchange: Exchange, blocks: list[JsonObject]) -> list[Said]:
+    if (rows := dig(exchange.fingerprint, STORED_BLOCKS)) is None:
+        # A text that is known by its type alone may have been empty, and a summary too.
+        types = (as_text(block.get("type")) for block in blocks)
+        return [Said(kind) for kind in types if kind not in ("text", "compaction")]
+    pairs = (row for row in as_list(rows) if isinstance(row, list | tuple) and len(row) == 2)
+    return [Said(as_text(kind), tuple(filter(is_integer, as_list(keys)))) for kind, keys in pairs]
+
+
+def _due_back(said: list[Said], exchange: Exchange) -> tuple[Said, ...]:
+    """Nothing where an application is right to rework the reply: it was refused, cut off or handed to a fallback."""
+    types = [each.type for each in said]
+    is_cut_off = exchange.stop_reason is None and bool(exchange.params.get("stream"))
+    if is_cut_off or exchange.stop_reason == "refusal" or "fallback" in types or exchange.is_rebuilt:
         return ()
-    forms = [known_by]
+    if exchange.stop_reason == "max_tokens" and said and types[-1] != "text" and exchange.request is not None:
+        said = [*said[:-1], said[-1]._replace(type=BLANK)]
+    # A summary hides what came before it.
+    start = max((at for at, kind in enumerate(types) if kind == "compaction"), default=0)
+    return tuple(said[start:])
+
+
+def _keys(blocks: list[JsonObject], said: list[Said], digests: Digests) -> tuple[int, ...]:
+    by_type = {as_text(block.get("type")): at for at, block in enumerate(blocks)}
+    at = next((by_type[kind] for kind in _KNOWN_BY if kind in by_type), None)
+    if at is None:
+        return ()
+    known_by, forms = blocks[at], []
     if known_by["type"] == "text":
         # Many applications keep only the text, joined and stripped.
         joined = "".join(as_text(block.get("text")) for block in blocks)
         forms += [{"type": "text", "text": text} for text in (joined, joined.strip()) if text != known_by.get("text")]
-    return tuple(dict.fromkeys(map(digests.of_reply, forms)))
+    return tuple(dict.fromkeys((said[at].keys[0], *map(digests.of_reply, forms))))
 
 
 _UNKNOWN = Reply()

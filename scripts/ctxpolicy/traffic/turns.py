@@ -22,7 +22,7 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.prompt.parts import Part
 from ctxpolicy.prompt.prompt import Prompt
-from ctxpolicy.traffic.replies import Reply, telling_part
+from ctxpolicy.traffic.replies import Reply, Said, telling_part
 
 # Shorter texts, such as "Thanks" and "You are welcome", turn up in unrelated conversations.
 _TELLING_TOKENS = 25
@@ -52,6 +52,8 @@ class Turn:
     # The key of its prefill, which is no answer when a later request ends with it too.
     prefill: int | None
     is_opening: bool
+    # The blocks of the assistant's turn that it left, as they should come back.
+    said: tuple[Said, ...] = ()
     # What has gone on from it: the key of the reply that came back or, after a weak match, all of that request.
     followed_by: int | None = None
     # The question that came after its answer. It is noted before that is answered, so that others in flight see it.
@@ -168,7 +170,7 @@ class Turns:
         end = _question_end(messages)
         is_opening = end > prompt.static and messages.run_before(end) == prompt.static
         prefill = telling_part(prompt.parts[end:]).loose if end < len(prompt.parts) else None
-        turn = Turn(conversation, messages.setup, reply.keys, prefill, is_opening)
+        turn = Turn(conversation, messages.setup, reply.keys, prefill, is_opening, _said(prompt.parts[end:], reply))
         is_served = not exchange.has_failed and exchange.params.get("max_tokens") != 0
         is_cut_off = exchange.stop_reason is None and bool(exchange.params.get("stream")) and bool(exchange.usage)
         if link and link.claim is not None and is_served and not is_cut_off:
@@ -266,6 +268,15 @@ def _question_end(messages: _Messages) -> int:
     """Where the answer to a request will begin: at its end, or at its prefill."""
     prompt, end = messages.prompt, len(messages.prompt.parts)
     return messages.run_before(end) if end > prompt.static and prompt.parts[-1].role == "assistant" else end
+
+
+def _said(begun: list[Part], reply: Reply) -> tuple[Said, ...]:
+    """A paused turn goes back with its continuation. How a prefill is joined to its own is the application's choice."""
+    if not begun:
+        return reply.blocks
+    if begun[-1].type == "text" or not reply.blocks or reply.blocks[0].type == "compaction":
+        return ()
+    return (*(Said(part.type, (part.loose,)) for part in begun), *reply.blocks)
 
 
 def _weight(part: Part) -> int:
