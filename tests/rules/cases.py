@@ -57,12 +57,12 @@ def case(code, wrong, right=None, **shared):
 
 
 def png(width=8, height=8, media_type="image/png", prefix=""):
-    data = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(8) + struct.pack(">II", width, height)).decode()
+    data = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(8) + struct.pack(">II", width, height) + b"IEND").decode()
     return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": prefix + data}}
 
 
 def pdf(trailer):
-    data = base64.b64encode(b"%PDF-1.7\ntrailer << " + trailer + b" >>").decode()
+    data = base64.b64encode(b"%PDF-1.7\ntrailer << " + trailer + b" >>\n%%EOF").decode()
     return {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": data}}
 
 

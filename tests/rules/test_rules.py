@@ -29,7 +29,7 @@ SMALL = [case for case in CASES if case.code not in ("request_too_large", "promp
 RESPELLINGS = {
     *("beta_missing", "beta_outdated", "field_not_allowed", "field_wrong_type", "output_format_moved"),
     *("content_empty", "media_invalid", "model_id_foreign", "context_edit_invalid", "batch_unsupported"),
-    *("agent_request_invalid", "platform_lacks_feature"),
+    *("agent_request_invalid", "platform_lacks_feature", "media_doubtful"),
 }
 
 

@@ -20,9 +20,12 @@ from ctxpolicy.rules import (
     server_tools,
     shape,
     size,
+    strict,
     system_messages,
     target,
     thinking,
+    tool_limits,
+    tool_results,
     tools,
 )
 from ctxpolicy.rules.subject import Rule, Subject
@@ -31,6 +34,7 @@ _FAMILIES = (
     *(target, shape, features, endpoints, caching, thinking, output, tools, schemas),
     *(server_tools, async_tools),
     *(content, pairing, system_messages, reduction, media, size),
+    *(strict, tool_limits, tool_results),
 )
 RULES: tuple[Rule, ...] = tuple(rule for family in _FAMILIES for rule in family.RULES)
 

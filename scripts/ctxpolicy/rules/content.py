@@ -85,9 +85,18 @@ def results(subject: Subject) -> Findings:
         }
         for message in filter(faults.get, faults):
             yield finding("tool_result_invalid", block.path, message)
+
+
+def inner_texts(subject: Subject) -> Findings:
+    for block in subject.new_nested_blocks:
+        if block.type not in ("tool_result", "search_result", "document"):
+            continue
+        inner = inner_blocks(block)
+        # A result may be left with no content, but a source may not.
+        may_go = block.type == "tool_result" or any(each.value.get("text") for each in inner)
         for each in inner:
             if each.type == "text" and each.value.get("text") == "":
-                yield _empty_text(each)
+                yield _empty_text(each) if may_go else _empty_text(each)._replace(fix=None)
 
 
 def user_citations(subject: Subject) -> Findings:
@@ -110,4 +119,4 @@ def mixed_citations(subject: Subject) -> Findings:
             yield finding("citations_conflict", uncited[0].path, f"Citations on `{kind}` blocks must be {rule}.")
 
 
-RULES = (messages, texts, roles, results, user_citations, mixed_citations)
+RULES = (messages, texts, roles, results, inner_texts, user_citations, mixed_citations)

@@ -1,11 +1,11 @@
 """Images and PDFs, judged by their bytes."""
 
-import re
 from datetime import date
 
 from ctxpolicy.core.findings import Changes, Severity, finding
-from ctxpolicy.core.jsonvalue import as_text, dig
+from ctxpolicy.core.jsonvalue import dig
 from ctxpolicy.request.blocks import Block
+from ctxpolicy.rules import media_damage
 from ctxpolicy.rules.fixes import setting
 from ctxpolicy.rules.subject import Findings, Subject, certainty
 from ctxpolicy.tokens import media
@@ -15,7 +15,9 @@ from ctxpolicy.tokens.frames import profile_of
 MAX_EDGE = 8000
 MANY_IMAGES = 20
 MAX_EDGE_OF_MANY = 3000
-_BASE64 = re.compile(r"[A-Za-z0-9+/\s]+={0,2}\s*")
+# The vision page gave the lower limit up to the first day, and gives the higher by the second.
+_FORMER_EDGE_OF_MANY = 2000
+_FORMER_EDGE_LAST_SEEN, _EDGE_FIRST_SEEN = date(2026, 8, 22), date(2026, 11, 12)
 _HEAD_CHECKED = 4096
 # Recordings up to this day show images accepted under another type than their own.
 _LAST_MISMATCH_ACCEPTED = date(2025, 10, 31)
@@ -31,21 +33,27 @@ def files(subject: Subject) -> Findings:
         if block.type not in ("image", "document"):
             continue
         data, path = _data(block), f"{block.path}/source/data"
-        if as_text(dig(block.value, "source", "url")).startswith(("data:", "http:", "file:")):
+        url = dig(block.value, "source", "url")
+        if isinstance(url, str) and not url.lstrip().lower().startswith("https://"):
             yield finding("media_invalid", f"{block.path}/source/url", "Only an https URL can be fetched.")
         elif data is None:
             continue
-        elif data.startswith("data:") and ";base64," in data[:100]:
-            fix = setting(path, data.partition(";base64,")[2], "strip the data: prefix", Changes.NOTHING)
-            yield finding("media_invalid", path, "The data must be bare base64, not a data: URL.", fix)
-        elif not _BASE64.fullmatch(data[:_HEAD_CHECKED]):
-            yield finding("media_invalid", path, "The data is empty or not base64.")
-        elif block.type == "image":
-            yield from _image(subject, block, data)
-        elif b"%PDF" not in media.decode(data[:_HEAD_CHECKED]):
-            yield finding("media_invalid", path, "The data is not a PDF.")
-        elif media.pdf_is_encrypted(data):
-            yield finding("pdf_encrypted", path, "The PDF is encrypted.")
+        elif (misspelt := media_damage.encoding_fault(path, data)) and misspelt.severity == "error":
+            yield misspelt
+        else:
+            damage = list(_image(subject, block, data) if block.type == "image" else _pdf(path, data))
+            # A file that was cut short has lost its padding too, which is the same fault.
+            yield from damage or filter(None, [misspelt])
+
+
+def _pdf(path: str, data: str) -> Findings:
+    head = media.decode(data[:_HEAD_CHECKED])
+    if b"%PDF" not in head:
+        yield finding("media_invalid", path, f"The data is not a PDF.{media_damage.what_it_is(head)}")
+    elif media.pdf_is_encrypted(data):
+        yield finding("pdf_encrypted", path, "The PDF is encrypted.")
+    else:
+        yield from media_damage.cut_pdf(path, data)
 
 
 def _image(subject: Subject, block: Block, data: str) -> Findings:
@@ -54,8 +62,10 @@ def _image(subject: Subject, block: Block, data: str) -> Findings:
     if limit and len(data) > limit:
         yield finding("media_too_large", source, f"{len(data):,} bytes as base64; the limit here is {limit:,}.")
     if image is None:
-        yield finding("media_invalid", f"{source}/data", "The data is not a JPEG, PNG, GIF or WebP image.")
+        hint = media_damage.what_it_is(media.decode(data[:_HEAD_CHECKED]))
+        yield finding("media_invalid", f"{source}/data", f"The data is not a JPEG, PNG, GIF or WebP image.{hint}")
         return
+    yield from media_damage.cut_image(f"{source}/data", data, image)
     if isinstance(stated := dig(block.value, "source", "media_type"), str) and stated != image.media_type:
         fix = setting(f"{source}/media_type", image.media_type, f"declare {image.media_type}", Changes.NOTHING)
         severity: Severity | None = "warning" if subject.day <= _LAST_MISMATCH_ACCEPTED else None
@@ -83,13 +93,19 @@ def amount(subject: Subject) -> Findings:
     if (limit := subject.model.get("max_media")) and items > limit:
         message = f"{items:,} images and PDF pages; {subject.model.id} takes {limit}."
         yield finding("media_too_many", "/messages", message, severity=certainty(subject.model, "max_media"))
-    if len(images) <= MANY_IMAGES:
-        return
+    counts_documents = subject.platform.get("partner_operated")
+    if len(images) + (len(documents) if counts_documents else 0) > MANY_IMAGES:
+        yield from _among_many(subject, images, "images and documents" if counts_documents else "images")
+
+
+def _among_many(subject: Subject, images: list[Block], counted: str) -> Findings:
+    limit = _FORMER_EDGE_OF_MANY if subject.day < _EDGE_FIRST_SEEN else MAX_EDGE_OF_MANY
     for block in images:
         image = media.inspect_image(_data(block) or "")
-        if image and max(image.width, image.height) > MAX_EDGE_OF_MANY:
-            message = f"With over {MANY_IMAGES} images, no side may pass {MAX_EDGE_OF_MANY} pixels."
-            yield finding("media_too_large", f"{block.path}/source", message)
+        if image and (edge := max(image.width, image.height)) > limit:
+            is_sure = edge > MAX_EDGE_OF_MANY or subject.day <= _FORMER_EDGE_LAST_SEEN
+            message = f"With over {MANY_IMAGES} {counted}, no side may pass {limit} pixels."
+            yield finding("media_too_large", f"{block.path}/source", message, severity=None if is_sure else "warning")
 
 
 RULES = (files, amount)
