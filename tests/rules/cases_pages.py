@@ -1,11 +1,25 @@
-"""Cases for damaged media, for schemas, and for what each tool's page asks. Each passing one differs in one thing."""
+"""Cases for damaged media, for schemas, and for what each tool's page asks."""
 
 import base64
 import random
 import struct
 import zlib
 
-from tests.rules.cases import HELLO, MCP, SEARCH, STRING, Case, case, closed, document, formatted, png, said
+from tests.rules.cases import (
+    HELLO,
+    MCP,
+    SEARCH,
+    SERVER_CALL,
+    SERVER_RESULT,
+    STRING,
+    Case,
+    case,
+    closed,
+    document,
+    formatted,
+    png,
+    said,
+)
 from tests.traffic import assistant, text, tool, user
 
 
@@ -21,6 +35,7 @@ JPEG = b"\xff\xd8\xff\xc0\x00\x0b\x08\x00\x08\x00\x08\x01\x01\x11\x00\xff\xda" +
 GIF = b"GIF89a\x08\x00\x08\x00" + b"\x01" * 30 + b"\x00;"
 WEBP = b"RIFF" + struct.pack("<I", 52) + b"WEBPVP8X" + bytes(44)
 PDF = b"%PDF-1.7\n1 0 obj << /Type /Page >> endobj\ntrailer << /Root 2 0 R >>\n%%EOF\n"
+RUNNER = {"type": "code_execution_20260120", "name": "code_execution"}
 PNG_TEXT = base64.b64encode(PNG).decode()
 
 
@@ -34,7 +49,8 @@ def answered(*content, name="read", toolset=None, after=(), **call_fields):
     member = {"toolset_name": toolset} if toolset else {}
     call = {"type": "tool_use", "id": "toolu_1", "name": name, "input": {}, **member, **call_fields}
     result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": list(content), **member}
-    return said(HELLO, assistant(call), user(result, *after), container="container_1")
+    running = {"container": "container_1", "tools": [RUNNER]} if "caller" in call else {}
+    return said(HELLO, assistant(call), user(result, *after), **running)
 
 
 def damaged(code, wrong, right=PNG, media_type="image/png"):
@@ -149,6 +165,12 @@ def browsed(*content, name="navigate"):
     return answered(*content, name=name, toolset="browser")
 
 
+def citing(*before):
+    cited = {"url": "https://example.com", "title": "Home", "cited_text": "Hi", "encrypted_index": "aQ=="}
+    answer = text("Hi", citations=[{"type": "web_search_result_location", **cited}])
+    return said(HELLO, assistant(*before, answer), HELLO, tools=[SEARCH])
+
+
 def found(words):
     return said(user({"type": "search_result", "source": "kb://1", "title": "One", "content": [text(words)]}))
 
@@ -172,6 +194,9 @@ TOOLS = [
     tools("max_tokens_too_high", ADVISOR | {"max_tokens": 128_001}, ADVISOR | {"max_tokens": 128_000}),
     case("tool_setting_invalid", {"mcp_servers": [MCP[0] | {"url": "http://example.com"}]}, {"mcp_servers": MCP}),
     case("mcp_server_mismatch", {"mcp_servers": MCP * 2}, {"mcp_servers": MCP}),
+    tools("tool_setting_invalid", SEARCH | {"allowed_domains": []}, SEARCH | {"allowed_domains": ["example.com"]}),
+    Case("citation_unresolved", citing(), citing(SERVER_CALL, SERVER_RESULT)),
+    *(Case("value_out_of_range", answered(name=name), answered(name="a" * 200)) for name in ("", "a" * 201)),
     Case("content_empty", found(""), found("Hi")),
     Case("tool_result_invalid", answered(png(), **BY_CODE), answered(png())),
     Case("tool_result_invalid", answered(text("1"), after=[text("Go")], **BY_CODE), answered(text("1"), **BY_CODE)),

@@ -9,6 +9,7 @@ from ctxpolicy.rules import (
     agents,
     async_tools,
     caching,
+    citations,
     content,
     endpoints,
     features,
@@ -34,7 +35,7 @@ _FAMILIES = (
     *(target, shape, features, endpoints, caching, thinking, output, tools, schemas),
     *(server_tools, async_tools),
     *(content, pairing, system_messages, reduction, media, size),
-    *(strict, tool_limits, tool_results),
+    *(citations, strict, tool_limits, tool_results),
 )
 RULES: tuple[Rule, ...] = tuple(rule for family in _FAMILIES for rule in family.RULES)
 

@@ -9,6 +9,7 @@ from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import Findings, Subject
 
 MAX_MESSAGES = 100_000
+MAX_CALL_NAME = 200
 _REFUSED_FROM = {
     "user": ("tool_use", "thinking", "redacted_thinking", "server_tool_use"),
     "assistant": ("tool_result", "image", "search_result"),
@@ -70,6 +71,15 @@ def roles(subject: Subject) -> Findings:
             yield finding("thinking_unsigned", f"{block.path}/signature", "The thinking block has no signature.", fix)
 
 
+def call_names(subject: Subject) -> Findings:
+    """The model may call a tool by any name, so the history allows more than a definition does."""
+    for block in subject.new_blocks:
+        name = block.value.get("name")
+        if block.type == "tool_use" and isinstance(name, str) and not 0 < len(name) <= MAX_CALL_NAME:
+            message = f"A call's name must be 1 to {MAX_CALL_NAME} characters."
+            yield finding("value_out_of_range", f"{block.path}/name", message)
+
+
 def results(subject: Subject) -> Findings:
     for block in subject.new_blocks:
         if block.type != "tool_result":
@@ -119,4 +129,4 @@ def mixed_citations(subject: Subject) -> Findings:
             yield finding("citations_conflict", uncited[0].path, f"Citations on `{kind}` blocks must be {rule}.")
 
 
-RULES = (messages, texts, roles, results, inner_texts, user_citations, mixed_citations)
+RULES = (messages, texts, roles, call_names, results, inner_texts, user_citations, mixed_citations)

@@ -1,4 +1,7 @@
-"""The subset of JSON Schema that strict tools and structured output take, since it is compiled to a grammar."""
+"""The subset of JSON Schema that strict tools and structured output take, since it is compiled to a grammar.
+
+The page on structured outputs lists only part of what is refused. The rest is from the source `reports-of-refusals`.
+"""
 
 import re
 

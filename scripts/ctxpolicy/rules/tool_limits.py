@@ -62,6 +62,13 @@ def locations(subject: Subject) -> Findings:
             yield finding("tool_setting_invalid", f"{path}/country", message)
 
 
+def domains(subject: Subject) -> Findings:
+    for tool in subject.new_tools:
+        if tool.type.startswith("web_search") and tool.value.get("allowed_domains") == []:
+            message = "An empty list of domains is refused. Name a domain, or leave the list out to allow all."
+            yield finding("tool_setting_invalid", f"{tool.path}/allowed_domains", message)
+
+
 def advisor_output(subject: Subject) -> Findings:
     for tool in subject.new_tools:
         if not is_integer(asked := tool.value.get("max_tokens")) or not tool.type.startswith("advisor_"):
@@ -84,4 +91,4 @@ def mcp_servers(subject: Subject) -> Findings:
         seen.add(name)
 
 
-RULES = (toolsets, deferred_tools, locations, advisor_output, mcp_servers)
+RULES = (toolsets, deferred_tools, locations, domains, advisor_output, mcp_servers)
