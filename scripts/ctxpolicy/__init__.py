@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ctxpolicy.analysis.audit.result import RequestRow as RequestRow
     from ctxpolicy.analysis.audit.result import RouteUse as RouteUse
     from ctxpolicy.analysis.audit.result import Totals as Totals
+    from ctxpolicy.analysis.explaining import ExplainedError as ExplainedError
     from ctxpolicy.analysis.gate.comparison import Comparison as Comparison
     from ctxpolicy.analysis.gate.comparison import RouteChange as RouteChange
     from ctxpolicy.analysis.gate.figures import CauseChange as CauseChange
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ctxpolicy.api import audit as audit
     from ctxpolicy.api import compare as compare
     from ctxpolicy.api import count as count
+    from ctxpolicy.api import explain as explain
     from ctxpolicy.api import lint as lint
     from ctxpolicy.api import plan as plan
     from ctxpolicy.core.causes import Cause as Cause
@@ -44,13 +46,14 @@ __version__ = "0.4.0"
 # Loaded on first use: `lint` must not pay for the SDK that `Guard` imports.
 _NAMES_BY_MODULE = {
     "analysis.audit.result": ("Audit", "Group", "Loss", "RequestRow", "RouteUse", "Totals"),
+    "analysis.explaining": ("ExplainedError",),
     "analysis.gate.comparison": ("Comparison", "RouteChange"),
     "analysis.gate.figures": ("CauseChange", "Figures"),
     "analysis.gate.request_pairs": ("RequestPair",),
     "analysis.goals": ("Requirements",),
     "analysis.plan.result": ("Action", "Candidate", "PlannedRoute"),
     "analysis.planning": ("Plan",),
-    "api": ("audit", "compare", "count", "lint", "plan"),
+    "api": ("audit", "compare", "count", "explain", "lint", "plan"),
     "core.causes": ("Cause", "ChangeKind"),
     "core.errors": ("CannotRun",),
     "core.findings": ("Finding",),

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import Exchange
@@ -19,6 +19,7 @@ from ctxpolicy.wire.reading import Defaults, Reading
 
 if TYPE_CHECKING:
     from ctxpolicy.analysis.audit import Audit
+    from ctxpolicy.analysis.explaining import ExplainedError
     from ctxpolicy.analysis.gate.comparison import Comparison
     from ctxpolicy.analysis.goals import Requirements
     from ctxpolicy.analysis.planning import Plan
@@ -124,8 +125,9 @@ def plan(
 
 
 def lint(
-    request: Mapping[str, Any],
+    request: Mapping[str, Any] | Sequence[Mapping[str, Any]],
     *,
+    strict: bool = False,
     betas: Iterable[str] | None = None,
     provider: str | None = None,
     api_version: str | None = None,
@@ -136,19 +138,53 @@ def lint(
     """Every finding on a request body, or on the arguments of an SDK call, worst first.
 
     Without `betas`, here or in the request, a missing beta is not reported. `model` is for bodies that name none.
+    It also takes a list of tools, as an MCP server gives it, which `strict` judges as if each had `strict: true`.
     """
     from ctxpolicy import rules
+    from ctxpolicy.readers.formats.tool_list import tool_list_in
     from ctxpolicy.rewriting.converse import own_findings
+    from ctxpolicy.rewriting.tool_lists import check_tools
+
+    defaults = Defaults(provider, None if betas is None else tuple(_listed(betas)), api_version, model)
+    if listed := tool_list_in(request):
+        return [found for _, found in check_tools(listed, defaults, facts_for(day, facts), strict)]
+    if strict:
+        raise CannotRun("strict is for a list of tools; in a request, set `strict` on the tool")
+    exchange = _exchange_of(cast(Mapping[str, Any], request), defaults)
+    found = [] if exchange.request is None else rules.check(exchange, facts_for(day, facts))
+    return own_findings(found, exchange.converse)
+
+
+def explain(
+    error: str | BaseException,
+    request: Mapping[str, Any] | None = None,
+    *,
+    betas: Iterable[str] | None = None,
+    provider: str | None = None,
+    api_version: str | None = None,
+    model: str | None = None,
+    day: date | None = None,
+    facts: str | Path | None = None,
+) -> "ExplainedError":
+    """The cause and the fix of an error of the API, and with its request the place. The keywords are `lint`'s."""
+    from ctxpolicy.analysis.explaining import explain
+
+    if not isinstance(error, str | BaseException):
+        raise TypeError(f"error must be text or an exception, not {type(error).__name__}")
+    text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+    defaults = Defaults(provider, None if betas is None else tuple(_listed(betas)), api_version, model)
+    return explain(text, None if request is None else [_exchange_of(request, defaults)], facts_for(day, facts))
+
+
+def _exchange_of(request: Mapping[str, Any], defaults: Defaults) -> Exchange:
     from ctxpolicy.wire.converse_calls import translate_if_converse
 
     body = as_body(request)
-    stated = body.get("betas") if betas is None else _listed(betas)
-    names = tuple(map(str, stated)) if isinstance(stated, list) else None
-    blank = Exchange(provider="", api_version="", request=body)
-    reading = Reading(Defaults(provider, names, api_version, model))
-    translate_if_converse(blank, reading)
-    found = [] if blank.request is None else rules.check(complete(blank, reading), facts_for(day, facts))
-    return own_findings(found, blank.converse)
+    if defaults.betas is None and isinstance(stated := body.get("betas"), list):
+        defaults = Defaults(defaults.provider, tuple(map(str, stated)), defaults.api_version, defaults.model)
+    exchange, reading = Exchange(provider="", api_version="", request=body), Reading(defaults)
+    translate_if_converse(exchange, reading)
+    return exchange if exchange.request is None else complete(exchange, reading)
 
 
 def count(request: Mapping[str, Any], *, model: str | None = None, tier: "Tier" = "auto") -> "Count":

@@ -27,7 +27,7 @@ COMMANDS = {
     "validate": "judge a context policy",
     "review": "have a producer agent draft a policy and a verifier agent check it",
     "models": "the facts on each model",
-    "explain": "one finding's reason, source and remedy",
+    "explain": "the cause and the fix of an API error or of a finding",
 }
 COULD_NOT_RUN = 2
 INTERRUPTED = 130

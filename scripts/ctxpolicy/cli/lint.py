@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from ctxpolicy.cli.lint_tools import CheckedTools, checked_tools
 from ctxpolicy.cli.located import UNSAFE_WITHHELD, repair_lines, sarif, tally, text_lines, unwritten_lines
 from ctxpolicy.cli.log_options import add_log_options, log_from, report_problems
 from ctxpolicy.cli.options import add_facts_options, add_fix_options, facts_from, print_lines
@@ -10,6 +11,7 @@ from ctxpolicy.cli.progress import progress_bar
 from ctxpolicy.cli.selection import add_selection_options, selection_from
 from ctxpolicy.cli.unchecked import unchecked_in
 from ctxpolicy.core.display import counted, json_text
+from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import DEFAULT_API_VERSION
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.outputs import Outputs
@@ -24,6 +26,7 @@ _VERSION_NOTE = (
 def add_arguments(parser: ArgumentParser) -> None:
     add_log_options(parser, "FILE")
     parser.add_argument("--fix", action="store_true", help="show the repairs as a diff")
+    parser.add_argument("--strict", action="store_true", help="judge a list of tools as if each had `strict: true`")
     add_fix_options(parser)
     add_selection_options(parser)
     add_facts_options(parser)
@@ -34,30 +37,40 @@ def run(args: Namespace) -> int:
     outputs = Outputs(args.paths) if args.write else None
     with progress_bar() as progress:
         log = log_from(args, progress)
+        log.takes_tool_lists = True
         result = lint_log(log, facts, wanted, fix=args.fix or args.write or args.unsafe_fixes, unsafe=args.unsafe_fixes)
+        tools = checked_tools(log, facts, wanted, args.strict)
+    if args.strict and not log.has_tool_lists:
+        raise CannotRun("--strict is for a list of tools; in a request, set `strict` on the tool")
+    if args.fix or args.write or args.unsafe_fixes:
+        result.refused |= {each.file: "a list of tools is repaired where it is defined" for each in tools.findings}
     written = result.write(outputs, betas_are_assumed=bool(args.beta)) if outputs else []
-    found, unchecked = result.findings, unchecked_in(log, result.without_bodies, wanted)
+    found, unchecked = result.findings + tools.findings, unchecked_in(log, result.without_bodies, wanted)
+    notes = [*unchecked.notes, *tools.notes(args.assume_model)]
     if args.format == "text":
         report_problems(log)
         print_lines(text_lines(found))
         for before, mended in result.repairs:
             print_lines(["", *repair_lines(before, mended), ""])
-        print_lines([*_verdict(result), *unchecked.notes])
+        print_lines([*_verdict(result, tools), *notes])
         if result.version_assumed and not args.api_version:
             print_lines([_VERSION_NOTE])
         print_lines([*unwritten_lines(result.refused), *_next_step(result, written, args)])
     elif args.format == "sarif":
         report_problems(log)
-        print(json_text(sarif(found, [*unchecked.notes, *unwritten_lines(result.refused)])), end="")
+        print(json_text(sarif(found, [*notes, *unwritten_lines(result.refused)])), end="")
     else:
         requests = [each.as_json() for each in result.requests]
         document: JsonObject = {"requests": requests, "written": written, "not_written": result.refused}
+        document |= {"tool_lists": tools.lists, "errors_if_strict": tools.only_strict} if tools.lists else {}
         document |= {"rebuilt_requests": result.rebuilt} if result.rebuilt else {}
         print(json_text(document | {"unchecked": unchecked._asdict()} | log.as_json()), end="")
     return int(any(located.finding.severity == "error" for located in found) or log.problem_count > 0)
 
 
-def _verdict(result: LintResult) -> Iterator[str]:
+def _verdict(result: LintResult, tools: CheckedTools) -> Iterator[str]:
+    if tools.lists:
+        yield f"{counted(tools.tools, 'tool')}: {tally(tools.findings)}."
     if checked := len(result.requests) - result.rebuilt:
         yield f"{counted(checked, 'request')}: {tally(result.findings)}."
     if result.rebuilt:

@@ -25,6 +25,10 @@ def add_log_options(parser: ArgumentParser, metavar: str = "LOG", model_filter: 
     model_help = "this model, or a pattern such as '*opus*'; repeatable"
     only(model_filter, dest="model", action="append", metavar="ID", help=model_help)
     only("--conversation", action="append", metavar="ID", help="this conversation, or a pattern; repeatable")
+    add_assumptions(parser)
+
+
+def add_assumptions(parser: ArgumentParser) -> None:
     assume = parser.add_argument_group("assume, where the input does not record it").add_argument
     assume("--provider", metavar="NAME", help=f"one of {', '.join(SDK_CLIENTS)}")
     assume("--beta", action="append", metavar="NAME", help="a beta header that is sent; repeatable; '' for none")

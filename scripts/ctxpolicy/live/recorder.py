@@ -15,6 +15,7 @@ from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.readers import trace_line
 from ctxpolicy.traffic.replies import STORED_BLOCKS, STORED_KEYS, is_too_long, reply_of
 from ctxpolicy.traffic.routes import signs_of
+from ctxpolicy.wire.api_errors import kept_of, recognise_response
 
 _PRIVATE = 0o600
 _OPENING = b'{"trace_version"'
@@ -50,7 +51,7 @@ def append(
     if bodies:
         kept = replace(exchange, request=without_credentials(request), response=without_credentials(exchange.response))
     else:
-        reply = exchange.response and _without_text(exchange.response)
+        reply = exchange.response and _without_text(exchange.response, exchange.has_failed)
         fingerprint = fingerprint_of(prompt, request, digests) | (notes or {})
         answer = reply_of(exchange, digests)
         if prompt and answer.keys:
@@ -74,7 +75,7 @@ def append(
             raise OSError(f"{path}: only part of a line was written")
 
 
-def _without_text(response: JsonObject) -> JsonObject:
+def _without_text(response: JsonObject, has_failed: bool) -> JsonObject:
     kept = {name: response[name] for name in _REPLY_FIELDS if response.get(name) is not None}
     kept["content"] = [
         {"type": dig(block, "type")}
@@ -83,11 +84,12 @@ def _without_text(response: JsonObject) -> JsonObject:
     ]
     if category := dig(response, "stop_details", "category"):
         kept["stop_details"] = {"category": category}
-    if error := response.get("error"):
+    # Bedrock's errors are a bare `message`.
+    if error := response.get("error") or (has_failed and response):
         # The API's message may quote the prompt.
         kept["error"] = {
             "type": dig(error, "type"),
             "details": {"error_code": dig(error, "details", "error_code")},
             "message": "prompt is too long" if is_too_long(error) else "",
-        }
+        } | kept_of(recognise_response(response))
     return kept

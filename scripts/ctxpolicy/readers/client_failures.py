@@ -3,6 +3,7 @@
 import re
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_text, dig
+from ctxpolicy.wire.api_errors import kept_of, recognise_error
 
 _NAMED_STATUS = {"rate_limit": 429, "authentication_failed": 401, "invalid_request": 400, "server_error": 500}
 _STATED_STATUS = re.compile(r'"?(?:API Error:? \(?)?([45]\d\d)\b')
@@ -35,4 +36,4 @@ def failure_of(status: int | None, error: object, text: str) -> tuple[int | None
     if status in (None, 429) and not stated and _PLAN_LIMIT.search(text) and not _RATE_LIMIT.search(text):
         return status, {"error": {"type": "plan_limit_reached"}}
     name = "" if status or error == "unknown" else as_text(error)
-    return status, {"error": {"type": name}}
+    return status, {"error": {"type": name} | kept_of(recognise_error(text))}

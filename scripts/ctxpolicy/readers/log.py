@@ -16,6 +16,7 @@ from ctxpolicy.core.own_files import is_report_file
 from ctxpolicy.readers.body_files import by_name, is_body_file
 from ctxpolicy.readers.client_bodies import SUFFIXES
 from ctxpolicy.readers.filters import Filters
+from ctxpolicy.readers.formats.tool_list import ToolList, is_tool_list, read_tool_lists
 from ctxpolicy.readers.look_alikes import look_alike
 from ctxpolicy.readers.prefixes import PREFIX
 from ctxpolicy.readers.recognition import (
@@ -57,6 +58,9 @@ class Log:
         self.defaults = defaults
         self.progress = progress
         self.files: dict[str, str] = {}
+        # If it is set, a named file that is a list of tools is kept for `tool_lists`, and not refused.
+        self.takes_tool_lists = False
+        self._tool_sources: list[Source] = []
         self._reading = Reading()
         # The first files in folders that are not logs, and what each looks like if that is known.
         self._passed_over: dict[str, str | None] = {}
@@ -90,7 +94,17 @@ class Log:
         """Every record, for commands that judge each by itself: a format's files in the order given, line by line."""
         return self._read(as_written=True)
 
+    @property
+    def has_tool_lists(self) -> bool:
+        return bool(self._tool_sources)
+
+    def tool_lists(self) -> Iterator[tuple[str, ToolList]]:
+        """Each with its file, once the iteration has ended."""
+        for source in self._tool_sources:
+            yield from ((source.name, listed) for listed in read_tool_lists(source, self._reading))
+
     def _read(self, as_written: bool) -> Iterator[Exchange]:
+        self._tool_sources = []
         reading = self._reading = Reading(self.defaults, self.progress)
         by_format = self._sources_by_format()
         self.files = {source.name: kind.name for kind, sources in by_format.items() for source in sources}
@@ -105,6 +119,8 @@ class Log:
 
             exchanges = history(by_format, reading, wanted)
         first = next(exchanges, None)
+        if first is None and self._tool_sources:
+            return
         if first is None:
             lines = [f"no requests to read in {', '.join(self.paths[:3])}", *self.notes(), *self._files_passed_over()]
             raise CannotRun("\n".join(lines))
@@ -189,6 +205,9 @@ class Log:
         head = source.head()
         if head.removeprefix(codecs.BOM_UTF8).strip() in (b"", b"[]") and len(head) < HEAD_BYTES:
             self._reading.skip("empty files")
+            return None
+        if self.takes_tool_lists and source.named and is_tool_list(head):
+            self._tool_sources.append(source)
             return None
         kind = recognise(head, source.named)
         if kind is None and source.named:

@@ -116,7 +116,7 @@ def lint_log(
                 requests[-1].repaired = Repaired(as_written(exchange), own._replace(remaining=remaining))
             else:
                 formless[exchange.file] = NO_CONVERSE_FORM
-    if not requests:
+    if not requests and not log.has_tool_lists:
         raise CannotRun("\n".join(["the input has no request bodies to check", *log.notes()]))
     refused = formless | request_files.refusals(each.file for each in requests if each.repaired)
     return LintResult(requests, refused, request_files.without_bodies, version_assumed, rebuilt.total())

@@ -11,7 +11,15 @@ from ctxpolicy.analysis.audit.blind_spots import Sighting, blind_spots
 from ctxpolicy.analysis.audit.books import NO_USAGE, Books, is_estimated
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.own_totals import OwnTotals
-from ctxpolicy.analysis.audit.replies import STOPS, DiagnosticStates, early_compaction_finding, stop_finding
+from ctxpolicy.analysis.audit.replies import (
+    STOPS,
+    DiagnosticStates,
+    early_compaction_finding,
+    failure_finding,
+    has_error,
+    stop_finding,
+    with_own_remedy,
+)
 from ctxpolicy.analysis.audit.reshaped import is_guards_step, without_moved_lines
 from ctxpolicy.analysis.audit.result import Audit, Miss, Prediction, ReadingSummary, RequestRow, Saving, Spend
 from ctxpolicy.analysis.audit.routes import BookedRoute, RouteBooks
@@ -163,7 +171,7 @@ class Auditor:
             unlisted=self._unlisted,
             usd_by_class={name: Decimal(by_class[name]) for name in (*Tokens._fields, "web_search")},
             causes=losses.causes(left_out),
-            findings=tuple(findings[:FINDINGS_KEPT]),
+            findings=tuple(map(with_own_remedy, findings[:FINDINGS_KEPT])),
             stops=self._stops,
             diagnostics=self._diagnostics.result(),
             diagnostics_qualifiers=self._diagnostics.qualifiers,
@@ -300,7 +308,11 @@ class Auditor:
             # A later release may have written a code that this one lacks.
             known = (fault for fault in exchange.faults if fault[0] in catalogue())
             found += (finding(code, path, catalogue()[code].reason, severity="error") for code, path in known)
-        if stop := stop_finding(exchange):
+        if has_error(exchange):
+            count, failure = failure_finding(exchange, found, self._options.excerpts)
+            self._stops[count] += 1
+            found += [failure] if failure else []
+        elif stop := stop_finding(exchange):
             self._stops[STOPS[stop.code]] += 1
             found.append(stop)
         return tuple(found)

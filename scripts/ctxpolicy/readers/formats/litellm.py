@@ -54,6 +54,7 @@ def _exchanges(record: JsonObject, file: str, line: int, reading: Reading) -> It
         return
     is_spend_log = "request_id" in record
     messages, settings = _stored_body(record) if is_spend_log else _logged_body(record)
+    failure = f"{text_of(error.get('error_code')) or 'failure'} {as_text(error.get('error_message'))}".strip()
     call = LoggedCall(
         id=as_text(record.get("request_id") or record.get("id")),
         model=model,
@@ -65,7 +66,7 @@ def _exchanges(record: JsonObject, file: str, line: int, reading: Reading) -> It
         messages=None if "responses" in as_text(record["call_type"]) else messages,
         settings=settings,
         counts=_counts(record, metadata, response),
-        error=(text_of(error.get("error_code")) or "failure") if has_failed else "",
+        error=failure if has_failed else "",
         reply=_reply(response),
     )
     if "pass_through" in as_text(record["call_type"]) and "max_tokens" not in settings:

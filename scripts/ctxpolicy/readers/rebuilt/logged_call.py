@@ -15,6 +15,7 @@ from ctxpolicy.readers.rebuilt.counts import Counts
 from ctxpolicy.readers.rebuilt.endings import status_in, stop_reason_of
 from ctxpolicy.readers.times import calendar_time
 from ctxpolicy.request.markers import resolve_markers
+from ctxpolicy.wire.api_errors import kept_of, recognise_error
 from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.parsing import Unreadable, parse_json
 from ctxpolicy.wire.reading import Reading
@@ -159,7 +160,7 @@ def _failure(text: str) -> JsonObject:
     """A failed call has no counts, so only its request id can tell that another log holds it too."""
     found = {name: match[1] for name, pattern in _ERROR_FIELDS.items() if (match := pattern.search(text))}
     error = {"type": found.pop("type")} if "type" in found else {}
-    return {"type": "error", "error": error} | found
+    return {"type": "error", "error": error | kept_of(recognise_error(text))} | found
 
 
 def _has_one_lifetime(request: JsonObject, unseen: Unseen) -> bool:
