@@ -27,7 +27,7 @@ WRAPPERS = {
     "bare": lambda text: f"400 {text}",
     "python": lambda text: f"Error code: 400 - {body(text)!r}",
     "traceback": lambda text: (
-        'Traceback (most recent call last):\n  File "a.py", line 500, in go\n    ask("bound to a different conversation")\n'
+        'Traceback (most recent call last):\n  File "a.py", line 500\n    ask("bound to a different conversation")\n'
         f"anthropic.BadRequestError: Error code: 400 - {text}"
     ),
     "litellm": lambda text: json.dumps(

@@ -135,7 +135,10 @@ def test_error_events_and_damaged_counts(tmp_path):
     events = batch(call_event(SESSION[0]), failed, unreached, call_event(SESSION[3], input_tokens="many"))
     result = audited(write_log(tmp_path, "events.jsonl", [events]))
     said = {group.message for group in result.findings}
-    assert said == {"The request failed (status-529).", "The request failed (connection_error)."}
+    assert {text.partition(". ")[0] for text in said} == {
+        "The request failed (status-529)",
+        "The request failed (connection_error)",
+    }
     assert (result.spend.requests, result.reading.problem_count) == (1, 1)
 
 

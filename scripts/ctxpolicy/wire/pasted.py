@@ -20,7 +20,7 @@ _FRAME = re.compile(
     r'^([ \t]{0,40})File "[^\n]*(?:\n\1[ \t][^\n]*)*|^[ \t]{1,40}at [^\n]*:\d+\)?[ \t\r]*$', re.MULTILINE
 )
 _STATUS = re.compile(
-    r"(?i)(?:^|\b(?:error|code|status|statuscode|status_code|http(?:/[\d.]{1,3})?)|(?<=[a-z])error)"
+    r"(?i)(?:^|\b(?:error|code|status|statuscode|status_code|http(?:/[\d.]{1,3})?)|(?<=[a-z])error|\):)"
     r"""[\s:=("'\\]{0,8}([45]\d\d)(?![\w.]\w)\b|\b([45]\d\d) (?:\[?\{|bad request)"""
 )
 _STEPS = r"(?:\.[\w$-]{1,64}){0,24}"
