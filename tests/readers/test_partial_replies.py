@@ -61,7 +61,8 @@ def test_a_quick_converse_call_has_written_its_cache_when_it_ends(tmp_path, logg
 )
 def test_a_failure_in_telemetry_and_in_a_trace_counts_once(tmp_path, text):
     (alone,) = calls_in(tmp_path, runs=POST | {"end_time": START, "error": text})
-    assert (alone.status, alone.response["error"]) == (529, {"type": "overloaded_error"})
+    assert (alone.status, alone.response["error"]["type"]) == (529, "overloaded_error")
+    assert "message" not in alone.response["error"]
     sent = {"time": START, "request": BODY | {"model": "claude-sonnet-4-6"}, "status": 529}
     assert len(calls_in(tmp_path, trace=sent | {"response": ERROR})) == 1
     assert len(calls_in(tmp_path, trace=sent | {"response": ERROR | {"request_id": REQUEST_ID + "x"}})) == 2

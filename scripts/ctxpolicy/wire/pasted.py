@@ -31,7 +31,7 @@ _FIELDS = (
 _PATH = re.compile(
     rf"(?<![\w./])((?:messages|tools|system)\.\d{{1,6}}{_STEPS}|(?:{_FIELDS}){_STEPS}(?=: ))"
     r"|(?<![\w.])(\w{1,64}(?:\.\w{1,64}){0,24})(?=: (?:Extra inputs|Field required))"
-    r"|#/(\w{1,64}(?:/\w{1,64}){0,24})"
+    rf"|#/((?:{_FIELDS})\b(?:/\w{{1,64}}){{0,24}})"
 )
 _VERSIONED = re.compile(r"\w+_\d{8}")
 
