@@ -264,7 +264,7 @@ def test_an_id_in_data_or_settings_is_reported_and_left(folder, name):
 OTHER_CLIENTS = {
     "chain.py": 'llm = ChatAnthropic(model="ID", top_k=3)',
     "router.py": 'completion(model="anthropic/ID", temperature=0)',
-    "aws.py": 'runtime.converse(modelId="global.anthropic.ID")',
+    "aws.py": 'runtime.converse(modelId="global.anthropic.ID", **options)',
     "agent.py": 'Agent("anthropic:ID")',
     "route.ts": "generateText({ model: anthropic('ID'), topK: 3 });",
     "post.js": "post(url, { model: 'ID', top_k: 3 });",

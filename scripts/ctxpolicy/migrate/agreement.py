@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxpolicy.migrate.calls import Call, calls_in
-from ctxpolicy.migrate.clients import Clients
+from ctxpolicy.migrate.calls import Call
+from ctxpolicy.migrate.libraries.survey import Survey
 from ctxpolicy.migrate.moves import Move
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.splices import spliced
@@ -66,13 +66,13 @@ def _shares_with(other: Call, why: str) -> str:
 def _misread(project: Project, calls: list[Call], moves: list[Move]) -> Iterator[Move]:
     """As when a removed argument uncovers one of the same name in a spread."""
     rewritten = Project({**project.texts, **_texts(project, moves)})
-    clients = Clients(rewritten)
+    survey = Survey(rewritten)
     going = {move.call.node.id: move for move in _going(moves)}
     by_file: defaultdict[Path, list[Call]] = defaultdict(list)
     for call in calls:
         by_file[call.file.path].append(call)
     for path in {move.call.file.path for move in going.values()}:
-        before, after = by_file[path], list(calls_in(rewritten, clients, rewritten.file(path)))
+        before, after = by_file[path], survey.calls_in(rewritten.file(path))
         for index, call in enumerate(before):
             if move := going.get(call.node.id):
                 parses = all(rewritten.file(each.place.file.path).is_sound for each in move.splices)

@@ -10,6 +10,7 @@ from ctxpolicy.core.exchange import DEFAULT_PROVIDER, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.migrate.bindings import ASSIGNMENTS
 from ctxpolicy.migrate.clients import METHODS, Client, Clients
+from ctxpolicy.migrate.libraries.forms import Library
 from ctxpolicy.migrate.names import Names
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
@@ -31,6 +32,23 @@ _ENDPOINTS = {"count_tokens": "count_tokens", "countTokens": "count_tokens", "ba
 _BATCH_CALL = re.compile(r"\bmessages\s*\.\s*batches\s*\.\s*create$")
 
 
+class Route(NamedTuple):
+    """How a call through another library differs from the SDK's.
+
+    `options` are the library's that are on, and `prefix` stands before the model's id. The `converted` fields are not
+    written as the request has them. `homes` are the objects that would take a new field, by its name or `*` for any.
+    `unknown` are the arguments that were not understood, and `read` the calls and the URL that were.
+    """
+
+    library: Library
+    options: frozenset[str]
+    prefix: str
+    converted: frozenset[str]
+    homes: dict[str, Written]
+    unknown: list[tuple[str, Spot]]
+    read: list[Written]
+
+
 class Call(NamedTuple):
     """`arguments` hold those of the client too, such as `extra_headers`, and `exchange` only the request's."""
 
@@ -40,6 +58,7 @@ class Call(NamedTuple):
     exchange: Exchange
     evaluation: Evaluation
     client: Client
+    route: Route | None = None
 
     @property
     def spot(self) -> Spot:
@@ -73,7 +92,7 @@ def calls_in(project: Project, clients: Clients, file: SourceFile) -> Iterator[C
         # Other APIs have a `messages.create` too.
         if _OTHER_APIS.isdisjoint(value) and (value.keys() & set(_REQUEST_FIELDS) or evaluation.open):
             client = clients.of(file, children_of(node)[0] if node.type in CALLS else node)
-            yield Call(file, node, value, _exchange(value, method, client.providers), evaluation, client)
+            yield Call(file, node, value, exchange_of(value, method, client.providers), evaluation, client)
 
 
 def unfollowed_calls(clients: Clients, file: SourceFile) -> Iterator[tuple[Spot, str]]:
@@ -175,7 +194,7 @@ def _is_resource_passed_on(file: SourceFile, member: Node) -> bool:
     return file.tail(children_of(member)[-1]) == "messages"
 
 
-def _exchange(arguments: JsonObject, method: str, clients: tuple[str, ...]) -> Exchange:
+def exchange_of(arguments: JsonObject, method: str, clients: tuple[str, ...]) -> Exchange:
     request = {key: value for key, value in arguments.items() if key not in _HELPER_ARGUMENTS}
     if method not in ("create", "count_tokens", "batch") and not isinstance(request.get("output_format"), dict):
         # The helpers take a class there, and send it as `output_config.format`.

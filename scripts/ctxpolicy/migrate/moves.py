@@ -7,7 +7,7 @@ from typing import Any
 from ctxpolicy import rules
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, catalogue, finding
-from ctxpolicy.core.jsonvalue import JsonObject
+from ctxpolicy.core.jsonvalue import JsonObject, pointer
 from ctxpolicy.migrate.annotations import Annotations
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.prefills import Prefills
@@ -121,6 +121,8 @@ class Mover:
             hint = " --unsafe-fixes allows more repairs." if is_withheld and not self._unsafe else ""
             yield f"It would still draw {', '.join(codes)}.{hint}"
         unknown = {gap.path for _, gap in self._gaps(call, after.params)}
+        if call.route and call.route.unknown:
+            yield "It has an argument that is not known here."
         if unknown - {"/messages"}:
             yield "Some of its settings are only known at run time."
         if self._loses_prefill(call, after) and (spot := self._prefills.possible_at(call, after.params, bool(unknown))):
@@ -139,12 +141,13 @@ class Mover:
         return had and not has
 
     def _check(self, call: Call, exchange: Exchange) -> list[Finding]:
-        return [each for each in rules.check(exchange, self._facts) if _is_sound(call, each)]
+        found = [each for each in rules.check(exchange, self._facts) if _is_sound(call, each)]
+        return call.route.library.weighed(found, exchange, call.route.options, self._facts) if call.route else found
 
     def _splices(self, call: Call, after: Exchange) -> list[Splice] | None:
         before = call.exchange.params
         try:
-            return list(Splicer(call.evaluation.places, before).splices(before, after.params))
+            return list(Splicer(call).splices(before, after.params))
         except NotMechanical:
             return None
 
@@ -159,6 +162,9 @@ class Mover:
 
     def _gaps(self, call: Call, request: JsonObject) -> Iterator[tuple[Spot, Finding]]:
         yield from unresolved_settings(call, request)
+        for name, spot in call.route.unknown if call.route else ():
+            message = f"What `{name:.40}` does to the request is not known here."
+            yield spot, finding("call_not_checked", pointer(name), message)
         if call.client.doubt:
             yield call.spot, finding("call_not_checked", "", call.client.doubt)
         objects, settings = call.evaluation.objects, call.evaluation.settings

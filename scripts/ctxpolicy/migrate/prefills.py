@@ -3,6 +3,7 @@
 Every such turn in the source counts, unless another turn follows it in its list or it records a reply.
 """
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from functools import cache, cached_property
@@ -13,10 +14,15 @@ from tree_sitter import Node
 
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, dig
 from ctxpolicy.migrate.calls import Call
+from ctxpolicy.migrate.libraries.arguments import INVOCATIONS, given_to
+from ctxpolicy.migrate.libraries.conversions import ROLES
+from ctxpolicy.migrate.libraries.forms import knowledge
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, FUNCTIONS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.migrate.values import LISTS, OBJECTS, Evaluation
 from ctxpolicy.rules.subject import UNRESOLVED
+
+_SPELLS_ASSISTANT = re.compile(r"""assistant|AIMessage|["']ai["']""")
 
 
 class _Turns(NamedTuple):
@@ -61,7 +67,7 @@ class Prefills:
     def _importers(self) -> dict[Path, list[Path]]:
         importers = defaultdict(list)
         for path, text in self._project.texts.items():
-            if "assistant" in text:
+            if _SPELLS_ASSISTANT.search(text):
                 for imported in self._project.imported_by(path):
                     importers[imported].append(path)
         return importers
@@ -79,7 +85,7 @@ class Prefills:
         for node in descendants(file.root):
             if _callee(file, node) in self._asking:
                 asked = node
-            members = self._members(file, node) if node.type in OBJECTS else {}
+            members = self._members(file, node) if node.type in OBJECTS else self._short_turn(file, node)
             role = members.get("role")
             if isinstance(role, str):
                 starts.append(node.start_byte)
@@ -88,6 +94,19 @@ class Prefills:
                 is_reply = not isinstance(members.get("content"), str) and _follows(node, asked)
                 prefill = None if is_reply else file.spot(node)
         return _Turns(starts, roles, prefill)
+
+    def _short_turn(self, file: SourceFile, node: Node) -> dict[str, object]:
+        """As LangChain takes one: `AIMessage(text)`, or a role and a text in a list of messages."""
+        parts = children_of(node) if node.type in (*LISTS, *INVOCATIONS) else []
+        if node.type in INVOCATIONS:
+            role, parts = knowledge()["values"]["turns"].get(file.callee(node)), given_to(node)[:1]
+        else:
+            is_pair = len(parts) == 2 and node.parent is not None and node.parent.type in (*LISTS, "argument_list")
+            role = ROLES.get(file.tail(parts[0])[1:-1]) if is_pair and parts[0].type == "string" else None
+        if not (role and parts):
+            return {}
+        content = parts[-1].child_by_field_name("value") or parts[-1]
+        return {"role": role, "content": Evaluation(self._project).value(file, content, "")}
 
     def _members(self, file: SourceFile, holder: Node) -> dict[str, object]:
         pairs = (each for each in holder.named_children if each.type in ("pair", "keyword_argument"))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from tree_sitter import Node
 
 from ctxpolicy.core.jsonvalue import pointer
+from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.syntax import SourceFile, children_of, descendants, text_of
 from ctxpolicy.migrate.values import Written
 from ctxpolicy.rules.subject import UNRESOLVED
@@ -35,27 +36,48 @@ class Splice(NamedTuple):
 
 
 class Splicer:
-    def __init__(self, places: dict[str, Written], original: dict[str, Any]) -> None:
-        self._places = places
+    def __init__(self, call: Call) -> None:
+        self._places, self._leads, self._route = call.evaluation.places, call.evaluation.leads, call.route
+        original = call.exchange.params
         # A value that only moves keeps its source text, comments and all.
         self._movable = {id(value): pointer(key) for key, value in original.items() if isinstance(value, dict | list)}
 
     def splices(self, old: Any, new: Any, path: str = "") -> Iterator[Splice]:
         if old is new or old == new:
             return
+        if self._route and path[1:] in self._route.converted:
+            raise NotMechanical
         place = self._places[path]
         if isinstance(old, dict) and isinstance(new, dict):
             for key in (key for key in old if key in new):
                 yield from self.splices(old[key], new[key], path + pointer(key))
             removals = list(self._removals({path + pointer(key): old[key] for key in old if key not in new}))
             yield from removals
-            yield from (self._addition(place, key, value, removals) for key, value in new.items() if key not in old)
+            yield from (self._addition(self._home(path, key), key, new[key], removals) for key in new if key not in old)
         elif isinstance(old, list) and isinstance(new, list):
             yield from self._list_splices(old, new, path)
         elif old is UNRESOLVED:
             raise NotMechanical
         else:
-            yield Splice(place, place.node.start_byte, place.node.end_byte, self._source(new, place))
+            yield Splice(place, place.node.start_byte, place.node.end_byte, self._source(self._part(new, path), place))
+
+    def _part(self, value: Any, path: str) -> Any:
+        """What is written at the place: with the library's prefix, and without what other code joins on."""
+        if self._route and path == "/model":
+            value = self._route.prefix + value
+        if lead := self._leads.get(path):
+            if not (isinstance(value, str) and value.startswith(lead)):
+                raise NotMechanical
+            return value.removeprefix(lead)
+        return value
+
+    def _home(self, path: str, key: str) -> Written:
+        """The object that takes a new member. A library has its own place for each field, or none."""
+        if path or not self._route:
+            return self._places[path]
+        if home := self._route.homes.get(key) or self._route.homes.get("*"):
+            return home
+        raise NotMechanical
 
     def _list_splices(self, old: list[Any], new: list[Any], path: str) -> Iterator[Splice]:
         if len(old) == len(new):

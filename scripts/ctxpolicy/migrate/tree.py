@@ -10,8 +10,9 @@ from ctxpolicy.core.files import MAX_DOCUMENT_BYTES, read_head, read_text
 from ctxpolicy.core.findings import Finding, Located, finding
 from ctxpolicy.migrate import mentions
 from ctxpolicy.migrate.agreement import agreed_texts
-from ctxpolicy.migrate.calls import Call, calls_in, may_call, unfollowed_calls, unsent_requests
-from ctxpolicy.migrate.clients import Clients
+from ctxpolicy.migrate.calls import Call, may_call, unfollowed_calls, unsent_requests
+from ctxpolicy.migrate.libraries import configs
+from ctxpolicy.migrate.libraries.survey import Survey, lines_read, untraced_setting
 from ctxpolicy.migrate.moves import Move, Mover
 from ctxpolicy.migrate.new_replies import broken_by_thinking
 from ctxpolicy.migrate.paths import is_log, neighbours, once_each
@@ -37,7 +38,8 @@ class Tree:
         paths = once_each(paths)
         texts = dict(self._read(paths))
         project = Project({path: text for path, text in texts.items() if path.suffix in SUFFIXES})
-        calls = list(self._calls(project))
+        survey = Survey(project)
+        calls = list(self._calls(survey))
         if self._target.only:
             self._check_choice(logged | {call.model for call in calls if is_claude(call.model)}, texts)
         uses = Uses(project, calls, _unparsed(paths, project))
@@ -45,6 +47,7 @@ class Tree:
         mover = Mover(options, project, calls, uses)
         moves = [mover.move(call) for call in calls if self._is_judged(call)]
         unchosen = self._hold_merges(moves)
+        self._hold_untraced(moves, survey.untraced_settings(calls))
         changed = agreed_texts(project, calls, moves)
         for move in moves:
             self._report(move)
@@ -53,8 +56,10 @@ class Tree:
         for spot, broken in broken_by_thinking(texts, moves, self._target, self._facts):
             self._note(spot, broken)
         self._check_mentions(texts, moves)
-        self.calls = len(moves)
-        self.models = {move.call.model for move in moves} - unchosen
+        self._check_other_clients(texts, survey, lines_read(calls, uses))
+        deployed = list(self._check_configs(texts, options))
+        self.calls = len(moves) + len(deployed)
+        self.models = {move.call.model for move in moves}.union(deployed) - unchosen
         self.rewrites = [Rewrite(path, texts[path], text) for path, text in changed.items()]
         self.found, self.left = _distinct(self.found), _distinct(self.left)
 
@@ -81,17 +86,16 @@ class Tree:
             except CannotRun as error:
                 self._note(Spot(path, 1), finding("file_not_checked", "", str(error)))
 
-    def _calls(self, project: Project) -> Iterator[Call]:
-        clients = Clients(project)
-        for path, text in project.texts.items():
-            if not may_call(text):
+    def _calls(self, survey: Survey) -> Iterator[Call]:
+        for file in survey.files():
+            calls = survey.calls_in(file)
+            if not (calls or may_call(file.text)):
                 continue
-            file = project.file(path)
             if not file.is_sound:
-                self._note(Spot(path, 1), finding("file_not_checked", "", "Part of it could not be parsed."))
-            for spot, reason in unfollowed_calls(clients, file):
+                self._note(Spot(file.path, 1), finding("file_not_checked", "", "Part of it could not be parsed."))
+            for spot, reason in unfollowed_calls(survey.clients, file):
                 self._note(spot, finding("value_unresolved", "", reason))
-            for call in calls_in(project, clients, file):
+            for call in calls:
                 if call.model and not is_claude(call.model):
                     self._note(call.spot, finding("call_not_checked", "/model", "Its model is not named as Claude."))
                 yield call
@@ -125,6 +129,14 @@ class Tree:
                 move.obstacle = f"The calls use several models. To move this one, pass --from {named}."
         return unchosen
 
+    def _hold_untraced(self, moves: list[Move], untraced: dict[str, list[Spot]]) -> None:
+        for spots in untraced.values():
+            for spot in spots:
+                self._note(spot, untraced_setting())
+        for move in moves:
+            if move.call.route and not move.obstacle and (spots := untraced[move.call.route.library.key]):
+                move.obstacle = f"Its model may be the one that is given more settings at {spots[0].short}."
+
     def _report(self, move: Move) -> None:
         call = move.call
         is_held = bool(move.obstacle)
@@ -154,8 +166,23 @@ class Tree:
                     self._note(Spot(path, line), found)
                 elif found.code != "model_untraced":
                     self._note(Spot(path, line), found, is_repaired=traced[path, offset])
-            for line, found, _ in mentions.other_clients(text, is_parsed=path.suffix in SUFFIXES):
-                self._note(Spot(path, line), found)
+
+    def _check_other_clients(self, texts: dict[Path, str], survey: Survey, read: set[Spot]) -> None:
+        spots = list(survey.candidates())
+        for path, text in texts.items():
+            spots += [Spot(path, each.line) for each in mentions.other_clients(text, path.suffix in SUFFIXES)]
+        for spot in spots:
+            if spot not in read:
+                self._note(spot, mentions.unchecked_call())
+
+    def _check_configs(self, texts: dict[Path, str], options: Options) -> Iterator[str]:
+        """Yields the model of each deployment that is judged."""
+        for path, text in texts.items():
+            if path.suffix in configs.SUFFIXES:
+                config = configs.Config(text, options)
+                for line, found in config.findings:
+                    self._note(Spot(path, line), found)
+                yield from config.models
 
     def _check_choice(self, called: set[str], texts: dict[Path, str]) -> None:
         """A `--from` that chooses nothing would leave every call unjudged, unless the tree was moved already."""

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections import Counter
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 from tree_sitter import Node
@@ -23,6 +24,9 @@ _NAMES = (*MEMBERS, "identifier", "shorthand_property_identifier", "dotted_name"
 _NOT_GIVEN = re.compile(r"undefined|(\w+\.)?(NOT_GIVEN|omit|not_given)")
 # The SDK's typed dictionaries, which are called like `dict`.
 _DICT_CALLS = re.compile(r"dict|(\w+\.)*([A-Z]\w*Param|MessageCreateParams\w*)")
+# What libraries and platforms put before a model's id, as in `anthropic/` and `bedrock:us.anthropic.`.
+_LEAD = re.compile(r"[\w./:-]+[./:]")
+_JOINED = ("string", "template_string", "binary_operator", "binary_expression")
 
 
 class Written(NamedTuple):
@@ -46,6 +50,7 @@ class Evaluation:
 
     `visited` counts the nodes on the way, by id. `objects` are the names that stood for an object, with its pointer,
     and `settings` those that stood for any other value. `aliases` pairs a list's or an object's name with a second one.
+    `leads` are the starts of strings that are joined on, so that their place holds only the rest.
     """
 
     def __init__(self, project: Project) -> None:
@@ -55,6 +60,7 @@ class Evaluation:
         self.objects: list[tuple[str, Binding]] = []
         self.settings: list[tuple[str, Binding]] = []
         self.aliases: list[tuple[Binding, Binding]] = []
+        self.leads: dict[str, str] = {}
         self._project = project
         self._via: tuple[Binding, ...] = ()
         self._steps = 0
@@ -77,6 +83,12 @@ class Evaluation:
             return [self._member(file, item, item, f"{path}/{index}", depth + 1) for index, item in items]
         if kind in _NAMES:
             return self._named(file, node, path, depth + 1)
+        if kind in _JOINED and (joined := _lead_and_rest(node, file.is_python)):
+            whole, rest = self.places[path], self.value(file, joined[1], path, depth + 1)
+            if isinstance(rest, str):
+                self.leads[path] = joined[0] + self.leads.get(path, "")
+                return joined[0] + rest
+            self.places[path] = whole
         return _CONSTANTS[kind] if kind in _CONSTANTS else literal(node, file.is_python)
 
     def _member(self, file: SourceFile, member: Node | None, node: Node, path: str, depth: int) -> Any:
@@ -85,10 +97,12 @@ class Evaluation:
             self.visited[member.id] += 1
         return self.value(file, node, path, depth)
 
-    def _object(self, file: SourceFile, node: Node, path: str, depth: int) -> dict[str, Any]:
+    def _object(
+        self, file: SourceFile, node: Node, path: str, depth: int, without: Container[Node] = ()
+    ) -> dict[str, Any]:
         members: dict[str, Any] = {}
         own = self.places[path]
-        for member in children_of(node):
+        for member in (each for each in children_of(node) if each not in without):
             key, value = children_of(member)[:1], member.child_by_field_name("value")
             if member.type == "shorthand_property_identifier":
                 key, value = [member], member
@@ -138,6 +152,20 @@ class Evaluation:
                 self.places[path + pointer(name)] = Written(file, node)
             else:
                 value[name] = self._member(file, None, node, path + pointer(name), depth)
+
+
+def _lead_and_rest(node: Node, is_python: bool) -> tuple[str, Node] | None:
+    """Of `"anthropic/" + MODEL`, and of the same as a formatted string."""
+    parts = [part for part in children_of(node) if part.type not in ("string_start", "string_end")]
+    if len(parts) != 2:
+        return None
+    if node.type.startswith("binary"):
+        is_sum = text_of(node.child_by_field_name("operator")) == "+"
+        lead, rest = literal(parts[0], is_python) if is_sum else None, parts[1:]
+    else:
+        is_filled_in = parts[1].type in ("interpolation", "template_substitution")
+        lead, rest = text_of(parts[0]), children_of(parts[1]) if is_filled_in else []
+    return (lead, rest[0]) if len(rest) == 1 and isinstance(lead, str) and _LEAD.fullmatch(lead) else None
 
 
 def _key(node: Node, is_expression: bool, is_python: bool) -> str | None:
