@@ -28,7 +28,6 @@ class Library(NamedTuple):
     mends: tuple[JsonObject, ...] = ()
     verbatim: bool = False
     adds_budget: bool = False
-    content_becomes_list: bool = False
 
     def split(self, model: str) -> tuple[str, str]:
         """The prefix that names the platform, and the id that is sent there."""
