@@ -247,7 +247,12 @@ TOOLS = [
 ]
 HISTORY = [
     Case("content_empty", said(user(text(""), text("Hi"))), said(HELLO, assistant(""))),
-    Case("content_empty", said(HELLO, assistant(""), HELLO), said(HELLO)),
+    Case("content_empty", said(HELLO, assistant("Hi"), user("")), said(HELLO)),
+    case("content_empty", {}, {"thread": {"type": "continue", "previous_message_id": "m"}}, messages=[]),
+    *(
+        case("prefill_not_allowed", {}, token, model=NEW, messages=[HELLO, assistant("It is")])
+        for token in ({"resumption": {"type": "enabled", "token": "t"}}, {"fallback_credit_token": "t"})
+    ),
     Case("text_not_unicode", said(user("\ud83d")), said(user("\U0001f600"))),
     Case("block_wrong_role", said(HELLO, assistant(png()), HELLO), said(user(png()))),
     Case(

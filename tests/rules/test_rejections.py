@@ -126,3 +126,8 @@ def test_code_that_may_not_have_started_is_only_a_warning(facts):
 def test_automatic_caching_on_bedrock_is_an_error_only_where_it_was_seen_refused(model, severity, facts):
     exchange = sent(model=f"us.anthropic.{model}", provider="bedrock", cache_control=MARK)
     assert ("platform_lacks_feature", severity) in severities(rules.check(exchange, facts))
+
+
+def test_an_empty_reply_in_mid_history_is_only_a_warning(facts):
+    exchange = said(HELLO, {"role": "assistant", "content": []}, HELLO)
+    assert severities(rules.check(exchange, facts)) == {("content_empty", "warning")}

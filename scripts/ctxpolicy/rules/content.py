@@ -2,7 +2,7 @@
 
 import re
 
-from ctxpolicy.core.findings import Changes, Finding, finding
+from ctxpolicy.core.findings import Changes, Finding, Severity, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig
 from ctxpolicy.request.blocks import Block, inner_blocks, system_blocks
 from ctxpolicy.rules.fixes import removing
@@ -19,7 +19,7 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 def messages(subject: Subject) -> Findings:
     count = len(subject.messages)
-    if subject.get("messages") == []:
+    if subject.get("messages") == [] and not subject.continues_thread:
         yield finding("content_empty", "/messages", "A request needs at least one message.")
     if count > MAX_MESSAGES:
         yield finding("request_too_large", "/messages", f"{count:,} messages; the limit is {MAX_MESSAGES:,}.")
@@ -28,7 +28,10 @@ def messages(subject: Subject) -> Findings:
         may_be_empty = (role == "assistant" and index == count - 1) or (role == "system" and "output_config" in message)
         if message.get("content") in ("", []) and not may_be_empty:
             fix = removing(path, Changes.PROMPT, "remove the empty message") if count > 1 else None
-            yield finding("content_empty", f"{path}/content", "Only a final assistant message may be empty.", fix)
+            # Sources disagree on an empty reply in mid-history.
+            severity: Severity | None = "warning" if role == "assistant" else None
+            why = "Only a final assistant message is sure to be taken empty."
+            yield finding("content_empty", f"{path}/content", why, fix, severity)
 
 
 def texts(subject: Subject) -> Findings:
