@@ -82,6 +82,28 @@ def test_every_phrase_leads_to_its_own_code():
     assert {*known["types"].values(), *known["whole"].values(), *alike, *by_status} <= catalogue().keys()
 
 
+def test_a_missing_model_is_told_from_other_missing_things():
+    assert ctxpolicy.explain(json.dumps(body("model: my model", "not_found_error"))).code == "model_not_found"
+    assert ctxpolicy.explain(json.dumps(body("No such file", "not_found_error"))).code == "resource_not_found"
+
+
+def test_an_audit_leaves_changed_thinking_to_the_comparison_with_its_reply(tmp_path):
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    call = {"type": "tool_use", "id": "toolu_1", "name": "add", "input": {}}
+    first = GOOD | {"tools": [{"name": "add", "input_schema": {"type": "object"}}]}
+    turns = [{"role": "assistant", "content": [thought | {"thinking": "Oh."}, call]}, *BAD["messages"]]
+    reply = {"role": "assistant", "content": [thought, call], "usage": {"input_tokens": 9, "output_tokens": 9}}
+    refusal = body("messages.1.content.0: `thinking` blocks in the latest assistant message cannot be modified.")
+    lines = [
+        {"request": first, "response": reply},
+        {"request": first | {"messages": GOOD["messages"] + turns}, "response": refusal, "status": 400},
+    ]
+    log = tmp_path / "log.jsonl"
+    log.write_text("\n".join(map(json.dumps, lines)))
+    (told,) = (each for each in ctxpolicy.audit(log).findings if each.code == "thinking_changed")
+    assert "The request failed" not in told.message
+
+
 def test_an_unknown_message_is_not_guessed(cli):
     ran = cli("explain", f"400 {json.dumps(body('tools.2.custom.name: the moon is full'))}", "--format", "json")
     assert (ran.status, ran.json["code"], ran.json["status"], ran.json["path"]) == (1, None, 400, "/tools/2/name")

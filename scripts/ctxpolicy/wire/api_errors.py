@@ -48,6 +48,8 @@ def recognise_error(pasted: str) -> Recognised:
     types = _knowledge()["types"]
     by_type = next((types[word] for word in _WORD.findall(readable(text)) if word in types), None)
     message = next(filter(path_in, messages), messages[0] if messages else "")
+    if by_type == "resource_not_found" and path_in(message) == "/model":
+        return Recognised("model_not_found", "message", status, "/model", message)
     return Recognised(by_type, "type" if by_type else None, status, path_in(message), message)
 
 

@@ -128,7 +128,7 @@ class Auditor:
             self._other_calls += 1
             outcome = Outcome(exchange.conversation or "")
         plain = exchange.request is None and exchange.response is None and exchange.usage is not None
-        found = () if plain and exchange.stop_reason in _USUAL_STOPS else self._findings(exchange)
+        found = () if plain and exchange.stop_reason in _USUAL_STOPS else self._findings(exchange, outcome)
         if exchange.early_compaction:
             found = (*found, early_compaction_finding(*exchange.early_compaction))
         findings = (*outcome.findings, *found)
@@ -299,7 +299,7 @@ class Auditor:
             self._hit_or_miss_right += (read > 0) == (expected > 0)
             self._within_5_percent += abs(expected - read) * 20 <= read
 
-    def _findings(self, exchange: Exchange) -> tuple[Finding, ...]:
+    def _findings(self, exchange: Exchange, outcome: Outcome) -> tuple[Finding, ...]:
         self._diagnostics.count(exchange)
         found = []
         if exchange.request is not None:
@@ -309,7 +309,7 @@ class Auditor:
             known = (fault for fault in exchange.faults if fault[0] in catalogue())
             found += (finding(code, path, catalogue()[code].reason, severity="error") for code, path in known)
         if has_error(exchange):
-            count, failure = failure_finding(exchange, found, self._options.excerpts)
+            count, failure = failure_finding(exchange, (*outcome.findings, *found), self._options.excerpts)
             self._stops[count] += 1
             found += [failure] if failure else []
         elif stop := stop_finding(exchange):
