@@ -7,7 +7,7 @@ import ctxpolicy
 
 SCHEMA = {"type": "object", "properties": {"days": {"type": "integer", "minimum": 1}}}
 SOUND = {"name": "forecast", "title": "Forecast", "description": None, "inputSchema": SCHEMA, "annotations": {}}
-FAULTY = {"name": "tide", "inputSchema": {"type": "object", "oneOf": []}}
+FAULTY = {"name": "tide", "inputSchema": {"type": "object", "oneOf": [{"required": ["port"]}]}}
 TOOLS = [SOUND, FAULTY]
 
 
