@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Edit, Finding
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, pointer
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, dig, pointer
+from ctxpolicy.request.markers import explicit_markers
 from ctxpolicy.request.patch import patched
 from ctxpolicy.rules import converse, worst_first
 from ctxpolicy.rules.repair import Repair
-from ctxpolicy.wire.converse_blocks import renamed
+from ctxpolicy.wire.converse_blocks import CACHE_POINT, is_cache_point, renamed
 from ctxpolicy.wire.converse_request import ADDITIONAL, translated
 from ctxpolicy.wire.converse_terms import own_finding, own_path
 
@@ -36,12 +37,38 @@ def own_repair(before: Exchange, mended: Repair) -> Repair | None:
     wanted = dict(after.params)
     if after.betas != before.betas:
         wanted["anthropic_beta"] = list(after.betas or ())
-    changed = patched(body, list(_edits(before.params, wanted, "", body))[::-1])
-    if changed.get(ADDITIONAL) == {} != body.get(ADDITIONAL):
-        del changed[ADDITIONAL]
+    changed = _edited(body, before.params, wanted)
+    if translated(changed) != wanted:
+        changed = _with_cache_points_moved(body, wanted)
     if after.converse is None or translated(changed) != wanted:
         return None
     return in_own_terms(mended, body)._replace(exchange=replace(after, request=changed, converse=changed))
+
+
+def _edited(body: JsonObject, old: JsonObject, new: JsonObject) -> JsonObject:
+    changed = patched(body, list(_edits(old, new, "", body))[::-1])
+    if changed.get(ADDITIONAL) == {} != body.get(ADDITIONAL):
+        del changed[ADDITIONAL]
+    return changed
+
+
+def _with_cache_points_moved(body: JsonObject, wanted: JsonObject) -> JsonObject:
+    """A cache point is a block of its own. So all are taken out, the rest is edited, and they are put in anew."""
+    lists = [("/toolConfig/tools", dig(body, "toolConfig", "tools")), ("/system", body.get("system"))]
+    lists += (
+        (f"/messages/{at}/content", dig(each, "content")) for at, each in enumerate(as_list(body.get("messages")))
+    )
+    points = [f"{path}/{at}" for path, items in lists for at, item in enumerate(as_list(items)) if is_cache_point(item)]
+    bare = patched(body, (Edit("remove", path) for path in reversed(points)))
+    markers = [marker for marker in explicit_markers(wanted) if marker.path == f"{marker.block.path}/cache_control"]
+    bare = _edited(bare, translated(bare), patched(wanted, (Edit("remove", marker.path) for marker in markers)))
+    additions = []
+    for marker in reversed(markers):
+        holder, _, index = own_path(marker.block.path, bare).rpartition("/")
+        if index.isdecimal():
+            point = {"type": "default"} | renamed(marker.block.value["cache_control"], ttl="ttl")
+            additions.append(Edit("add", f"{holder}/{int(index) + 1}", {CACHE_POINT: point}))
+    return patched(bare, additions)
 
 
 def in_own_terms(mended: Repair, body: JsonObject | None) -> Repair:

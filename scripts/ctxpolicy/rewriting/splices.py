@@ -1,7 +1,6 @@
 """Repaired requests put back into their files, with every other byte left as it was."""
 
 import codecs
-import difflib
 import json
 import re
 from collections import defaultdict
@@ -14,6 +13,7 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.files import read_text
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.outputs import changed_meanwhile
+from ctxpolicy.rewriting.diffs import unified
 
 _decode = json.JSONDecoder().raw_decode
 _SPACE = re.compile(r"[\s,:]*")
@@ -40,7 +40,7 @@ class Rewrite(NamedTuple):
 
 def diff_lines(name: str, before: str, after: str, context: int = 0) -> list[str]:
     """By default only the lines that change: a neighbour may hold a secret in a form that nothing gives away."""
-    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="", n=context)
+    lines = unified(name, before.splitlines(), after.splitlines(), context)
     return [quotable(line, 0, _LINE_SHOWN) + ("..." if len(line) > _LINE_SHOWN else "") for line in lines]
 
 

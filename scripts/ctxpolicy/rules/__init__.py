@@ -29,6 +29,7 @@ from ctxpolicy.rules import (
     tool_results,
     tools,
 )
+from ctxpolicy.rules.repairs import with_repairs
 from ctxpolicy.rules.subject import Rule, Subject
 
 _FAMILIES = (
@@ -45,7 +46,13 @@ def check(exchange: Exchange, facts: Facts) -> list[Finding]:
     if exchange.is_rebuilt:
         return [rebuilt_gap()]
     subject = Subject(exchange, facts)
-    return worst_first(found for rule in rules_for(exchange) for found in rule(subject))
+    return concluded(subject, (found for rule in rules_for(exchange) for found in rule(subject)))
+
+
+def concluded(subject: Subject, findings: Iterable[Finding]) -> list[Finding]:
+    """What the rules found, worst first and each with its repair."""
+    distinct = worst_first(findings)
+    return with_repairs(subject, distinct) if distinct and not agents.operation_of(subject.exchange) else distinct
 
 
 def rebuilt_gap() -> Finding:

@@ -63,7 +63,7 @@ class RequestChecker:
                 checked.faultless[rule] = _before_any(found, len(messages))
         self._latest.put(opening, checked)
         self._latest.put(setup, checked)
-        return rules.worst_first(findings)
+        return rules.concluded(subject_past(shared), findings)
 
     def check_accepted(self, exchange: Exchange) -> list[Finding]:
         """The API took the request, so no error can stand. What is left are the warnings and gaps of its setup."""

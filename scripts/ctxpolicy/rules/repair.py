@@ -58,7 +58,7 @@ def repair(
         batch = _independent(each for each in remaining if each.fix and (unsafe or each.fix.safe))
         if not batch:
             break
-        edited = with_edits(exchange, (edit for each in batch if each.fix for edit in each.fix.edits))
+        edited = with_edits(exchange, (edit for fix, _ in _by_fix(batch) for edit in fix.edits))
         if (edited.request, edited.betas) == (exchange.request, exchange.betas):
             break
         exchange = edited
@@ -69,12 +69,9 @@ def repair(
 
 def with_edits(exchange: Exchange, edits: Iterable[Edit]) -> Exchange:
     """A new exchange, whose request shares with the old one every part that no edit touches."""
-    request: JsonObject = exchange.request or {}
-    betas = exchange.betas
-    for edit in edits:
-        if edit.path != BETAS:
-            request = patched(request, [edit])
-            continue
+    edits, betas = list(edits), exchange.betas
+    request = patched(exchange.request or {}, _in_safe_order(edit for edit in edits if edit.path != BETAS))
+    for edit in (edit for edit in edits if edit.path == BETAS):
         others = tuple(name for name in betas or () if name != edit.value)
         betas = (*others, edit.value) if edit.op == "add" else others
         # Bedrock takes the betas in the body, and saved SDK arguments hold them there too.
@@ -85,25 +82,44 @@ def with_edits(exchange: Exchange, edits: Iterable[Edit]) -> Exchange:
     return replace(exchange, request=request, betas=betas, model=model or exchange.model)
 
 
+def _in_safe_order(edits: Iterable[Edit]) -> list[Edit]:
+    """Items enter and leave lists last, and from the end, so that no edit moves the place of another."""
+    in_place: list[Edit] = []
+    shifting: list[Edit] = []
+    for edit in edits:
+        shifts = edit.op in ("add", "remove") and edit.path.rpartition("/")[2].isdecimal()
+        (shifting if shifts else in_place).append(edit)
+    return in_place + sorted(shifting, key=lambda edit: _place(edit.path), reverse=True)
+
+
 def _independent(findings: Iterable[Finding]) -> list[Finding]:
-    """Fixes that can go in one round: last place first, so that no edit moves another's, and none inside another."""
+    """Fixes that can go in one round, since none edits the place of another or a place inside it. Last place first."""
     chosen = []
     edited: set[tuple[str, ...]] = set()
     edited_or_above: set[tuple[str, ...]] = set()
-    for found in sorted(findings, key=_place, reverse=True):
-        paths = [tuple(pointer_steps(edit.path)) for edit in _body_edits(found)]
+    for fix, sharers in sorted(_by_fix(findings), key=lambda each: _first_place(each[0]), reverse=True):
+        paths = [tuple(pointer_steps(edit.path)) for edit in fix.edits if edit.path != BETAS]
         prefixes = {path[:end] for path in paths for end in range(1, len(path) + 1)}
         if edited.isdisjoint(prefixes) and edited_or_above.isdisjoint(paths):
-            chosen.append(found)
+            chosen += sharers
             edited.update(paths)
             edited_or_above |= prefixes
     return chosen
 
 
-def _body_edits(found: Finding) -> list[Edit]:
-    return [edit for edit in (found.fix.edits if found.fix else ()) if edit.path != BETAS]
+def _by_fix(findings: Iterable[Finding]) -> list[tuple[Fix, list[Finding]]]:
+    """Several findings may have the very same fix, which is made once."""
+    shared: dict[int, tuple[Fix, list[Finding]]] = {}
+    for found in findings:
+        if found.fix:
+            shared.setdefault(id(found.fix), (found.fix, []))[1].append(found)
+    return list(shared.values())
 
 
-def _place(found: Finding) -> list[str]:
-    """The path of its first edit, padded so that indexes sort as numbers."""
-    return [step.zfill(9) for edit in _body_edits(found)[:1] for step in pointer_steps(edit.path)]
+def _first_place(fix: Fix) -> list[str]:
+    return next((_place(edit.path) for edit in fix.edits if edit.path != BETAS), [])
+
+
+def _place(path: str) -> list[str]:
+    """Padded, so that indexes sort as numbers."""
+    return [step.zfill(9) for step in pointer_steps(path)]
