@@ -44,6 +44,8 @@ class ChangeKind(StrEnum):
     INSERTION = auto()
     THINKING_DROPPED = auto()
     SLIDING_WINDOW = auto()
+    # Whole sentences of the system prompt gave way to others, as retrieved passages do.
+    PASSAGE = auto()
     EDIT = auto()
 
 

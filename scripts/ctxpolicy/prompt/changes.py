@@ -20,6 +20,9 @@ _TIME = re.compile(
 _ID = re.compile(
     r"[0-9a-fA-F]{8}-[0-9a-fA-F-]{27}|\b[A-Za-z]+[_-](?=[A-Za-z]*\d)[A-Za-z0-9]{4,}|\b(?=[a-f]*\d)[0-9a-f]{8,}\b"
 )
+_SENTENCE_END = re.compile(r"[.!?]\s|\\n|\n")
+# Characters. Less than this is a line that varies, and no passage.
+_PASSAGE = 200
 _NUMBER = re.compile(r"\d[\d.,]*")
 LAYER_CAUSES = {"tools": Cause.TOOLS_CHANGED, "system": Cause.SYSTEM_CHANGED, "messages": Cause.MESSAGES_CHANGED}
 _TOLD = {
@@ -33,6 +36,7 @@ _TOLD = {
     ChangeKind.INSERTION: "content was added",
     ChangeKind.THINKING_DROPPED: "a thinking block is no longer in the prompt",
     ChangeKind.SLIDING_WINDOW: "the oldest turns were dropped, as by a sliding window",
+    ChangeKind.PASSAGE: "a passage was swapped for another",
     ChangeKind.EDIT: "the content changed",
 }
 _SHOWN_BY_TEXT = _TOLD.keys() - {ChangeKind.KEY_ORDER, ChangeKind.THINKING_DROPPED, ChangeKind.SLIDING_WINDOW}
@@ -117,6 +121,8 @@ def _content_change(old: Prompt, new: Prompt, at: int, texts: Mapping[int, str],
         kind = kind or (seen.kind if seen and seen.path == path and seen.kind in _SHOWN_BY_TEXT else ChangeKind.EDIT)
         return Change(LAYER_CAUSES[layer], at, path, kind, change_detail(layer, kind))
     offset = first_difference(before, after)
+    if not kind and layer == "system" and _swaps_passage(before, after, is_first=at == new.tools):
+        kind = ChangeKind.PASSAGE
     kind = kind or _text_kind(before, after, offset)
     return Change(LAYER_CAUSES[layer], at, path, kind, change_detail(layer, kind), offset, (before, after))
 
@@ -161,6 +167,16 @@ def first_difference(before: str, after: str) -> int:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if before[low:middle] == after[low:middle] else (low, middle - 1)
     return low
+
+
+def _swaps_passage(before: str, after: str, is_first: bool) -> bool:
+    """Each has much that the other lacks, numbers and spacing aside. If nothing stays, it is another prompt."""
+    was, now = (
+        {"".join(sentence.split()) for sentence in _SENTENCE_END.split(_NUMBER.sub("", text))} - {""}
+        for text in (before, after)
+    )
+    is_swapped = all(sum(map(len, only)) >= _PASSAGE for only in (was - now, now - was))
+    return is_swapped and not (is_first and was.isdisjoint(now))
 
 
 def _text_kind(before: str, after: str, offset: int) -> ChangeKind:

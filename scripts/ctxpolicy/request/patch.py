@@ -38,7 +38,7 @@ def _entered(holder: Any, step: str, edit: Edit, copies: _Copies) -> Any:
     if not isinstance(child, dict | list):
         return None
     if id(child) not in copies:
-        child = holder[key] = child.copy()  # type: ignore[index]
+        child = holder[key] = child.copy()
         copies[id(child)] = child
     return child
 

@@ -11,6 +11,7 @@ from ctxpolicy.analysis.audit.blind_spots import Sighting, blind_spots
 from ctxpolicy.analysis.audit.books import NO_USAGE, Books, is_estimated
 from ctxpolicy.analysis.audit.groups import Groups
 from ctxpolicy.analysis.audit.own_totals import OwnTotals
+from ctxpolicy.analysis.audit.remedies import is_users_concern
 from ctxpolicy.analysis.audit.replies import (
     STOPS,
     DiagnosticStates,
@@ -131,7 +132,7 @@ class Auditor:
         found = () if plain and exchange.stop_reason in _USUAL_STOPS else self._findings(exchange, outcome)
         if exchange.early_compaction:
             found = (*found, early_compaction_finding(*exchange.early_compaction))
-        findings = (*outcome.findings, *found)
+        findings = tuple(each for each in (*outcome.findings, *found) if is_users_concern(each, exchange.client))
         for each in findings:
             self._groups.add(each, exchange, outcome.conversation, self._number)
         if self._rows is not None:
@@ -272,6 +273,7 @@ class Auditor:
         if outcome.unmarked_tokens:
             caused = replace(outcome, lost_tokens=outcome.lost_tokens - outcome.unmarked_tokens)
             rest = Outcome(outcome.conversation, Cause.NO_MARKER, lost_tokens=outcome.unmarked_tokens)
+            rest.others = (outcome.cause,)
             caused_usd = tariff.lost_usd(caused.lost_tokens, paid)
             shares = [(caused, caused_usd), (rest, usd - caused_usd)]
             losses.by_cause[rest.cause].count += 1

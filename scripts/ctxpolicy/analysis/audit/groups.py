@@ -111,8 +111,10 @@ class Groups:
         kind = _Kind(
             finding.code, finding.severity, exchange.client, cause, circumstance, exchange.converse is not None
         )
-        variant = (miss.change, exchange.model if cause in _ABOUT_THE_MODEL else None) if miss else finding.variant
-        key: object = (kind, _PLACE_IN_HISTORY.sub("", finding.path), variant)
+        key: object = (kind, _PLACE_IN_HISTORY.sub("", finding.path), finding.variant)
+        if miss:
+            # Where two prompts first differ is chance: a shuffled list parts at another tool each time.
+            key = (kind, exchange.model if cause in _ABOUT_THE_MODEL else None)
         if key not in self._groups:
             self._variants[finding.code] += 1
             if self._variants[finding.code] > VARIANTS_KEPT:

@@ -83,8 +83,24 @@ _REPAIRS = {
 _HABITS = {
     Cause.TOOLS_CHANGED: "Change tools and MCP servers between sessions",
     Cause.SYSTEM_CHANGED: "Change the system prompt between sessions",
-    Cause.PARAMS_CHANGED: "Choose effort and speed when a session starts",
+    Cause.PARAMS_CHANGED: "Choose the settings when a session starts",
     Cause.MODEL_CHANGED: "Choose the model when a session starts",
+}
+_HABITS_BY_SETTING: dict[Circumstance | None, str] = {
+    Circumstance.THINKING: "Turn thinking on or off when a session starts",
+    Circumstance.EFFORT: "Choose the effort when a session starts",
+    Circumstance.AFTER_EFFORT: "Choose the effort when a session starts",
+    Circumstance.SPEED: "Choose the speed when a session starts",
+    Circumstance.AFTER_SPEED: "Choose the speed when a session starts",
+    Circumstance.LIFETIME: "Choose the cache lifetime when a session starts",
+}
+# Where the kind of change asks for something else than its cause alone would.
+_REPAIRS_BY_CHANGE: dict[Circumstance | None, str] = {
+    Circumstance.KEY_ORDER: "Write JSON keys in one order",
+    Circumstance.WHITESPACE: "Keep the whitespace the same",
+    Circumstance.PASSAGES: "Move retrieved text out of the system prompt",
+    Circumstance.THINKING_DROPPED: "Send thinking blocks back",
+    Circumstance.UNSPLIT_BLOCK: "Put what repeats in a block of its own (the saving is before its first write)",
 }
 
 
@@ -171,13 +187,13 @@ def repairs(audit: Audit, scale: Decimal, recorded: Decimal, answered: Mapping[s
     """
     causes = {STEADY_TOOLS: Cause.TOOLS_CHANGED} | {name: cause for name, (cause, _) in _IN_CODE.items()}
     saved: dict[Cause | None, float] = {causes[name]: usd for name, usd in answered.items()}
-    actions: dict[tuple[str, str, str], Action] = {}
+    actions: dict[tuple[str, str], Action] = {}
     for group in audit.findings:
         usd = (group.usd or 0) * scale
         if usd > 2 * saved.get(group.cause, 0) and (title := _repair_title(group, audit.client)):
             place = f" At {group.path}." if group.path else ""
-            # Findings at one place with one remedy, such as a model switched there and back, are one thing to do.
-            key = (title, group.path, group.remedy)
+            # Findings with one remedy, such as a model switched there and back, are one thing to do.
+            key = (title, group.remedy)
             first = actions.get(key) or Action(title, f"{group.message}{place} {group.remedy}", Decimal())
             actions[key] = first._replace(usd=min(first.usd + usd, recorded))
     yield from actions.values()
@@ -190,9 +206,9 @@ def unknown_cause_notes(audit: Audit, scale: Decimal) -> Iterator[str]:
 
 def _repair_title(group: Group, client: str | None) -> str | None:
     if client:
-        return _HABITS.get(group.cause) if group.cause else None
-    if group.circumstance is Circumstance.UNSPLIT_BLOCK:
-        return "Put what repeats in a block of its own (the saving is before its first write)"
+        return _HABITS_BY_SETTING.get(group.circumstance, _HABITS.get(group.cause)) if group.cause else None
+    if title := _REPAIRS_BY_CHANGE.get(group.circumstance):
+        return title
     if group.cause is Cause.MESSAGES_CHANGED and group.circumstance is Circumstance.UNMARKED_START:
         # A marker on the shared start is a placement, which the plan prices itself.
         return None

@@ -8,8 +8,14 @@ from ctxpolicy.rules.schemas import MAX_OPTIONAL, MAX_UNIONS, subschemas
 
 _TYPES = {
     **{name: name for name in ("object", "array", "string", "integer", "number", "boolean", "null")},
-    "str": "string", "int": "integer", "float": "number", "double": "number", "bool": "boolean",
-    "dict": "object", "list": "array", "none": "null",
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "double": "number",
+    "bool": "boolean",
+    "dict": "object",
+    "list": "array",
+    "none": "null",
 }
 _BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 _OF_A_BRANCH = {"type", "properties", "required", "additionalProperties", "title", "description"}
