@@ -298,7 +298,8 @@ def test_an_empty_block_and_a_forced_tool_are_repaired_in_place(write, cli):
 
 
 def test_a_repair_with_no_converse_form_leaves_the_file_and_says_so(write, cli):
-    body = FULL | {"messages": [*FULL["messages"][:2], *asking()["messages"]]}
+    # The repair makes a text block of the string, and a system block has no way back to Converse.
+    body = asking(system=["Be brief."])
     path = write(body)
     code, out, _ = cli("lint", path, "--write", "--unsafe-fixes")
     assert (code, json.loads(path.read_text())) == (1, body)

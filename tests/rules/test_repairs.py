@@ -11,7 +11,20 @@ from ctxpolicy.request.blocks import prompt_blocks
 from ctxpolicy.request.markers import resolve_markers
 from ctxpolicy.rewriting.diffs import unified
 from ctxpolicy.rules.repair import repair
-from tests.rules.cases import HAIKU, HELLO, HOUR, NEW, STRING, THOUGHT, closed, said, sent, system
+from tests.rules.cases import (
+    HAIKU,
+    HELLO,
+    HOUR,
+    NEW,
+    SERVER_CALL,
+    SERVER_RESULT,
+    STRING,
+    THOUGHT,
+    closed,
+    said,
+    sent,
+    system,
+)
 from tests.traffic import MARK, assistant, call, result, text, tool, user
 
 HI, MARKED = text("Hi"), {"cache_control": MARK}
@@ -71,6 +84,13 @@ PAIRS = {
     "system message on a model without": (
         talk(HELLO, system("B"), system="A", model=HAIKU),
         talk(HELLO, system=[text("A"), text("B")], model=HAIKU),
+    ),
+    "a search that the platform lacks": tuple(
+        talk(HELLO, assistant(*blocks, HI), HELLO, provider="bedrock", model="us.anthropic.claude-sonnet-4-6")
+        for blocks in (
+            (SERVER_CALL, SERVER_RESULT),
+            (text('Tool call: {"name": "web_search", "input": {}}'), text('Tool result: {"content": []}')),
+        )
     ),
     "half a character": (talk(user("a\ud83d")), talk(user("a\ufffd"))),
     "a dot in a name": tuple(

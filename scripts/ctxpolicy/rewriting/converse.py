@@ -1,15 +1,18 @@
 """Findings and repairs of a translated request, carried back to the user's Converse body."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Edit, Finding
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, dig, pointer
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, pointer
 from ctxpolicy.request.markers import explicit_markers
 from ctxpolicy.request.patch import patched
+from ctxpolicy.rewriting.converse_history import rewritten_messages, with_listed_results
 from ctxpolicy.rules import converse, worst_first
-from ctxpolicy.rules.repair import Repair
+from ctxpolicy.rules.repair import Repair, in_rounds
+from ctxpolicy.rules.repairs.converse import BodyRepairs, block_lists
+from ctxpolicy.rules.repairs.site import value_at
 from ctxpolicy.wire.converse_blocks import CACHE_POINT, is_cache_point, renamed
 from ctxpolicy.wire.converse_request import ADDITIONAL, translated
 from ctxpolicy.wire.converse_terms import own_finding, own_path
@@ -21,7 +24,21 @@ def own_findings(found: list[Finding], body: JsonObject | None) -> list[Finding]
     """The findings on the translation in the body's own terms, with those that only the body can show."""
     if body is None:
         return found
-    return worst_first([*(own_finding(each, body) for each in found), *converse.check(body)])
+    return worst_first([*(own_finding(each, body) for each in found), *_body_findings(body)])
+
+
+def _body_findings(body: JsonObject) -> list[Finding]:
+    found = converse.check(body)
+    return found and list(map(BodyRepairs(body).offer, found))
+
+
+def repair_body(exchange: Exchange, unsafe: bool, wanted: Callable[[Finding], bool]) -> tuple[Exchange, list[Finding]]:
+    """Mends what only a Converse body shows, which must come first: the translation leaves much of that out."""
+    if exchange.converse is None:
+        return exchange, []
+    mended = in_rounds(as_written(exchange), lambda each: _body_findings(each.params), unsafe, wanted)
+    body = mended.exchange.params
+    return replace(exchange, request=translated(body), converse=body) if mended.fixed else exchange, mended.fixed
 
 
 def as_written(exchange: Exchange) -> Exchange:
@@ -34,15 +51,28 @@ def own_repair(before: Exchange, mended: Repair) -> Repair | None:
     body, after = before.converse, mended.exchange
     if body is None:
         return mended
-    wanted = dict(after.params)
+    wanted = dict(with_listed_results(after.params))
     if after.betas != before.betas:
         wanted["anthropic_beta"] = list(after.betas or ())
-    changed = _edited(body, before.params, wanted)
-    if translated(changed) != wanted:
-        changed = _with_cache_points_moved(body, wanted)
-    if after.converse is None or translated(changed) != wanted:
+    changed = next((each for each in _attempts(body, before.params, wanted) if _says(each, wanted, body)), None)
+    if after.converse is None or changed is None:
         return None
     return in_own_terms(mended, body)._replace(exchange=replace(after, request=changed, converse=changed))
+
+
+def _attempts(body: JsonObject, old: JsonObject, wanted: JsonObject) -> Iterator[JsonObject]:
+    """From the one that leaves most of the body as it is written."""
+    yield _edited(body, old, wanted)
+    # Moving cache points goes by the translation, which does not show a misplaced one.
+    if all(found.code != "cache_point_misplaced" for found in converse.check(body)):
+        yield _with_cache_points_moved(body, wanted, anew=False)
+        yield _with_cache_points_moved(body, wanted, anew=True)
+
+
+def _says(changed: JsonObject, wanted: JsonObject, body: JsonObject) -> bool:
+    """A block in the Messages API's form would pass through the translation, so none may have been written."""
+    carried, were_carried = (len(list(converse.carried_over(each))) for each in (changed, body))
+    return translated(changed) == wanted and carried <= were_carried
 
 
 def _edited(body: JsonObject, old: JsonObject, new: JsonObject) -> JsonObject:
@@ -52,16 +82,19 @@ def _edited(body: JsonObject, old: JsonObject, new: JsonObject) -> JsonObject:
     return changed
 
 
-def _with_cache_points_moved(body: JsonObject, wanted: JsonObject) -> JsonObject:
-    """A cache point is a block of its own. So all are taken out, the rest is edited, and they are put in anew."""
-    lists = [("/toolConfig/tools", dig(body, "toolConfig", "tools")), ("/system", body.get("system"))]
-    lists += (
-        (f"/messages/{at}/content", dig(each, "content")) for at, each in enumerate(as_list(body.get("messages")))
-    )
+def _with_cache_points_moved(body: JsonObject, wanted: JsonObject, anew: bool) -> JsonObject:
+    """A cache point is a block of its own. So all are taken out, the rest is edited, and they are put back.
+
+    With `anew`, the messages are not edited but put together again from their blocks.
+    """
+    lists = [(path, value_at(body, path)) for path in block_lists(body)]
     points = [f"{path}/{at}" for path, items in lists for at, item in enumerate(as_list(items)) if is_cache_point(item)]
     bare = patched(body, (Edit("remove", path) for path in reversed(points)))
     markers = [marker for marker in explicit_markers(wanted) if marker.path == f"{marker.block.path}/cache_control"]
-    bare = _edited(bare, translated(bare), patched(wanted, (Edit("remove", marker.path) for marker in markers)))
+    unmarked = patched(wanted, (Edit("remove", marker.path) for marker in markers))
+    if anew:
+        bare |= {"messages": rewritten_messages(bare, unmarked)}
+    bare = _edited(bare, translated(bare), unmarked)
     additions = []
     for marker in reversed(markers):
         holder, _, index = own_path(marker.block.path, bare).rpartition("/")

@@ -13,7 +13,7 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.facts import Facts
 from ctxpolicy.readers import Log
-from ctxpolicy.rewriting.converse import NO_CONVERSE_FORM, as_written, own_findings, own_repair
+from ctxpolicy.rewriting.converse import NO_CONVERSE_FORM, as_written, own_findings, own_repair, repair_body
 from ctxpolicy.rewriting.request_files import RequestFiles
 from ctxpolicy.rewriting.splices import rewrites
 from ctxpolicy.rules.checker import RequestChecker
@@ -110,10 +110,15 @@ def lint_log(
         breaks = histories.breaks(exchange) if histories else []
         shown = list(filter(wanted, own_findings(findings + breaks, exchange.converse)))
         requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, shown))
-        if fix and (mended := repair(exchange, facts, unsafe, wanted, findings=findings)).fixed:
-            if own := own_repair(exchange, mended):
+        if not fix:
+            continue
+        start, in_body = repair_body(exchange, unsafe, wanted)
+        mended = repair(start, facts, unsafe, wanted, findings=None if in_body else findings)
+        if mended.fixed or in_body:
+            if own := own_repair(start, mended):
                 remaining = list(filter(wanted, own_findings(mended.remaining, own.exchange.converse)))
-                requests[-1].repaired = Repaired(as_written(exchange), own._replace(remaining=remaining))
+                own = own._replace(fixed=in_body + own.fixed, remaining=remaining)
+                requests[-1].repaired = Repaired(as_written(exchange), own)
             else:
                 formless[exchange.file] = NO_CONVERSE_FORM
     if not requests and not log.has_tool_lists:

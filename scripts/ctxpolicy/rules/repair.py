@@ -52,8 +52,18 @@ def repair(
     findings: list[Finding] | None = None,
 ) -> Repair:
     """A caller that has already checked the exchange passes its `findings`."""
+    return in_rounds(exchange, lambda each: rules.check(each, facts), unsafe, wanted, findings)
+
+
+def in_rounds(
+    exchange: Exchange,
+    check: Callable[[Exchange], list[Finding]],
+    unsafe: bool,
+    wanted: Callable[[Finding], bool],
+    findings: list[Finding] | None = None,
+) -> Repair:
     fixed: list[Finding] = []
-    found = remaining = list(filter(wanted, rules.check(exchange, facts) if findings is None else findings))
+    found = remaining = list(filter(wanted, check(exchange) if findings is None else findings))
     for _ in range(_ROUNDS):
         batch = _independent(each for each in remaining if each.fix and (unsafe or each.fix.safe))
         if not batch:
@@ -63,7 +73,7 @@ def repair(
             break
         exchange = edited
         fixed += batch
-        remaining = list(filter(wanted, rules.check(exchange, facts)))
+        remaining = list(filter(wanted, check(exchange)))
     return Repair(exchange, found, fixed, remaining)
 
 

@@ -4,12 +4,12 @@ The edits of a repair name places in the request as it stands; `repair.with_edit
 """
 
 from ctxpolicy.core.findings import Finding, Fix
-from ctxpolicy.rules.repairs import history, markers, ported, schemas, tools, values
+from ctxpolicy.rules.repairs import history, markers, ported, schemas, server_history, tools, values
 from ctxpolicy.rules.repairs.site import Repairer, Site
 from ctxpolicy.rules.subject import Subject
 
 _BY_CODE: dict[str, list[Repairer]] = {}
-for _module in (markers, ported, history, tools, schemas, values):
+for _module in (markers, ported, history, server_history, tools, schemas, values):
     for _code, _repairer in _module.REPAIRS:
         _BY_CODE.setdefault(_code, []).append(_repairer)
 

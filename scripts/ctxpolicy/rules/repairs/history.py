@@ -45,7 +45,8 @@ def unanswered_server_call(site: Site, found: Finding) -> Fix | None:
 
 def empty_error(site: Site, found: Finding) -> Fix | None:
     result = as_object(site.at(found.path))
-    if result.get("is_error") is not True or result.get("content") not in (None, "", []):
+    has_failed = result.get("is_error") is True or result.get("status") == "failed"
+    if not has_failed or result.get("content") not in (None, "", []):
         return None
     return adding(f"{found.path}/content", "The tool failed.", "say that the tool failed", Changes.PROMPT)
 

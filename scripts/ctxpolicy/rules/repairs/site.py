@@ -19,14 +19,7 @@ class Site:
         self._known: dict[Hashable, Any] = {}
 
     def at(self, path: str) -> Any:
-        """None where the path leads nowhere."""
-        value: Any = self.request
-        for step in pointer_steps(path):
-            if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-                value = value[int(step)]
-            else:
-                value = as_object(value).get(step)
-        return value
+        return value_at(self.request, path)
 
     def holder(self, path: str) -> JsonObject:
         """The object of which the path names a field."""
@@ -52,6 +45,16 @@ class Site:
 
 Repairer = Callable[[Site, Finding], Fix | None]
 Repairs = tuple[tuple[str, Repairer], ...]
+
+
+def value_at(value: Any, path: str) -> Any:
+    """None where the path leads nowhere."""
+    for step in pointer_steps(path):
+        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            value = as_object(value).get(step)
+    return value
 
 
 def parent(path: str) -> str:

@@ -93,6 +93,11 @@ def choice_without_tools(site: Site, found: Finding) -> Fix | None:
     return removing(found.path, Changes.TOOL_USE)
 
 
+def idle_container(site: Site, found: Finding) -> Fix | None:
+    is_only_an_id = found.path == "/container" and isinstance(site.at(found.path), str)
+    return removing(found.path, Changes.TOOL_USE) if is_only_an_id else None
+
+
 def wrong_example(site: Site, found: Finding) -> Fix | None:
     is_example = outline(found.path) == "/tools/*/input_examples/*"
     return removing(found.path, Changes.PROMPT, "remove the example") if is_example else None
@@ -106,5 +111,6 @@ REPAIRS: Repairs = (
     ("tool_setting_invalid", conflicting_flag),
     ("tool_choice_invalid", conflicting_flag),
     ("tool_choice_invalid", choice_without_tools),
+    ("tool_missing", idle_container),
     ("tool_example_invalid", wrong_example),
 )

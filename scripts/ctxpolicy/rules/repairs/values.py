@@ -14,6 +14,7 @@ from ctxpolicy.rules.thinking import MIN_TASK_BUDGET
 _RANGES: dict[str, tuple[int, float, Changes]] = {
     "/temperature": (0, 1, Changes.SAMPLING),
     "/top_p": (0, 1, Changes.SAMPLING),
+    "/tools/*/max_wait_seconds": (1, 86_400, Changes.TOOL_USE),
     "/server_timeout_minutes": (15, 60, Changes.SERVICE),
     "/output_config/task_budget/total": (MIN_TASK_BUDGET, float("inf"), Changes.THINKING),
 }
@@ -25,9 +26,9 @@ _LISTS_OF_BLOCKS = ("/system", "/messages/*/content")
 
 def out_of_range(site: Site, found: Finding) -> Fix | None:
     value = site.at(found.path)
-    if found.path not in _RANGES or type(value) not in (int, float):
+    if outline(found.path) not in _RANGES or type(value) not in (int, float):
         return None
-    least, most, changes = _RANGES[found.path]
+    least, most, changes = _RANGES[outline(found.path)]
     nearest = least if value < least else most
     return setting(found.path, nearest, f"use {nearest}, the nearest value allowed", changes)
 
@@ -83,6 +84,8 @@ def lifetime_in_seconds(site: Site, found: Finding) -> Fix | None:
 
 
 def refused_fallback(site: Site, found: Finding) -> Fix | None:
+    if found.path == "/fallbacks" and site.request.get("fallback_credit_token"):
+        return removing(found.path, Changes.MODEL)
     if outline(found.path) != "/fallbacks/*/model" or found.fix:
         return None
     is_only = len(site.request["fallbacks"]) == 1
