@@ -21,6 +21,7 @@ from tests.rules.cases import (
     STRING,
     THOUGHT,
     closed,
+    formatted,
     said,
     sent,
     system,
@@ -104,6 +105,18 @@ PAIRS = {
     "draft 3": (
         schema(properties={"a": {"type": "str", "required": True}, "b": STRING | {"required": False}}),
         schema(properties={"a": STRING, "b": STRING}, required=["a"]),
+    ),
+    "loose values": (
+        schema(properties={"a": "string", "b": {"type": "integer", "minimum": "1"}}, required="a"),
+        schema(properties={"a": STRING, "b": {"type": "integer", "minimum": 1}}, required=["a"]),
+    ),
+    "a type beside its branches": tuple(
+        formatted(closed(a={"anyOf": [STRING, {"type": "null"}], **beside}))
+        for beside in ({"type": ["string", "null"]}, {})
+    ),
+    "a wrapped reference": tuple(
+        formatted(closed(a=each) | {"$defs": {"A": STRING}})
+        for each in ({"allOf": [{"$ref": "#/$defs/A"}]}, {"$ref": "#/$defs/A"})
     ),
     "strict tools": (strict(22), strict(20, loose=2)),
     "quoted number": ({"max_tokens": "100"}, {"max_tokens": 100}),

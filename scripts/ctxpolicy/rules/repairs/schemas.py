@@ -1,33 +1,35 @@
-"""Repairs to JSON schemas: older drafts, other languages' types, and what strict mode cannot compile."""
+"""Repairs to JSON schemas: older drafts, values in the wrong form, and what strict mode cannot compile."""
+
+import json
+import re
 
 from ctxpolicy.core.findings import Changes, Edit, Finding, Fix
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, pointer
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.repairs.site import Repairs, Site, field, outline, parent
-from ctxpolicy.rules.schemas import MAX_OPTIONAL, MAX_UNIONS, subschemas
+from ctxpolicy.rules.schema_walk import subschemas
+from ctxpolicy.rules.strict import MAX_OPTIONAL, MAX_UNIONS
 
-_TYPES = {
-    **{name: name for name in ("object", "array", "string", "integer", "number", "boolean", "null")},
-    "str": "string",
-    "int": "integer",
-    "float": "number",
-    "double": "number",
-    "bool": "boolean",
-    "dict": "object",
-    "list": "array",
-    "none": "null",
-}
-_BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
+_SCALAR_TYPES = ("string", "integer", "number", "boolean")
+_TAKES_A_NUMBER = re.compile(r"(min|max|exclusiveM)[a-zA-Z]+|multipleOf")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,15})(\.[0-9]{1,15})?")
+_FLAGS = ("additionalProperties", "uniqueItems", "deprecated", "readOnly", "writeOnly")
 _OF_A_BRANCH = {"type", "properties", "required", "additionalProperties", "title", "description"}
 
 
-def foreign_type(site: Site, found: Finding) -> Fix | None:
-    stated = site.at(found.path)
-    names = [_TYPES.get(as_text(name).lower()) for name in as_list(stated) or [stated]]
-    spelled = names if isinstance(stated, list) else names[0]
-    if field(found.path) != "type" or None in names or spelled == stated:
-        return None
-    return setting(found.path, spelled, "use JSON Schema's name for the type", Changes.PROMPT)
+def loose_value(site: Site, found: Finding) -> Fix | None:
+    path, keyword, value = found.path, field(found.path), site.at(found.path)
+    is_number = _TAKES_A_NUMBER.fullmatch(keyword) and _NUMBER.fullmatch(as_text(value))
+    if is_number or (keyword in _FLAGS and value in ("true", "false")):
+        return setting(path, json.loads(value), "take the value out of its quotes", Changes.PROMPT)
+    if keyword in ("examples", "required") and isinstance(value, str):
+        return setting(path, [value], "put it in a list", Changes.PROMPT)
+    if keyword == "$id" and isinstance(value, str) and value.startswith("#/"):
+        return removing(path, Changes.PROMPT)
+    named = {path + pointer(name): each for name, each in as_object(value).items()} if keyword == "properties" else {}
+    typed = named | ({path: value} if keyword == "items" else {})
+    edits = tuple(Edit("replace", place, {"type": each}) for place, each in typed.items() if each in _SCALAR_TYPES)
+    return Fix("make a schema of the type's name", edits, Changes.PROMPT) if edits else None
 
 
 def older_draft(site: Site, found: Finding) -> Fix | None:
@@ -36,16 +38,9 @@ def older_draft(site: Site, found: Finding) -> Fix | None:
         owner = parent(parent(parent(path)))
         is_property = field(parent(parent(path))) == "properties"
         return site.once(_listing_required, owner) if is_property else removing(path, Changes.PROMPT)
-    if keyword == "required" and isinstance(value, str):
-        return setting(path, [value], "make `required` a list", Changes.PROMPT)
-    if keyword == "items" and isinstance(value, list) and "prefixItems" not in node:
+    is_strict = site.at("/".join([*path.split("/")[:3], "strict"])) is True
+    if keyword == "items" and as_list(value) and "prefixItems" not in node and not is_strict:
         return Fix("rename items to prefixItems", (Edit("rename", path, "prefixItems"),), Changes.PROMPT)
-    if keyword in _BOUNDS and isinstance(value, bool):
-        bound = _BOUNDS[keyword]
-        if not value or bound not in node:
-            return removing(path, Changes.PROMPT)
-        edits = (Edit("replace", path, node[bound]), Edit("remove", f"{parent(path)}/{bound}"))
-        return Fix(f"give the bound in {keyword}", edits, Changes.PROMPT)
     return None
 
 
@@ -89,11 +84,19 @@ def _is_plain_object(branch: object) -> bool:
     return isinstance(branch, dict) and branch.keys() <= _OF_A_BRANCH and branch.get("type", "object") == "object"
 
 
-def one_of(site: Site, found: Finding) -> Fix | None:
-    is_at_top = outline(parent(found.path)) == "/tools/*/input_schema"
-    if field(found.path) != "oneOf" or "anyOf" in site.holder(found.path) or is_at_top:
+def strict_combiner(site: Site, found: Finding) -> Fix | None:
+    node, keyword, branches = site.holder(found.path), field(found.path), as_list(site.at(found.path))
+    if found.fix or outline(parent(found.path)) == "/tools/*/input_schema":
         return None
-    return Fix("use anyOf in place of oneOf", (Edit("rename", found.path, "anyOf"),), Changes.FORMAT)
+    others = node.keys() - {keyword, "title", "description", "default"}
+    if keyword == "allOf" and not others and [list(as_object(each)) for each in branches] == [["$ref"]]:
+        edits = (Edit("remove", found.path), Edit("add", f"{parent(found.path)}/$ref", branches[0]["$ref"]))
+        return Fix("give the reference without allOf", edits, Changes.PROMPT)
+    if keyword != "anyOf" or others != {"type"} or not branches:
+        return None
+    if all(dig(each, "type") in (as_list(node["type"]) or [node["type"]]) for each in branches):
+        return removing(f"{parent(found.path)}/type", Changes.PROMPT, "leave the type to the branches, which state it")
+    return None
 
 
 def over_strict_limit(site: Site, found: Finding) -> Fix | None:
@@ -137,9 +140,9 @@ def _load(schema: object) -> tuple[int, int]:
 
 
 REPAIRS: Repairs = (
-    ("tool_schema_invalid", foreign_type),
+    ("tool_schema_invalid", loose_value),
     ("tool_schema_invalid", older_draft),
     ("tool_schema_invalid", combined_at_top),
-    ("strict_schema_unsupported", one_of),
+    ("strict_schema_unsupported", strict_combiner),
     ("strict_limit_exceeded", over_strict_limit),
 )
