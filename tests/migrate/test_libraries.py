@@ -16,11 +16,12 @@ MOVED = {
     "kwargs.py": CHAIN + 'ChatAnthropic(model_name="ID", model_kwargs={<"top_k": 3>})',
     "bound.py": CHAIN + 'llm = ChatAnthropic(model="ID")\nllm.bind(stop=["END"]<, top_p=0.5>).invoke("Hi")',
     "init.py": 'from langchain.chat_models import init_chat_model as init\ninit("anthropic:ID"<, top_k=3>)',
-    "aws_chain.py": 'import langchain_aws\nlangchain_aws.ChatBedrockConverse(model="us.anthropic.ID"<, top_p=0.5>)',
+    "aws_chain.py": 'import langchain_aws\nlangchain_aws.ChatBedrock(model="us.anthropic.ID"<, top_p=0.5>)',
     "chain.ts": SCRIPT_CHAIN + 'export const llm = new ChatAnthropic({ model: "ID"<, topK: 3> });',
     "lite.py": f'import litellm\nlitellm.completion("anthropic/ID", {TURN}<, temperature=0>)',
     "lite_aws.py": 'from litellm import acompletion\nacompletion(model="bedrock/us.anthropic.ID"<, top_p=0.5>)',
     "joined.py": 'import litellm\nNAME = "ID"\nlitellm.completion(model=f"anthropic/{NAME}"<, top_k=3>)',
+    "table.py": 'import litellm\nUSE = {"main": "anthropic/ID"}\nlitellm.completion(model=USE["main"]<, top_k=3>)',
     "converse.py": 'aws.converse(modelId="us.anthropic.ID", inferenceConfig={"maxTokens": 4000<, "topP": 0.5>})',
     "invoke.py": f'body = json.dumps({{"max_tokens": 4000<, "top_k": 3>, "messages": {TURN}}})\n'
     'aws.invoke_model(modelId="us.anthropic.ID", body=body)',
@@ -32,7 +33,7 @@ MENDED = {
     "route.ts": VERCEL + 'generateText({ model: anthropic("ID"), prompt<, temperature: 0> });',
     "made.ts": VERCEL + 'const own = createAnthropic({ apiKey });\nconst model = own("ID");\n'
     "generateText({ model, prompt<, topK: 3> });",
-    "drops.py": 'import litellm\nlitellm.drop_params = True\nlitellm.completion(model="ID"<, temperature=0>)',
+    "aws.py": 'from langchain_aws import *\nChatBedrockConverse(model="us.anthropic.ID"<, temperature=0>)',
     "agent.py": 'from pydantic_ai import Agent\nAgent("anthropic:ID", model_settings={<"temperature": 0>})',
 }
 # Each with the finding that it draws, and its line.
@@ -46,6 +47,10 @@ HELD = {
     "shared.py": (CHAIN + 'MODEL = "ID"\nChatAnthropic(model=MODEL)\nPRICES[MODEL]', "gap", 4),
     "gateway.py": ('import litellm\nlitellm.completion(model="openrouter/anthropic/ID", top_k=3)', "gap", 2),
     "changed.js": (f"const body = {BODY};\ntune(body);\nfetch({URL}, {{ body: JSON.stringify(body) }});", "gap", 2),
+    "env.py": ('import litellm\nM = os.getenv("M", "anthropic/ID")\nlitellm.completion(M, top_k=3)', "error", 3),
+    "field.py": ('import litellm\nclass S:\n    llm: str = "ID"\nlitellm.completion(S().llm, top_k=3)', "error", 4),
+    "default.py": ('import litellm\ndef ask(m="anthropic/ID"):\n    litellm.completion(m, top_k=3)', "error", 3),
+    "table.py": ('import litellm\nUSE = {"a": "ID"}\nlitellm.completion(USE["a"])\nPRICES[USE["a"]]', "gap", 4),
     "router.py": ('Router([{"model_name": "a", "litellm_params": {"model": "anthropic/ID", "top_k": 3}}])', "error", 1),
     "proxy.yaml": ("model_list:\n- litellm_params:\n    model: anthropic/ID\n    temperature: 0\n", "error", 4),
     "merged.yaml": ("a: &a\n  top_k: 3\nmodel_list:\n- litellm_params:\n    <<: *a\n    model: ID\n", "error", 2),
@@ -108,6 +113,12 @@ def test_a_dated_vertex_id_keeps_its_prefix(folder):
     folder.put({"a.py": f'import litellm\nlitellm.completion(model="vertex_ai/{OLD}@20251101")'})
     folder.migrate()
     assert f'"vertex_ai/{NEW}"' in (folder.root / "a.py").read_text()
+
+
+@pytest.mark.parametrize(("switch", "errors"), [("", {"sampling_not_allowed"}), ("litellm.drop_params = True", set())])
+def test_litellm_drops_a_setting_only_when_told_to(folder, switch, errors):
+    folder.put({"a.py": f'import litellm\n{switch}\nlitellm.completion(model="{OLD}", temperature=0)'})
+    assert codes(folder.unchanged_by("--to", "claude-opus-5", unsafe=False), "error") == errors
 
 
 def test_other_models_and_other_urls_draw_no_error(folder):

@@ -10,7 +10,7 @@ from ctxpolicy.core.exchange import DEFAULT_PROVIDER, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.migrate.bindings import ASSIGNMENTS
 from ctxpolicy.migrate.clients import METHODS, Client, Clients
-from ctxpolicy.migrate.libraries.forms import Library
+from ctxpolicy.migrate.libraries.forms import Library, Mend
 from ctxpolicy.migrate.names import Names
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
@@ -35,13 +35,13 @@ _BATCH_CALL = re.compile(r"\bmessages\s*\.\s*batches\s*\.\s*create$")
 class Route(NamedTuple):
     """How a call through another library differs from the SDK's.
 
-    `options` are the library's that are on, and `prefix` stands before the model's id. The `converted` fields are not
+    `mends` are the library's that apply, and `prefix` stands before the model's id. The `converted` fields are not
     written as the request has them. `homes` are the objects that would take a new field, by its name or `*` for any.
     `unknown` are the arguments that were not understood, and `read` the calls and the URL that were.
     """
 
     library: Library
-    options: frozenset[str]
+    mends: list[Mend]
     prefix: str
     converted: frozenset[str]
     homes: dict[str, Written]
@@ -68,6 +68,11 @@ class Call(NamedTuple):
     def model(self) -> str:
         """Empty if it is only known at run time."""
         return as_text(self.arguments.get("model"))
+
+    @property
+    def sets_model(self) -> bool:
+        """False for a method of an object that an earlier call set up."""
+        return self.route is None or self.route.read[0].node == self.node
 
     def spot_of(self, path: str) -> Spot:
         """Where that part of the request is written, or else the nearest part around it."""

@@ -10,6 +10,7 @@ from ctxpolicy.core.findings import Finding, catalogue, finding
 from ctxpolicy.core.jsonvalue import JsonObject, pointer
 from ctxpolicy.migrate.annotations import Annotations
 from ctxpolicy.migrate.calls import Call
+from ctxpolicy.migrate.libraries.forms import mended_for
 from ctxpolicy.migrate.prefills import Prefills
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.splices import NotMechanical, Splice, Splicer
@@ -85,7 +86,7 @@ class Mover:
             after.betas = before.betas
         splices = self._splices(call, after)
         gaps = [*shared, *self._gaps(call, before.params)]
-        warnings = [thinking_warning(call)] if starts_thinking(call, after, self._facts) else []
+        warnings = [thinking_warning(call)] if call.sets_model and starts_thinking(call, after, self._facts) else []
         move = Move(call, found + warnings, self._check(call, after) + warnings, gaps, after.params, splices or [])
         move.obstacle = "Its repairs cannot be written." if splices is None else next(self._obstacles(move, after), "")
         return move
@@ -142,7 +143,9 @@ class Mover:
 
     def _check(self, call: Call, exchange: Exchange) -> list[Finding]:
         found = [each for each in rules.check(exchange, self._facts) if _is_sound(call, each)]
-        return call.route.library.weighed(found, exchange, call.route.options, self._facts) if call.route else found
+        if call.route is None:
+            return found
+        return call.route.library.weighed(found, mended_for(self._facts.model_of(exchange).id, call.route.mends))
 
     def _splices(self, call: Call, after: Exchange) -> list[Splice] | None:
         before = call.exchange.params

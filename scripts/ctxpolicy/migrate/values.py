@@ -12,7 +12,17 @@ from tree_sitter import Node
 from ctxpolicy.core.jsonvalue import pointer
 from ctxpolicy.migrate.bindings import Binding
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import CALLS, MEMBERS, SPREADS, WRAPPERS, SourceFile, Spot, children_of, text_of
+from ctxpolicy.migrate.syntax import (
+    CALLS,
+    MEMBERS,
+    SPREADS,
+    SUBSCRIPTS,
+    WRAPPERS,
+    SourceFile,
+    Spot,
+    children_of,
+    text_of,
+)
 from ctxpolicy.rules.subject import UNRESOLVED
 
 OBJECTS = ("dictionary", "object", "argument_list")
@@ -81,6 +91,8 @@ class Evaluation:
         if kind in LISTS:
             items = enumerate(children_of(node))
             return [self._member(file, item, item, f"{path}/{index}", depth + 1) for index, item in items]
+        if kind in (*MEMBERS, *SUBSCRIPTS) and (entry := self._entry(file, node)):
+            return self._picked(node, *entry, path, depth + 1)
         if kind in _NAMES:
             return self._named(file, node, path, depth + 1)
         if kind in _JOINED and (joined := _lead_and_rest(node, file.is_python)):
@@ -136,6 +148,34 @@ class Evaluation:
         else:
             (self.objects if isinstance(value, list) else self.settings).append((path, binding))
         self._via = outer
+        return value
+
+    def _entry(self, file: SourceFile, access: Node) -> tuple[Binding, Node] | None:
+        """For `CONFIG["model"]`, the table and its entry, if the table is written out and never changed."""
+        owner, key = children_of(access)[0], children_of(access)[-1]
+        binding = self._project.definition(file, owner)
+        table = binding.value if binding else None
+        while table and table.type in WRAPPERS:
+            table = children_of(table)[0]
+        if not (binding and table and table.type in OBJECTS) or binding.changes.is_mutated or binding.changes.members:
+            return None
+        name, pairs = _key(key, access.type in SUBSCRIPTS, file.is_python), children_of(table)
+        if name is None or any(pair.type != "pair" for pair in pairs):
+            return None
+        entries = {_key(children_of(pair)[0], file.is_python, file.is_python): children_of(pair)[-1] for pair in pairs}
+        return (binding, entries[name]) if name in entries and None not in entries else None
+
+    def _picked(self, access: Node, table: Binding, entry: Node, path: str, depth: int) -> Any:
+        """Lists and objects are not picked, since other code may get hold of them through the table."""
+        used_at, outer = self.places[path], self._via
+        self.visited[children_of(access)[0].id] += 1
+        self._via = (*outer, table)
+        value = self.value(table.file, entry, path, depth)
+        self._via = outer
+        if not isinstance(value, str | int | float):
+            self.places[path] = used_at
+            return UNRESOLVED
+        self.objects.append((path, table))
         return value
 
     def _add_later_members(self, binding: Binding, value: dict[str, Any], path: str, depth: int) -> None:

@@ -45,7 +45,8 @@ class Arguments(Evaluation):
         own = self.places[path] = Written(file, holder, self._via)
         self.visited[holder.id] += 1
         unnamed = [each for each in given_to(call) if each.type not in ("keyword_argument", *SPREADS)]
-        if len(unnamed) == 1 and unnamed[0].type == "object" and "" in positional:
+        # As in `axios({ url, data })`.
+        if len(unnamed) == 1 and unnamed[0].type == "object" and positional[:1] == ("url",):
             positional = ("",)
         named = dict(zip(unnamed, positional, strict=False))
         members = self._object(file, holder, path, depth + 1, without=named)

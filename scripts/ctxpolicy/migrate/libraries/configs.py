@@ -9,7 +9,7 @@ from ctxpolicy import rules
 from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig, pointer_steps
 from ctxpolicy.migrate.calls import exchange_of
-from ctxpolicy.migrate.libraries.forms import forms
+from ctxpolicy.migrate.libraries.forms import forms, mended_for
 from ctxpolicy.migrate.libraries.reading import CALLERS_ADD
 from ctxpolicy.migrate.libraries.translation import Translation
 from ctxpolicy.migrate.target import Options
@@ -58,7 +58,8 @@ class Config:
         self.models.append(model)
         providers = (translation.provider,) if translation.provider else ()
         moved = target.moved(exchange_of(translation.request, "create", providers), facts)
-        for found in self._form.library.weighed(rules.check(moved, facts), moved, translation.switches, facts):
+        mended = mended_for(facts.model_of(moved).id, translation.mends)
+        for found in self._form.library.weighed(rules.check(moved, facts), mended):
             field = "/".join(found.path.split("/")[:2])
             yield translation.origins.get(field, "/model") + found.path.removeprefix(field), found._replace(fix=None)
         for path in translation.unknown:

@@ -1,14 +1,13 @@
 """The ways to call each library, and what the library does about a field that the model would refuse."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.packet import packet_json
-from ctxpolicy.facts import Facts
 
 # A library fills in fields, headers and tools of its own, so their absence from the source shows nothing.
 _FILLED_IN = ("field_missing", "beta_missing", "tool_choice_invalid", "tool_missing")
@@ -17,6 +16,21 @@ _FILLED_IN = ("field_missing", "beta_missing", "tool_choice_invalid", "tool_miss
 def knowledge() -> JsonObject:
     known: JsonObject = packet_json("knowledge/frameworks.json")
     return known
+
+
+class Mend(NamedTuple):
+    """Fields that a library drops or rewrites where the model would refuse them. No `models` stands for all."""
+
+    fields: list[str]
+    models: Sequence[str] = ()
+    not_models: Sequence[str] = ()
+    providers: Sequence[str] = ()
+    given: Sequence[str] = ()
+
+
+def mended_for(model_id: str, mends: list[Mend]) -> set[str]:
+    fitting = (mend for mend in mends if model_id in (mend.models or [model_id]) and model_id not in mend.not_models)
+    return {field for mend in fitting for field in mend.fields}
 
 
 class Library(NamedTuple):
@@ -38,18 +52,10 @@ class Library(NamedTuple):
         """For a platform that is named in an argument of its own."""
         return next((provider for prefix, provider in self.prefixes.items() if prefix[:-1] == name), None)
 
-    def weighed(self, found: list[Finding], exchange: Exchange, options: frozenset[str], facts: Facts) -> list[Finding]:
+    def weighed(self, found: list[Finding], mended: set[str]) -> list[Finding]:
         """What the library mends is no error. It stays a warning, since the setting is lost and releases differ."""
         if self.verbatim:
             return found
-        model = facts.model_of(exchange).id
-        mended = {
-            field
-            for mend in self.mends
-            if model in mend.get("models", [model]) and exchange.provider in mend.get("providers", [exchange.provider])
-            if "if" not in mend or mend["if"] in options
-            for field in mend["fields"]
-        }
         note = f" {self.name} drops or rewrites it before sending, as of {self.checked}; an older release may not."
         return [
             each._replace(severity="warning", message=each.message + note)
@@ -63,6 +69,7 @@ class Library(NamedTuple):
 class Form(NamedTuple):
     """`fields`, `passes` and `ignores` are by JSON Pointer into the arguments. `holders` lead to those."""
 
+    name: str
     library: Library
     fields: dict[str, str]
     passes: frozenset[str]
@@ -110,7 +117,7 @@ def _form(name: str) -> Form:
     holders = {path[:end] for path in paths for end, character in enumerate(path) if character == "/"}
     library = Library(entry["library"], **knowledge()["libraries"][entry["library"]])
     traits = {key: value for key, value in entry.items() if key in Form._field_defaults}
-    return Form(library, fields, frozenset(passes), frozenset(ignores), frozenset(holders), **traits)
+    return Form(name, library, fields, frozenset(passes), frozenset(ignores), frozenset(holders), **traits)
 
 
 def _arguments(name: str) -> tuple[dict[str, str], set[str], set[str]]:

@@ -11,6 +11,7 @@ from ctxpolicy.core.jsonvalue import as_object, as_text, dig
 from ctxpolicy.migrate.calls import Call, Route, exchange_of
 from ctxpolicy.migrate.clients import Client
 from ctxpolicy.migrate.libraries.arguments import INVOCATIONS, Arguments, called_name, given_to
+from ctxpolicy.migrate.libraries.defaults import Defaults
 from ctxpolicy.migrate.libraries.forms import Form, forms, forms_called
 from ctxpolicy.migrate.libraries.translation import Translation
 from ctxpolicy.migrate.project import Project
@@ -37,6 +38,7 @@ class _Layer(NamedTuple):
 class Libraries:
     def __init__(self, project: Project) -> None:
         self._project = project
+        self._defaults = Defaults(project)
         self._spells = cache(lambda file, word: bool(re.search(word, file.text)))
 
     def calls_in(self, file: SourceFile) -> Iterator[Call]:
@@ -111,7 +113,7 @@ class Libraries:
         if not translation.finish() or (first.library.key == "http" and not self._is_for_api(translation, arguments)):
             return None
         request = translation.request
-        if not (is_claude(request["model"]) if isinstance(request["model"], str) else translation.is_claude_only):
+        if not self._is_for_claude(translation, arguments):
             return None
         # The AI SDK takes a plain string as an id of its gateway.
         if first.library.key == "vercel" and not translation.provider:
@@ -126,7 +128,7 @@ class Libraries:
         read = [*(Written(each.file, each.node) for each in layers), *arguments.makers]
         route = Route(
             first.library,
-            translation.switches,
+            translation.mends,
             translation.prefix,
             frozenset(translation.converted),
             {field: places[holder] for field, holder in translation.homes.items()},
@@ -136,6 +138,18 @@ class Libraries:
         evaluation = _in_request_terms(self._project, arguments, translation, Written(file, node))
         client = Client(providers, CALLERS_ADD if first.member else "")
         return Call(file, node, request, exchange, evaluation, client, route)
+
+    def _is_for_claude(self, translation: Translation, arguments: Arguments) -> bool:
+        if isinstance(model := translation.request["model"], str):
+            return is_claude(model)
+        place = arguments.places.get(translation.origins.get("/model", "none"))
+        if translation.is_claude_only or place is None:
+            return translation.is_claude_only
+        # Such a call is judged as the target and never moved, like the SDK's with a model that is chosen elsewhere.
+        likely = self._defaults.of(place.file, place.node)
+        prefix, bare = translation.library.split(likely)
+        translation.provider = translation.library.prefixes.get(prefix, translation.provider)
+        return is_claude(likely) and (bool(translation.provider) or bare.startswith("claude"))
 
     def _is_for_api(self, translation: Translation, arguments: Arguments) -> bool:
         """By its URL, or by its version header if the source does not show the URL."""

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from ctxpolicy.core.exchange import DEFAULT_PROVIDER
 from ctxpolicy.core.jsonvalue import JsonObject, as_object, as_text, dig, pointer
 from ctxpolicy.migrate.libraries.conversions import CONVERSIONS, turn_indexes
-from ctxpolicy.migrate.libraries.forms import Form
+from ctxpolicy.migrate.libraries.forms import Form, Mend
 from ctxpolicy.rules.subject import UNRESOLVED
 
 # What a call such as `anthropic(ID)` evaluates to has these members. No argument can have the second name.
@@ -31,10 +32,21 @@ class Translation:
         self.unknown: list[str] = []
         self.converted: set[str] = set()
         self.is_claude_only = first.only_claude
+        self._form_name = first.name
+        self._passed: set[str] = set()
 
     @property
-    def switches(self) -> frozenset[str]:
-        return frozenset(name for name, value in self.options.items() if value is True)
+    def mends(self) -> list[Mend]:
+        """Those that this call's options bring about. No library looks at what it is told to pass through."""
+        given = {name for name, value in self.options.items() if value is True} | {self._form_name}
+        given |= {as_text(self.options.get("provider")), self.prefix[:-1]}
+        given.add(f"thinking {as_text(dig(self.request, 'thinking', 'type'))}")
+        return [
+            mend._replace(fields=[field for field in mend.fields if field not in self._passed])
+            for mend in (Mend(**each) for each in self.library.mends)
+            if not mend.providers or (self.provider or DEFAULT_PROVIDER) in mend.providers
+            if not mend.given or given.intersection(mend.given)
+        ]
 
     def add(self, form: Form, arguments: Any, root: str = "") -> None:
         """Later arguments replace earlier ones, as a method's do those of its object."""
@@ -96,6 +108,7 @@ class Translation:
             self._read_holder(form, value, root, path)
         elif holder in form.passes:
             self._set(name, value, root + path)
+            self._passed.add(name)
         else:
             self.unknown.append(root + path)
 
