@@ -16,7 +16,8 @@ _QUOTES = "\"'`"
 _SETTINGS = ("model", "role", "type", "effort", "ttl", "betas", "anthropic-beta")
 _KEY = r"[A-Za-z_-]+"
 # What repairs take out: a model's id, the dated name of a beta or a tool, and a few plain words such as a prefill.
-_TELLING_ONCE_REMOVED = r"[a-z.]*claude-[\w.:@-]+|[a-z0-9_,-]+20\d\d-?\d\d-?\d\d|[A-Za-z .,:!?<>{\[]{0,40}"
+_MODEL_ID = r"(?:[a-z_-]{1,20}[:/]){0,2}[a-z.]*claude-[\w.:@-]+"
+_TELLING_ONCE_REMOVED = _MODEL_ID + r"|[a-z0-9_,-]+20\d\d-?\d\d-?\d\d|[A-Za-z .,:!?<>{\[]{0,40}"
 
 
 def source_diff(rewrite: Rewrite) -> list[str]:

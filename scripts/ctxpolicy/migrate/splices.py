@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tree_sitter import Node
 
-from ctxpolicy.core.jsonvalue import pointer
+from ctxpolicy.core.jsonvalue import JsonObject, pointer
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.syntax import SourceFile, children_of, descendants, text_of
 from ctxpolicy.migrate.values import Written
@@ -15,6 +15,7 @@ from ctxpolicy.rules.subject import UNRESOLVED
 # What may have an effect of its own, which would go with the argument.
 _EFFECTS = ("call", "call_expression", "await", "await_expression", "named_expression", "assignment_expression")
 _LONGEST_INDENT = 200
+_OWN_BUDGET = "/thinking/budgetTokens"
 
 
 class NotMechanical(Exception):
@@ -39,6 +40,7 @@ class Splicer:
     def __init__(self, call: Call) -> None:
         self._places, self._leads, self._route = call.evaluation.places, call.evaluation.leads, call.route
         original = call.exchange.params
+        self._limit = original.get("max_tokens")
         # A value that only moves keeps its source text, comments and all.
         self._movable = {id(value): pointer(key) for key, value in original.items() if isinstance(value, dict | list)}
 
@@ -46,7 +48,10 @@ class Splicer:
         if old is new or old == new:
             return
         if self._route and path[1:] in self._route.converted:
-            raise NotMechanical
+            if path != "/thinking" or _OWN_BUDGET not in self._places:
+                raise NotMechanical
+            yield from self._without_budget(old, new, is_in_limit="max_tokens" in self._route.converted)
+            return
         place = self._places[path]
         if isinstance(old, dict) and isinstance(new, dict):
             for key in (key for key in old if key in new):
@@ -60,6 +65,17 @@ class Splicer:
             raise NotMechanical
         else:
             yield Splice(place, place.node.start_byte, place.node.end_byte, self._source(self._part(new, path), place))
+
+    def _without_budget(self, old: JsonObject, new: Any, is_in_limit: bool) -> Iterator[Splice]:
+        """The AI SDK adds the budget to the limit, so the limit takes it over and the request keeps its room."""
+        if not isinstance(new, dict) or new.keys() != old.keys() - {"budget_tokens"}:
+            raise NotMechanical
+        for key in new:
+            yield from self.splices(old[key], new[key], "/thinking" + pointer(key))
+        yield from self._removals({_OWN_BUDGET: old["budget_tokens"]})
+        if is_in_limit:
+            limit = self._places["/max_tokens"]
+            yield Splice(limit, limit.node.start_byte, limit.node.end_byte, str(self._limit))
 
     def _part(self, value: Any, path: str) -> Any:
         """What is written at the place: with the library's prefix, and without what other code joins on."""
