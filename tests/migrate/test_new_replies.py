@@ -26,6 +26,9 @@ CALL = 'reply = client.messages.create(\n    model="claude-sonnet-4-6", messages
         "next(iter(reply.content)).text",
         "import langchain_core; chat.invoke(q).content.strip()",
         "import langchain_core; json.loads(answer.content)",
+        "import langchain_core; reply = chat.invoke(q); words = reply.content; words.split()",
+        "import langchain_core; raw = chat.invoke(q).content; json.loads(raw)",
+        "import '@langchain/core'; const raw = (await chat.invoke(q)).content; raw.trim()",
     ],
 )
 def test_a_read_is_found_at_its_line(code):
@@ -42,6 +45,9 @@ def test_a_read_is_found_at_its_line(code):
         'messages[0]["content"][0]["text"] = prompt',
         "out = await session.call_tool(name)\nout.content[0].text",
         "page.content.strip()",
+        "import langchain_core; page = requests.get(url); body = page.content; body.strip()",
+        "import langchain_core; raw.strip(); raw = chat.invoke(q).content",
+        "import langchain_core; raw = chat.invoke(q).content\nif isinstance(raw, str): raw.strip()",
         "seen[key] = reply.content",
         "const [first] = reply.content.filter(isText);",
         "texts = [b for b in reply.content if b.type == 'text']\ntexts[0]",
@@ -79,3 +85,10 @@ def test_thinking_that_stays_off_breaks_nothing(broken):
 def test_a_model_id_is_enough_where_no_call_is_checked(broken):
     source = 'data = send("claude-sonnet-4-6")\nprint(data["content"][0]["text"])\n'
     assert broken({"app.py": source}) == {("text_expected_first", "app.py", 2)}
+
+
+def test_a_test_that_never_names_claude_reads_its_own_samples(broken):
+    read = "first = message.content[0]\n"
+    files = {"app.py": CALL % 4000, "turns.test.ts": read, "test_turns.py": read, "latest.py": read}
+    files["test_live.py"] = "import anthropic\n" + read
+    assert {(name, line) for _, name, line in broken(files)} == {("latest.py", 1), ("test_live.py", 2)}

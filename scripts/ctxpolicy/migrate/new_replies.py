@@ -16,6 +16,8 @@ from ctxpolicy.migrate.thinking import ROOM_TO_THINK
 
 _OFF = (None, "disabled")
 _LIKE_A_REPLY = re.compile(r"(?i)resp|reply|answer|completion|message|msg")
+# A test that never names Claude makes its own messages.
+_TEST_FILE = re.compile(r"^test_|[._](?:test|spec)\.")
 _CLAUDE = re.compile(r"(?i)anthropic|claude|bedrock")
 
 
@@ -42,7 +44,7 @@ def broken_by_thinking(
         if path.suffix in SUFFIXES and path not in unaffected and (reads := reads_in(text)):
             is_near = path in calling or _CLAUDE.search(text)
             for line, message, receiver in reads:
-                if is_near or _LIKE_A_REPLY.search(receiver):
+                if is_near or (_LIKE_A_REPLY.search(receiver) and not _TEST_FILE.search(path.name)):
                     yield Spot(path, line), finding("text_expected_first", "", message)
 
 

@@ -21,12 +21,25 @@ _RENAMED = re.compile(
     r"|[{,] ?(content)\b[\w, ]{0,60}\} ?=(?![=>])"
 )
 _NAME_INDEXED = re.compile(rf"(?<![\w.])(\w{{1,40}}){_FIRST}{_NOT_THINKING}")
-_STRING_METHODS = "[lr]?strip|lower|upper|split|splitlines|startswith|endswith|replace|trim|toLowerCase|toUpperCase"
+_STRING_METHODS = (
+    "[lr]?strip|lower|upper|split|splitlines|startswith|endswith|replace"
+    "|trim|toLowerCase|toUpperCase|startsWith|endsWith|match|toString"
+)
+_PARSERS = r"json\.loads|JSON\.parse|int|float|str|String|\w{1,40}\.model_validate_json"
 # LangChain gives `content` as a string if the reply is one text block, and otherwise as a list.
 _AS_STRING = re.compile(
-    rf"\.content[?!]?(?:\.(?:{_STRING_METHODS}|startsWith|endsWith|match|toString)\(| as string\b| ?\+ ?[\"'`])"
-    r"|\b(?:json\.loads|JSON\.parse|int|float|str|String|\w{1,40}\.model_validate_json)\([^\n,]{1,120}?\.content\)"
+    rf"\.content[?!]?(?:\.(?:{_STRING_METHODS})\(| as string\b| ?\+ ?[\"'`])"
+    rf"|\b(?:{_PARSERS})\([^\n,]{{1,120}}?\.content\)"
 )
+_INVOKED = re.compile(r"\b(\w{1,40}) ?= ?(?:await )?[\w.]{1,80}\.a?invoke\(")
+# `text = reply.content`, or `text = chat.invoke(question).content`.
+_CONTENT_KEPT = re.compile(
+    r"(?m)\b(\w{1,40}) ?= ?(?:(\w{1,40})|[^\n=]{1,80}\.a?invoke\([^\n]{0,200}\))\.content ?(?:;|\r?$)"
+)
+_NAME_AS_STRING = re.compile(
+    rf"(?<![\w.])(?:(\w{{1,40}})[?!]?\.(?:{_STRING_METHODS})\(|(?:{_PARSERS})\((\w{{1,40}})\))"
+)
+_TYPE_TESTED = re.compile(r"\b(?:isinstance\(|typeof |Array\.isArray\()(\w{1,40})\b(?!\.)")
 _LANGCHAIN = re.compile(r"\blangchain|\blanggraph")
 # A request's own messages, and the results of MCP tools, have a `content` too.
 _NO_REPLY = re.compile(r"(?:messages|history)\[[^\[\]]{1,20}\]$|(?:call_tool|callTool)\([^\n]*$")
@@ -68,3 +81,15 @@ def _matches(text: str) -> Iterator[tuple[re.Match[str], str]]:
         yield from ((match, FIRST_BLOCK) for match in _NAME_INDEXED.finditer(text) if match[1] in names)
     if _LANGCHAIN.search(text):
         yield from ((match, WHOLE_CONTENT) for match in _AS_STRING.finditer(text))
+        yield from ((match, WHOLE_CONTENT) for match in _kept_and_used_as_string(text))
+
+
+def _kept_and_used_as_string(text: str) -> Iterator[re.Match[str]]:
+    """Uses of a name after it took a reply's `content`, unless the code tests which type it has."""
+    replies, tested = set(_INVOKED.findall(text)), set(_TYPE_TESTED.findall(text))
+    kept_at: dict[str, int] = {}
+    for kept in _CONTENT_KEPT.finditer(text):
+        if (kept[2] is None or kept[2] in replies) and kept[1] not in tested:
+            kept_at.setdefault(kept[1], kept.end())
+    uses = _NAME_AS_STRING.finditer(text) if kept_at else ()
+    return (use for use in uses if use.start() >= kept_at.get(use[1] or use[2], len(text)))
