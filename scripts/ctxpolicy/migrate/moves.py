@@ -165,9 +165,9 @@ class Mover:
 
     def _gaps(self, call: Call, request: JsonObject) -> Iterator[tuple[Spot, Finding]]:
         yield from unresolved_settings(call, request)
-        for name, spot in call.route.unknown if call.route else ():
+        for name, given_at in call.route.unknown if call.route else ():
             message = f"What `{name:.40}` does to the request is not known here."
-            yield spot, finding("call_not_checked", pointer(name), message)
+            yield given_at, finding("call_not_checked", pointer(name), message)
         if call.client.doubt:
             yield call.spot, finding("call_not_checked", "", call.client.doubt)
         objects, settings = call.evaluation.objects, call.evaluation.settings
