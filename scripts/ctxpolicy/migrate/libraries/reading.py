@@ -73,8 +73,10 @@ class Libraries:
         if file.label(node) == deployment.member and node.child_by_field_name("value"):
             return deployment
         for form in self._forms(file, node):
-            is_own = f"def {called_name(self._project, file, node)}(" in file.text and form.library.key != "http"
-            if not form.on and self._spells(file, form.library.word) and not (is_own and not _is_method(node)):
+            is_own = not _is_method(node) and self._spells(
+                file, rf"\b(?:def|function|class) {re.escape(file.callee(node))}\b"
+            )
+            if not form.on and not is_own and self._spells(file, form.library.word):
                 return form
         return None
 
