@@ -115,7 +115,7 @@ def difference(suffix, source, outcome):
         outline, theirs = OUTLINED.get(name, lambda value: value), (body | {"model": model}).get(name)
         if name == "output_config" and theirs:
             theirs = {key: theirs.get(key) for key in ours}  # A library may add a format.
-        if name in mended or (name in mendable and theirs is None):
+        if name in mended | errors or (name in mendable and theirs is None):
             continue
         if theirs is None or ours is UNRESOLVED or outline(ours) != outline(theirs):
             return f"`{name}` was read as {ours}, but {theirs} was sent"

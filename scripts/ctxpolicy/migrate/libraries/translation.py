@@ -40,6 +40,7 @@ class Translation:
         """Those that this call's options bring about. What is only passed through is not mended."""
         given = {name for name, value in self.options.items() if value is True} | {self._form_name}
         given |= {as_text(self.options.get("provider")), self.prefix[:-1]}
+        given.add(f"thinking {as_text(dig(self.request, 'thinking', 'type'))}")
         return [
             mend._replace(fields=[field for field in mend.fields if field not in self._passed])
             for mend in (Mend(**each) for each in self.library.mends)
