@@ -106,7 +106,7 @@ def _totals(totals: Totals) -> Iterator[str]:
     if totals.cache_rewrite_usd:
         yield f"Conversations that go on must write their cache again, once: {money(totals.cache_rewrite_usd)}."
     if totals.files:
-        yield f"{counted(totals.calls, 'SDK call')} in {counted(totals.files, 'file')}."
+        yield f"{counted(totals.calls, 'call')} in {counted(totals.files, 'file')}."
 
 
 def _outcome(migration: Migration, args: Namespace) -> str:
