@@ -126,7 +126,8 @@ def test_what_a_reply_lacks_is_left_out(recorded):
 )
 def test_an_error_keeps_its_kind_and_none_of_its_quotes(recorded, message, kept):
     error = {"type": "invalid_request_error", "message": message, "details": {"error_code": "some_code", "at": "x"}}
-    assert recorded(sent({"error": error}))["response"]["error"] == {
+    recognised = {"recognised": {"code": "request_too_long", "path": ""}} if kept else {}
+    assert recorded(sent({"error": error}))["response"]["error"] == recognised | {
         "type": "invalid_request_error",
         "details": {"error_code": "some_code"},
         "message": kept,

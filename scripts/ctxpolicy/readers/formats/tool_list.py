@@ -1,5 +1,6 @@
 """A list of tools with no request around it: an MCP server's answer to `tools/list`, or an array. Only `lint` asks."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from ctxpolicy.readers.source import Source
 from ctxpolicy.wire.reading import Reading
 
 _BESIDE_TOOLS = frozenset({"tools", "nextCursor", "_meta", "resultType", "ttlMs", "cacheScope"})
+# A configuration file may have an object under this name.
+_ARRAY_OF_TOOLS = re.compile(r'"tools"\s*:\s*\[')
 _OF_A_TOOL = frozenset({"inputSchema", "input_schema"})
 
 
@@ -32,7 +35,7 @@ def is_tool_list(head: bytes) -> bool:
             return True
         # A request may open with more tools than the head holds, so then only MCP's spelling tells.
         if "tools" in fields and fields <= _BESIDE_TOOLS and (whole or "tools.inputSchema" in keys):
-            return True
+            return bool(_ARRAY_OF_TOOLS.search(text))
         if "jsonrpc" not in fields and not fields <= {"name", "type", "description"}:
             return False
     return False
