@@ -63,6 +63,7 @@ CHANGES = {
     "calls swapped": ([A, B], [B, A], "reply_changed", "warning", "another order"),
     "text put first": ([A], [ONE, A], "reply_changed", "warning", "behind a block"),
     "result dropped": ([SEARCH, FOUND, TWO], [TWO], "server_results_lost", "warning", "did not go back"),
+    "result between thoughts dropped": ([T1, SEARCH, FOUND, T2, A], [T1, T2, A], "thinking_changed", "error", "moves"),
     "result emptied": ([SEARCH, FOUND], [SEARCH, FOUND | {"content": []}], "server_results_lost", "warning", "edited"),
     "summary edited": ([SUMMARY, A], [SUMMARY | {"content": "No."}, A], "compaction_block_lost", "warning", "edited"),
 }

@@ -1,7 +1,8 @@
 """What token counting, batches and fallbacks take."""
 
-from ctxpolicy.core.findings import Changes, finding
+from ctxpolicy.core.findings import Changes, Severity, finding
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig, is_integer
+from ctxpolicy.request.blocks import THINKING_TYPES
 from ctxpolicy.rules.fixes import removing
 from ctxpolicy.rules.subject import Findings, Subject, certainty, quoted
 
@@ -16,6 +17,10 @@ def counting(subject: Subject) -> Findings:
         sheet = subject.facts.tool(tool.type)
         if sheet.get("server") and sheet.get("feature") != "advisor":
             yield finding("count_unsupported", tool.path, f"Token counting does not take the server tool {tool.type}.")
+    if subject.exchange.provider == "vertex" and subject.betas:
+        # Which names are refused differs by model and by month.
+        message = "Google Cloud's token counting refuses some betas that its messages take. Count without the header."
+        yield finding("count_unsupported", "", message, severity="warning")
     for name in ("mcp_servers", "thread"):
         if subject.get(name):
             yield finding("count_unsupported", f"/{name}", f"Token counting does not take `{name}`.")
@@ -68,6 +73,20 @@ def fallback_settings(subject: Subject) -> Findings:
                 yield finding("fallback_invalid", f"{path}/{place}", message, severity=certainty(model, fact))
 
 
+def declined_blocks(subject: Subject) -> Findings:
+    """What stands before a reply's last `fallback` block came from a model that declined."""
+    last = {block.message_index: block.path for block in subject.uncommon_blocks if block.type == "fallback"}
+    for index, boundary in last.items():
+        for block in subject.blocks_of(index):
+            if block.path == boundary:
+                break
+            if block.type == "tool_use" or block.type in THINKING_TYPES:
+                # The page says to drop both. Only a call is known to be refused.
+                message = f"This `{block.type}` block belongs to the attempt that was declined."
+                severity: Severity | None = None if block.type == "tool_use" else "warning"
+                yield finding("declined_block_replayed", block.path, message, severity=severity)
+
+
 def credit(subject: Subject) -> Findings:
     if subject.get("fallback_credit_token") and subject.get("fallbacks"):
         yield finding("fallback_invalid", "/fallbacks", "A retry with a credit token cannot have `fallbacks`.")
@@ -79,4 +98,4 @@ def server_timeout(subject: Subject) -> Findings:
         yield finding("value_out_of_range", "/server_timeout_minutes", "It must be from 15 to 60.")
 
 
-RULES = (counting, batch, fallbacks, fallback_settings, credit, server_timeout)
+RULES = (counting, batch, fallbacks, fallback_settings, declined_blocks, credit, server_timeout)

@@ -39,6 +39,8 @@ _BY_TOOL_FIELD = {
     "eager_input_streaming": "eager_input_streaming",
 }
 _BY_SOURCE = {"url": "url_sources", "file": "files"}
+# Features that are out of beta. A request from before then needed the beta.
+_FORMER_BETAS = {"files": "files-api-2025-04-14"}
 # The features that a request can do without, and what leaving each out changes.
 _DISPENSABLE = {"diagnostics": Changes.NOTHING, "fast_mode": Changes.SERVICE, "eager_input_streaming": Changes.DELIVERY}
 
@@ -59,6 +61,13 @@ def offered(subject: Subject) -> Findings:
             continue
         if (needed := subject.facts.betas_for(use.feature)) and not subject.has_beta_for(use.feature):
             yield missing_beta(subject, needed[0], use.path)
+        elif (former := _FORMER_BETAS.get(use.feature)) and _was_owed(subject, former):
+            yield missing_beta(subject, former, use.path)
+
+
+def _was_owed(subject: Subject, beta: str) -> bool:
+    state = subject.facts.beta(beta, subject.exchange.provider, subject.day).get("state")
+    return state == "needed" and beta not in subject.betas
 
 
 def _lacking(subject: Subject, use: Use) -> Findings:

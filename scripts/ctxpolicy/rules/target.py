@@ -72,6 +72,17 @@ def api_version(subject: Subject) -> Findings:
         yield finding("api_version_refused", "/anthropic_version", f"It must be {' or '.join(accepted)}.", fix)
 
 
+def body_version(subject: Subject) -> Findings:
+    """A body that names its model is an SDK's arguments, to which the SDK adds the version."""
+    exchange, accepted = subject.exchange, subject.platform.get("body_versions")
+    if not accepted or exchange.converse or exchange.usage or exchange.endpoint != "messages":
+        return
+    if subject.request.keys().isdisjoint(("model", "anthropic_version")):
+        # A logger may have left the field out, and recordings without it were accepted.
+        message = f"{subject.platform.get('name')} needs `anthropic_version` in the body, such as {accepted[0]}."
+        yield finding("field_missing", "/anthropic_version", message, severity="warning")
+
+
 def betas(subject: Subject) -> Findings:
     for name in subject.betas:
         state = subject.facts.beta(name, subject.exchange.provider, subject.day).facts.get("state")
@@ -87,4 +98,4 @@ def betas(subject: Subject) -> Findings:
             yield finding("beta_outdated", "", f"The beta {name} is {told}{since}.", fix)._replace(variant=name)
 
 
-RULES = (coverage, lifecycle, model_id, api_version, betas)
+RULES = (coverage, lifecycle, model_id, api_version, body_version, betas)

@@ -31,6 +31,10 @@ def names(subject: Subject) -> Findings:
             yield finding("tool_name_invalid", f"{tool.path}/name", message)
         elif name and name in seen:
             yield finding("tool_name_repeated", tool.path, f"Two tools are called {quoted(name)}.")
+        elif (limit := subject.platform.get("former_name_limit")) and len(name) > limit:
+            message = f"On {subject.day}, a name could have {limit} characters. This one has {len(name)}."
+            severity = certainty(subject.platform, "former_name_limit")
+            yield finding("tool_name_invalid", f"{tool.path}/name", message, severity=severity)
         seen.add(name)
 
 

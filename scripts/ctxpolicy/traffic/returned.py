@@ -40,6 +40,10 @@ def changed_reply(replies: list[Sequence[Said]], start: int, prompt: Prompt, exc
         by_code.setdefault(_code(came[each.number]), each)
     if by_code.keys() == {_PLAIN} and is_refused and is_verified and _shifts_thinking(came, found[0]):
         by_code = {_THINKING: found[0]}
+    if is_verified and _THINKING not in by_code and (gap := _gap_in_thinking(came, found)):
+        message = f"The reply's `{came[gap.number].type:.40}` block {gap.fate}, which moves the thinking after it."
+        yield finding(_THINKING, f"/messages/{prompt.indexes[start]}/content", message, severity="error")
+        return
     for code, (number, fate, at) in by_code.items():
         if code == _PLAIN and len(by_code) > 1:
             continue
@@ -67,6 +71,13 @@ def _code(said: Said) -> str:
 
 def _shifts_thinking(came: Sequence[Said], difference: Difference) -> bool:
     return any(said.type in THINKING_TYPES for said in came[difference.number :])
+
+
+def _gap_in_thinking(came: Sequence[Said], found: list[Difference]) -> Difference | None:
+    """A server tool's result that was dropped from between two thinking blocks."""
+    thoughts = [number for number, said in enumerate(came) if said.type in THINKING_TYPES]
+    dropped = (each for each in found if each.fate == Fate.DROPPED and is_server_result(came[each.number].type))
+    return next((each for each in dropped if thoughts and thoughts[0] < each.number < thoughts[-1]), None)
 
 
 def _is_tool_loop(later: list[Part]) -> bool:

@@ -72,7 +72,9 @@ def path_in(message: str) -> str:
     found = _PATH.search(message)
     if not found:
         return ""
-    steps = re.split(r"[./]", found[1] or found[2] or found[3])
+    # AWS's validator writes a list's first item as `1.member`.
+    place = re.sub(r"\b([1-9]\d{0,8})\.member\b", lambda item: str(int(item[1]) - 1), found[1] or found[2] or found[3])
+    steps = re.split(r"[./]", place)
     tags = packet_json("knowledge/api-errors.json")["tags"]
     kept: list[str] = []
     holder = ""

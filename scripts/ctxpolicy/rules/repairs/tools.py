@@ -44,7 +44,7 @@ def _names_by_spelling(site: Site) -> dict[str, set[str]]:
 def invalid_name(site: Site, found: Finding) -> Fix | None:
     name = as_text(site.at(found.path))
     clean, places = _respelled(name), site.once(_places_by_name).get(name)
-    if not places or not clean.strip("_") or len(clean) > _LONGEST_NAME:
+    if not places or clean == name or not clean.strip("_") or len(clean) > _LONGEST_NAME:
         return None
     if len(site.once(_names_by_spelling)[clean]) > 1:
         return None
