@@ -231,3 +231,29 @@ def test_a_move_keeps_fees_and_pauses(cli, tmp_path):
     assert usd["before"] == usd["after"]
     first, second = Log(tmp_path / "new.jsonl")
     assert second.time - first.time == 600
+
+
+def test_a_prefill_whose_text_is_only_known_at_run_time(migrated):
+    turns = '[{"role": "user", "content": heard},\n    {"role": "assistant", "content": begun}]'
+    source = f'c.messages.create(model="{NEW}", max_tokens=4000, messages={turns})\n'
+    assert ("prefill_not_allowed", 2) in migrated({"a.py": source})[1]
+
+
+def test_a_call_over_http_whose_url_and_model_are_in_another_file(migrated):
+    names = f'URL = "https://api.anthropic.com/v1/messages"\nMODEL = "{NEW}"\n'
+    source = 'from names import MODEL, URL\nbody = {"model": MODEL, "max_tokens": 4000, "messages": turns}\n'
+    source += 'body["top_k"] = 3\nsession.post(URL, json=body)\n'
+    assert ("sampling_not_allowed", 3) in migrated({"names.py": names, "a.py": source})[1]
+
+
+@pytest.mark.parametrize(
+    ("source", "is_found"),
+    [
+        ("c.completions.create(prompt=p, max_tokens_to_sample=9)", True),
+        ('post("https://api.anthropic.com/v1/complete", json=body)', True),
+        ("c.completions.create(prompt=p, max_tokens=9)", False),
+        ("c.chat.completions.create(messages=m); ChatAnthropic(max_tokens_to_sample=9)", False),
+    ],
+)
+def test_text_completions(migrated, source, is_found):
+    assert (("text_completions_used", 1) in migrated({"a.py": source})[1]) == is_found

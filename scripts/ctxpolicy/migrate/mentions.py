@@ -40,6 +40,8 @@ _HABITS = {
         "Tool input is read here without a JSON parser.",
     ),
 }
+_COMPLETIONS_URL = re.compile(r"api\.anthropic\.com/v1/complete\b")
+_COMPLETIONS_CALL = re.compile(r"(?<!\bchat)\.completions\.create\(")
 _STOP_REASONS = ("max_tokens", "refusal", "model_context_window_exceeded")
 _STOP_VALUE = re.compile(rf"""["']({"|".join(_STOP_REASONS)})(?=["'](?!\]|\s*:\s*[\w"']))""")
 _COMMENT_LINE = re.compile(r"\s*(#|//|/\*|\*(\s|/|$))")
@@ -64,10 +66,15 @@ class Mentions:
 
     def within(self, text: str) -> Iterator[Mention]:
         offset = 0
+        # OpenAI's SDK has a method of the same name, without this argument.
+        may_complete = "max_tokens_to_sample" in text
         for number, line in enumerate(text.split("\n"), 1):
             if not _COMMENT_LINE.match(line):
                 yield from self._names(number, line, offset)
                 yield from (Mention(number, each) for each in self._habits(line))
+                if (may_complete and _COMPLETIONS_CALL.search(line)) or _COMPLETIONS_URL.search(line):
+                    message = "This calls the Text Completions API, which no current model serves."
+                    yield Mention(number, finding("text_completions_used", "", message))
             offset += len(line.encode()) + 1
 
     def _names(self, number: int, line: str, offset: int) -> Iterator[Mention]:

@@ -74,15 +74,18 @@ def prefill(subject: Subject) -> Findings:
     blocks, path = subject.blocks_of(last), f"/messages/{last}"
     # A paused turn goes back as it is, for the server to finish.
     is_paused = any(block.type.endswith(("tool_use", "tool_result", "compaction")) for block in blocks)
-    is_empty = all(block.value.get("text") == "" for block in blocks)
+    is_unseen = dig(subject.messages[last], "content") is UNRESOLVED
+    is_empty = not is_unseen and all(block.value.get("text") == "" for block in blocks)
     if is_empty or is_paused or subject.get("resumption", "token"):
         return
-    drop = removing(path, Changes.PROMPT, "remove the prefill") if last else None
+    drop = removing(path, Changes.PROMPT, "remove the prefill") if last and not is_unseen else None
     # A credit token lets the refused reply go back, though not with structured output or a trailing space.
     is_credited = bool(subject.get("fallback_credit_token"))
     if subject.model.get("prefill") is False and not is_credited:
         message = f"{subject.model.id} takes no prefill: the last message cannot be the assistant's."
         yield finding("prefill_not_allowed", path, message, drop, certainty(subject.model, "prefill"))
+    elif is_unseen:
+        return
     elif subject.get("thinking", "type") == "enabled" and not blocks[0].type.endswith("thinking"):
         yield finding("prefill_not_allowed", path, "A prefill cannot go with thinking.", drop)
     elif subject.output_format[1]:
