@@ -18,6 +18,7 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.packet import ROOT, packet_json, source_url
 from ctxpolicy.core.sources import notes_on, passages
 from ctxpolicy.facts import Facts, Model, load_facts
+from ctxpolicy.policy.labels import LABELS, MEANINGS, fields_of, labelled_schema
 from ctxpolicy.policy.schema import policy_schema
 
 Rows = Iterable[Iterable[object]]
@@ -138,14 +139,11 @@ def sources(facts: Facts) -> str:
     return _table("Source, Copy of, Our notes", rows)
 
 
-def _fields(schema: JsonObject, path: str) -> Iterator[tuple[str, str, str]]:
-    for name, field in schema.get("properties", {}).items():
-        inner = field.get("anyOf", [field])[0]
-        item = inner.get("items", inner)
-        kind = ", ".join(map(str, item.get("enum", [item["type"]])))
-        kind = "list of " * ("items" in inner) + kind + " or null" * ("anyOf" in field)
-        yield f"`{path}{name}`", kind, field["description"]
-        yield from _fields(item, f"{path}{name}.")
+def _value_of(field: JsonObject) -> str:
+    inner = field.get("anyOf", [field])[0]
+    item = inner.get("items", inner)
+    kind = ", ".join(map(str, item.get("enum", [item["type"]])))
+    return "list of " * ("items" in inner) + kind + " or null" * ("anyOf" in field)
 
 
 def _codes(is_wanted: Callable[[str], bool]) -> Rows:
@@ -169,7 +167,9 @@ def findings(facts: Facts) -> str:
 
 
 def policy_fields(facts: Facts) -> str:
-    return _table("Field, Value, Meaning", _fields(policy_schema(), ""))
+    key = _table("Label, What reads the field", ((kind.capitalize(), told) for kind, told in MEANINGS.items()))
+    rows = ((f"`{name}`", LABELS[name], _value_of(f), f["description"]) for name, f in fields_of(policy_schema()))
+    return f"{key}\n{_table('Field, Label, Value, Meaning', rows)}"
 
 
 def policy_codes(facts: Facts) -> str:
@@ -215,7 +215,7 @@ def expected() -> dict[Path, str]:
     }
     return texts | {
         ROOT / "references" / "source-map.json": json.dumps(source_map(), indent=2) + "\n",
-        ROOT / "assets" / "context-policy.schema.json": json_text(policy_schema()),
+        ROOT / "assets" / "context-policy.schema.json": json_text(labelled_schema()),
     }
 
 

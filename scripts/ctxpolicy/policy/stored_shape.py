@@ -1,6 +1,6 @@
 """Format 2, in which a policy is stored. The JSON Schema, the structural check and the contract's tables come from it.
 
-What the guard does stands under `enforce`. Of the rest it acts only on an orchestration mode, whose effort it holds.
+What the guard does stands under `enforce`. `labels` says of each field whether it is enforced or only declared.
 """
 
 from typing import Annotated, Final, Literal, NotRequired, TypedDict, get_args
