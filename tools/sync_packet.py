@@ -132,11 +132,12 @@ def sources(facts: Facts) -> str:
         (
             f"[{name}]({entry['url']})" if entry["url"] else name,
             entry["read"],
+            entry["hash_of"],
             ", ".join(f"[{n}]({n})" for n in entry["notes"]),
         )
         for name, entry in source_map()["sources"].items()
     )
-    return _table("Source, Copy of, Our notes", rows)
+    return _table("Source, Copy of, Hash of, Our notes", rows)
 
 
 def _value_of(field: JsonObject) -> str:
