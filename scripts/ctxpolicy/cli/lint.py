@@ -18,6 +18,7 @@ from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.rewriting.linting import LintResult, lint_log
 
 FORMATS = ("text", "json", "sarif")
+_SOURCE_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx")
 _VERSION_NOTE = (
     f"Judged under API version {DEFAULT_API_VERSION}. SDK 2.x sends a stricter one: --api-version 2026-10-21."
 )
@@ -33,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    _refuse_source(args.paths)
     facts, wanted = facts_from(args), selection_from(args)
     outputs = Outputs(args.paths) if args.write else None
     with progress_bar() as progress:
@@ -68,11 +70,21 @@ def run(args: Namespace) -> int:
     return int(any(located.finding.severity == "error" for located in found) or log.problem_count > 0)
 
 
+def _refuse_source(paths: list[str]) -> None:
+    if source := next((path for path in paths if str(path).endswith(_SOURCE_ENDINGS)), None):
+        raise CannotRun(
+            f"{source}: `lint` reads requests, not source. Use `ctxpolicy migrate {source} --to MODEL`, which also"
+            " takes the model in use, or lint the trace of `ctxpolicy run --offline --bodies --record FILE -- COMMAND`"
+        )
+
+
 def _verdict(result: LintResult, tools: CheckedTools) -> Iterator[str]:
     if tools.lists:
         yield f"{counted(tools.tools, 'tool')}: {tally(tools.findings)}."
-    if checked := len(result.requests) - result.rebuilt:
+    if checked := sum(each.has_body for each in result.requests) - result.rebuilt:
         yield f"{counted(checked, 'request')}: {tally(result.findings)}."
+    elif result.without_bodies and not result.rebuilt:
+        yield "The input has no request bodies, so only recorded rejections and breaks in a history can show."
     if result.rebuilt:
         yield f"Not checked: {counted(result.rebuilt, 'request')} rebuilt from telemetry."
 

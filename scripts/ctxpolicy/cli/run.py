@@ -31,6 +31,7 @@ _NO_CALL = (
     "  - does not call Bedrock, Vertex or Foundry. For those, use the guard.",
 )
 _NOT_KEPT = "Add --record FILE to keep the trace, for `audit` and `plan`."
+_APPENDED = "{} also holds earlier calls, which this audit leaves out. To compare runs, record each to a new file."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -54,6 +55,7 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     if not settings.offline and settings.upstream is None:
         settings = replace(settings, upstream=existing_upstream(os.environ))
+    is_appended = bool(args.record and args.record.exists() and args.record.stat().st_size)
     with TemporaryDirectory(prefix="ctxpolicy-") as private:
         # The key of a trace that is thrown away need not outlive it, so no home folder has to be writable.
         if not settings.record:
@@ -67,6 +69,8 @@ def run(args: Namespace) -> int:
             return failure.status
         with redirect_stdout(sys.stderr):
             verdict = _report(args, finished, settings.record)
+            if is_appended:
+                print_notes([_APPENDED.format(args.record)])
     return finished.status or verdict
 
 

@@ -1,14 +1,14 @@
 """`lint` on a log: check each request, choose the repairs, and write them to the files that may take them."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from ctxpolicy.core.errors import CannotRun
-from ctxpolicy.core.exchange import DEFAULT_API_VERSION, Exchange
-from ctxpolicy.core.findings import Finding, Located
+from ctxpolicy.core.exchange import DEFAULT_API_VERSION, UNLISTED, Exchange
+from ctxpolicy.core.findings import Finding, Located, catalogue, finding
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.facts import Facts
@@ -19,6 +19,9 @@ from ctxpolicy.rewriting.splices import rewrites
 from ctxpolicy.rules.checker import RequestChecker
 from ctxpolicy.rules.repair import Repair, repair
 from ctxpolicy.traffic.history import Histories
+from ctxpolicy.wire.api_errors import recognise_response
+
+_REJECTED = (400, 413)
 
 
 class Repaired(NamedTuple):
@@ -35,6 +38,7 @@ class CheckedRequest:
     line: int
     findings: list[Finding]
     repaired: Repaired | None = None
+    has_body: bool = True
 
     def as_json(self) -> JsonObject:
         repaired = {"repaired": self.repaired.repair.as_json()} if self.repaired else {}
@@ -87,12 +91,15 @@ def lint_log(
     """Writes nothing. With `fix` it works out the safe repairs, and with `unsafe` the others too."""
     checker, request_files = RequestChecker(facts), RequestFiles(log)
     requests: list[CheckedRequest] = []
-    histories: Histories | None = None
+    histories, has_replies = Histories(facts), False
     version_assumed = False
     formless: dict[str, str] = {}
     rebuilt: Counter[str] = Counter()
+    files_without_bodies: set[str] = set()
     for exchange in request_files.exchanges():
         if exchange.request is None:
+            if found := list(filter(wanted, _without_body(exchange, histories, files_without_bodies))):
+                requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, found, has_body=False))
             continue
         if exchange.is_rebuilt:
             gaps = [] if rebuilt[exchange.file] else list(filter(wanted, checker.check(exchange)))
@@ -105,9 +112,8 @@ def lint_log(
         )
         findings = list(filter(wanted, checker.check(exchange)))
         # Requests that were never sent need not be the turns of a conversation.
-        if histories is None and exchange.response is not None:
-            histories = Histories(facts)
-        breaks = histories.breaks(exchange) if histories else []
+        has_replies |= exchange.response is not None
+        breaks = histories.breaks(exchange) if has_replies else []
         shown = list(filter(wanted, own_findings(findings + breaks, exchange.converse)))
         requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, shown))
         if not fix:
@@ -121,7 +127,30 @@ def lint_log(
                 requests[-1].repaired = Repaired(as_written(exchange), own)
             else:
                 formless[exchange.file] = NO_CONVERSE_FORM
-    if not requests and not log.has_tool_lists:
+    if not (requests or files_without_bodies or log.has_tool_lists):
         raise CannotRun("\n".join(["the input has no request bodies to check", *log.notes()]))
     refused = formless | request_files.refusals(each.file for each in requests if each.repaired)
     return LintResult(requests, refused, request_files.without_bodies, version_assumed, rebuilt.total())
+
+
+def _without_body(exchange: Exchange, histories: Histories, files_told: set[str]) -> Iterator[Finding]:
+    """What the reply and the fingerprint show, and once a file the gap for the rest."""
+    if exchange.endpoint == UNLISTED:
+        return
+    yield from _recorded_rejection(exchange)
+    yield from histories.breaks(exchange)
+    if exchange.file not in files_told:
+        files_told.add(exchange.file)
+        yield finding("request_not_logged", "", catalogue()["request_not_logged"].reason)
+
+
+def _recorded_rejection(exchange: Exchange) -> Iterator[Finding]:
+    """Why a request without a body was rejected: as the guard's rules saw it then, or else as the API said."""
+    # A later release may have written a code that this one lacks.
+    if faults := [(code, path) for code, path in exchange.faults or () if code in catalogue()]:
+        yield from (finding(code, path, catalogue()[code].reason, severity="error") for code, path in faults)
+    elif exchange.status in _REJECTED:
+        error = recognise_response(exchange.response)
+        reason = catalogue()[error.code].reason if error.code else "The log does not show why."
+        message = f"The API answered {exchange.status}. {reason}"
+        yield finding(error.code or "request_failed", error.path, message, severity="error")
