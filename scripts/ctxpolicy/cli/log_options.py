@@ -17,8 +17,11 @@ LOG_OPTIONS = (
 )
 
 
-def add_log_options(parser: ArgumentParser, metavar: str = "LOG", model_filter: str = "--model") -> None:
-    parser.add_argument("paths", nargs="+", metavar=metavar, help="files, folders or .gz files; - for standard input")
+def add_log_options(
+    parser: ArgumentParser, metavar: str = "LOG", model_filter: str = "--model", required: bool = True
+) -> None:
+    paths_help = "files, folders or .gz files; - for standard input"
+    parser.add_argument("paths", nargs="+" if required else "*", metavar=metavar, help=paths_help)
     only = parser.add_argument_group("read only").add_argument
     only("--since", type=_time, metavar="TIME", help="from this day or ISO 8601 time; UTC unless it names a zone")
     only("--until", type=_time, metavar="TIME", help="through this day, or up to this time")

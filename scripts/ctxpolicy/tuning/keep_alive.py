@@ -14,7 +14,7 @@ from ctxpolicy.tuning.replay import INSTANT, keep_alives_due, lifetimes_under
 from ctxpolicy.tuning.steps import Step
 
 INTERVALS = {"5m": 290, "1h": 3540}
-_MOST = 100
+MOST_IN_A_PAUSE = 100
 _FOLDS = 4
 # A rule may apply from this many earlier pauses of the conversation on.
 _PAUSE_CLASSES = (8, 4, 2, 1, 0)
@@ -69,7 +69,7 @@ def _returns_of_others(steps: Sequence[Step], caching: Caching) -> Iterator[_Bri
                 continue
             last, last_users[key] = last_users.get(key), step
             is_another = last and last.renewable and last.conversation != step.conversation
-            if last and is_another and (needed := _needed(step.time - last.time, lifetime, caching)):
+            if last and is_another and (needed := keep_alives_needed(step.time - last.time, lifetime, caching)):
                 yield _Bridge(needed, (end - start) * _rewrite_premium(step, lifetime))
             start = end
 
@@ -142,13 +142,13 @@ def _best_count(pauses: Sequence[Step], caching: Caching, others: Iterable[_Brid
     """The count with the greatest gain. Each further keep-alive costs every pause that is still going on."""
     interval = _interval(caching)
     # By count: what the keep-alive of that number saves, and what one costs in the pauses that end after it.
-    saved, ending = [0.0] * (_MOST + 2), [0.0] * (_MOST + 2)
+    saved, ending = [0.0] * (MOST_IN_A_PAUSE + 2), [0.0] * (MOST_IN_A_PAUSE + 2)
     for needed, gain in (*(_bridge(step, caching) for step in pauses), *others):
-        saved[int(min(needed, _MOST + 1))] += gain if needed else 0
+        saved[int(min(needed, MOST_IN_A_PAUSE + 1))] += gain if needed else 0
     for step in pauses:
-        ending[int(min(keep_alives_due(step.gap, interval), _MOST))] += step.total * step.rates.read
+        ending[int(min(keep_alives_due(step.gap, interval), MOST_IN_A_PAUSE))] += step.total * step.rates.read
     going_on = list(accumulate(reversed(ending)))[::-1]
-    gains = list(accumulate((saved[n] - going_on[n] for n in range(1, _MOST + 1)), initial=0.0))
+    gains = list(accumulate((saved[n] - going_on[n] for n in range(1, MOST_IN_A_PAUSE + 1)), initial=0.0))
     return gains.index(max(gains))
 
 
@@ -159,10 +159,10 @@ def _bridge(step: Step, caching: Caching) -> _Bridge:
     # An earlier marker with a longer lifetime holds the tools and system without any help.
     outlives = SECONDS[caching["breakpoints"][0]["ttl"]] != lifetime and step.gap < TTL_1H
     at_stake = max(0, step.next_shared - (step.static if outlives else 0))
-    return _Bridge(_needed(step.gap, lifetime, caching), at_stake * _rewrite_premium(step, lifetime))
+    return _Bridge(keep_alives_needed(step.gap, lifetime, caching), at_stake * _rewrite_premium(step, lifetime))
 
 
-def _needed(gap: float, lifetime: int, caching: Caching) -> int:
+def keep_alives_needed(gap: float, lifetime: int, caching: Caching) -> int:
     return max(0, ceil((gap + INSTANT - lifetime) / _interval(caching)))
 
 

@@ -1,0 +1,1 @@
+"""The plan for traffic that is described and not recorded."""
