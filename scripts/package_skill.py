@@ -5,6 +5,7 @@ import argparse
 import io
 import json
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from ctxpolicy.core.files import read_json, write_atomic
 from ctxpolicy.core.jsonvalue import as_object
 from ctxpolicy.core.outputs import Outputs
 from ctxpolicy.core.packet import ROOT
+from upload_contents import upload_contents
 
 SKILL_NAME = "context-policy"
 FILES = ("SKILL.md", "README.md", "LICENSE", "pyproject.toml")
@@ -70,9 +72,12 @@ def build_zip(target: Path) -> Path:
     outputs.claim(target, "an unchanged earlier ZIP of this skill", _is_earlier_zip)
     outputs.refuse_inside_inputs(target)
     content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for path in skill_files():
-            archive.write(ROOT / path, f"{SKILL_NAME}/{path.as_posix()}")
+    with zipfile.ZipFile(content, "w") as archive:
+        files = {path.as_posix(): (ROOT / path).read_bytes() for path in skill_files()}
+        for name, data in upload_contents(files).items():
+            member = zipfile.ZipInfo(f"{SKILL_NAME}/{name}")
+            member.external_attr = (stat.S_IFREG | (0o755 if data.startswith(b"#!") else 0o644)) << 16
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
         archive.comment = _seal(archive)
     outputs.write({target: content.getvalue()})
     return target

@@ -119,7 +119,7 @@ def test_the_zip_runs_with_nothing_installed(tmp_path):
     zipfile.ZipFile(package_skill.build_zip(tmp_path / "skill.zip")).extractall(tmp_path)
     skill, bare = tmp_path / "context-policy", tmp_path / "empty" / "bin" / "python"
     venv.create(tmp_path / "empty", symlinks=True)
-    log, launcher = skill / "examples" / "chat-app", ["sh", skill / "scripts" / "run.sh", "--bare"]
+    log, launcher = ROOT / "examples" / "chat-app", ["sh", skill / "scripts" / "run.sh", "--bare"]
     for command in (
         ["audit", log, "--out", "out"],
         ["validate", "out/policy.json"],
