@@ -95,6 +95,9 @@ class Engine:
             may_edit = EDITS not in course.rejected
             self._change(attempt, self._adjuster.choose(written, strategy.caching, may_edit, caller.drops_summaries))
         objections = self._check_before_sending(attempt, self._enforcer) if self._enforcer else []
+        # The retry of a reply that broke off is known by its prompt, which must not be built under the lock.
+        if attempt.account.is_unfinished:
+            attempt.prompt = attempt.prompt or self._simulator.prompt(attempt.exchange)
         with self._lock:
             self._open(attempt, objections, now)
         self._reporter.findings(objections)
@@ -236,7 +239,7 @@ class Engine:
     def _open(self, attempt: Attempt, objections: list[Finding], now: float) -> None:
         """Adds to `objections`, and counts the request as in flight unless one of them blocks it."""
         exchange, prompt, account = attempt.exchange, attempt.prompt, attempt.account
-        if account.is_unfinished and _has_same_parts(prompt or self._simulator.prompt(exchange), account.prompt):
+        if account.is_unfinished and _has_same_parts(prompt, account.prompt):
             account.turns, account.is_unfinished = account.turns - 1, False
         if attempt.adjustments.diagnostics and not self.mode.shadow and not continuation_token(exchange.params):
             diagnostics = {"previous_message_id": account.message_id}
@@ -259,6 +262,9 @@ class Engine:
         # Where server tools made usage a sum of several passes, only our own count shows the prompt.
         account.occupancy = (usage.context if exchange.first_call else outcome.predicted or usage.context).prompt
         account.estimate, account.output = attempt.prompt.total if attempt.prompt else 0, usage.context.output
+        if usage.compacted and account.reply.has_summary:
+            # The next prompt starts at the summary, so its growth cannot be measured from this one.
+            account.estimate = 0
         account.is_unfinished = exchange.stop_reason is None
         self._adjuster.remember(attempt.adjustments, exchange.response)
         if self._enforcer:
