@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ctxpolicy.api import audit as audit
     from ctxpolicy.api import compare as compare
     from ctxpolicy.api import count as count
+    from ctxpolicy.api import drill as drill
     from ctxpolicy.api import explain as explain
     from ctxpolicy.api import lint as lint
     from ctxpolicy.api import plan as plan
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from ctxpolicy.core.causes import ChangeKind as ChangeKind
     from ctxpolicy.core.errors import CannotRun as CannotRun
     from ctxpolicy.core.findings import Finding as Finding
+    from ctxpolicy.drills.result import DrillResult as DrillResult
     from ctxpolicy.live.errors import PolicyRefused as PolicyRefused
     from ctxpolicy.live.errors import RequestBlocked as RequestBlocked
     from ctxpolicy.live.middleware import Guard as Guard
@@ -53,10 +55,11 @@ _NAMES_BY_MODULE = {
     "analysis.goals": ("Requirements",),
     "analysis.plan.result": ("Action", "Candidate", "PlannedRoute"),
     "analysis.planning": ("Plan",),
-    "api": ("audit", "compare", "count", "explain", "lint", "plan"),
+    "api": ("audit", "compare", "count", "drill", "explain", "lint", "plan"),
     "core.causes": ("Cause", "ChangeKind"),
     "core.errors": ("CannotRun",),
     "core.findings": ("Finding",),
+    "drills.result": ("DrillResult",),
     "live.errors": ("PolicyRefused", "RequestBlocked"),
     "live.middleware": ("Guard",),
     "live.operator": ("OrchestrationMode", "with_operator_message"),

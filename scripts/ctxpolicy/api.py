@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ctxpolicy.analysis.goals import Requirements
     from ctxpolicy.analysis.planning import Plan
     from ctxpolicy.core.findings import Finding
+    from ctxpolicy.drills import DrillResult
     from ctxpolicy.readers import Log
     from ctxpolicy.tokens import Count, Tier
 
@@ -122,6 +123,15 @@ def plan(
     allowed = known_repairs(_listed(repairs))
     goals = Goals(base=base, stated=stated, policy_for=policy_for, reduce=reduce, reprice=reprice, repairs=allowed)
     return plan(open_log(_paths(logs), **options), known, goals, Options(per_request, excerpts, every_total))
+
+
+def drill(
+    policy: str | Path | Mapping[str, Any], *, day: date | None = None, facts: str | Path | None = None
+) -> "list[DrillResult]":
+    """What the guard does under this policy in each failure, and at a breach of each stated requirement."""
+    from ctxpolicy.drills import run_drills
+
+    return run_drills(policy, facts_for(day, facts))
 
 
 def lint(

@@ -16,13 +16,13 @@ from urllib.parse import parse_qs
 
 from ctxpolicy import rules
 from ctxpolicy.core.exchange import Exchange
-from ctxpolicy.core.jsonvalue import JsonObject, pointer_steps
+from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import Facts
+from ctxpolicy.offline.answers import billed_text, message_of, rejection_for
 from ctxpolicy.offline.billing import Billing
 from ctxpolicy.offline.events import bedrock_chunk, events_of, server_sent
 from ctxpolicy.offline.replies import Reply
 from ctxpolicy.offline.transport import Answer, Request, Server
-from ctxpolicy.readers.formats.trace import tokens_json
 from ctxpolicy.wire.bodies import complete
 from ctxpolicy.wire.codings import decode
 from ctxpolicy.wire.http import Call, exchange_of, kept_headers
@@ -129,11 +129,7 @@ class SimulatedApi(ABC):
         return answer
 
     def _rejection(self, exchange: Exchange) -> Reply | None:
-        for finding in rules.check(exchange, self.facts):
-            if finding.severity == "error":
-                place = ".".join(pointer_steps(finding.path)) or "request"
-                return Reply.error(400, f"{place}: {finding.message} ({finding.code})")
-        return None
+        return rejection_for(rules.check(exchange, self.facts))
 
     def _token_count(self, exchange: Exchange) -> Reply | None:
         if exchange.endpoint != "count_tokens":
@@ -145,22 +141,9 @@ class SimulatedApi(ABC):
         exchange = received.exchange
         warms_only = exchange.params.get("max_tokens") == 0
         blocks = [] if warms_only else self._content(received, reply, number)
-        written = "".join(block.get("text") or block.get("thinking") or json.dumps(block) for block in blocks)
         with self._lock:
-            billed = self._billing.charge(replace(exchange), written)
-        calls_a_tool = any(block["type"] == "tool_use" for block in blocks)
-        usual_stop = "max_tokens" if warms_only else "tool_use" if calls_a_tool else "end_turn"
-        return {
-            "id": f"msg_{self._name}_{number:06}",
-            "type": "message",
-            "role": "assistant",
-            "model": exchange.model,
-            "content": blocks,
-            "stop_reason": reply.stop_reason or usual_stop,
-            "stop_sequence": None,
-            "usage": {**tokens_json(billed), "service_tier": "standard", **reply.usage},
-            **reply.fields,
-        }
+            billed = self._billing.charge(replace(exchange), billed_text(blocks))
+        return message_of(f"{self._name}_{number:06}", exchange, reply, blocks, billed)
 
     def _deliver(self, received: Received, reply: Reply, message: JsonObject) -> tuple[Answer, JsonObject | None]:
         """The answer, and the response as the client will have seen it."""

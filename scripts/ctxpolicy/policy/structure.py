@@ -44,6 +44,11 @@ def structure_findings(document: object) -> list[Finding]:
     return [_as_bound(found) for found in _check(document, policy_schema(version), "")]
 
 
+def schema_findings(value: object, schema: JsonObject) -> list[Finding]:
+    """For another document whose schema `schema_of` wrote."""
+    return list(_check(value, schema, ""))
+
+
 def field_findings(section: str, name: str, value: object) -> list[Finding]:
     return list(_check(value, policy_schema(1)["properties"][section]["properties"][name], pointer(section, name)))
 
