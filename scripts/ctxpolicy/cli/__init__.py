@@ -25,6 +25,7 @@ COMMANDS = {
     "run": "run a program through the proxy, and audit its calls",
     "migrate": "move requests and source code to another model, API version or platform",
     "validate": "judge a context policy",
+    "drill": "put a policy through failures and breaches, against the simulated API",
     "review": "have a producer agent draft a policy and a verifier agent check it",
     "models": "the facts on each model",
     "explain": "the cause and the fix of an API error or of a finding",
