@@ -6,6 +6,7 @@ import pytest
 
 from ctxpolicy import Guard, RequestBlocked
 from ctxpolicy.core.packet import ROOT, packet_json
+from ctxpolicy.drills.enforcement import enforcement_of
 from ctxpolicy.live.terms import Terms
 from ctxpolicy.policy.labels import LABELS, fields_of, label_of
 from ctxpolicy.policy.migration import migrated
@@ -183,3 +184,20 @@ def test_only_threshold_compaction_is_added(facts):
     for kind, is_added in (("threshold", True), ("on_demand", False)):
         edits = Terms(with_value(f"{SUMMARY}/kind", kind), facts).edits_for(at(0, body(chat(1))))
         assert ("compact_20260112" in [edit["type"] for edit in edits]) is is_added
+
+
+@pytest.mark.parametrize(
+    ("path", "by"),
+    [
+        ("/enforce/bounds/turns", "guard"),
+        (f"{CLEARING}/keep", "api"),
+        (f"{CLEARING}/saved_to_memory", "validator"),
+        ("/models/0/continuity/append_only", "validator"),
+        ("/enforce/bounds/subtasks", None),
+        ("/models/0/preflight/tokens", None),
+        (f"{ROUTE}/name", None),
+    ],
+)
+def test_the_drills_name_an_enforcer_by_the_labels(path, by):
+    found = enforcement_of(changed({"/enforce/bounds/subtasks": 3}, BASE), path)
+    assert (found and found.by) == by

@@ -7,6 +7,7 @@ from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.drills.catalogue import drills_of
 from ctxpolicy.drills.subject import document_of
 from ctxpolicy.live.terms import PolicySource
+from ctxpolicy.policy.labels import label_of
 from ctxpolicy.policy.stated import MISSING, is_within, value_at
 
 Enforcer = Literal["guard", "api", "validator"]
@@ -15,12 +16,6 @@ _WORDS: dict[Enforcer, str] = {
     "api": "the API, through an edit that the guard sends",
     "validator": "the validator only",
 }
-# These describe the application. The validator rejects an unsound value, and nothing checks that it is true.
-_ONLY_VALIDATED = re.compile(
-    r"/enforce/(retention/operator_messages|overflow/cut_reply|edits/\d+/tool_results/saved_to_memory"
-    r"|edits/\d+/compaction/(block|handles_stop_reason|stream|cost_from|occupancy_from))$"
-    r"|/models/\d+/(ledger/reserve|continuity|mid_conversation/orchestration/.+|mid_conversation(?!/orchestration))"
-)
 _NOT_DRILLED = re.compile(r"/enforce/routes/\d+/(risk_usd|match)")
 
 
@@ -39,12 +34,13 @@ class Enforcement(NamedTuple):
 
 
 def enforcement_of(policy: PolicySource, path: str) -> Enforcement | None:
-    """None for a declaration, an assumed value, and a JSON Pointer that names no one setting of format 2."""
-    document = document_of(policy)
-    if value_at(document, path) is MISSING or path == "/enforce/bounds/subtasks":
+    """None for a note, a measure, a bound that stops nothing, and a pointer that names no one setting of format 2."""
+    document, label = document_of(policy), label_of(path)
+    if label is None or label.kind in ("note", "measured") or value_at(document, path) is MISSING:
         return None
-    if _ONLY_VALIDATED.match(path):
-        return Enforcement("validator", None)
+    if label.kind == "declaration":
+        # The validator rejects an unsound statement. That does nothing to hold a limit.
+        return None if "/bounds/" in path else Enforcement("validator", None)
     if _NOT_DRILLED.match(path):
         return Enforcement("guard", None)
     if re.fullmatch(r"/enforce/routes/\d+/repairs", path):
