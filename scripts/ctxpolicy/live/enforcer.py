@@ -21,7 +21,7 @@ from ctxpolicy.policy import observed
 from ctxpolicy.policy.checks.reduction import lost_to_summary
 from ctxpolicy.policy.checks.retention import RETENTION_GAP
 from ctxpolicy.policy.data_retention import judge
-from ctxpolicy.policy.spelling import CLEAR_TOOL_USES
+from ctxpolicy.policy.spelling import CLEAR_THINKING, CLEAR_TOOL_USES
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.blocks import tool_blocks
 from ctxpolicy.request.features import features_of
@@ -88,7 +88,8 @@ class Enforcer:
 
     def _lost_history(self, attempt: Attempt, prompt: Prompt, expected: Outcome) -> list[Finding]:
         misses_summary = any(found.code == "compaction_block_lost" for found in expected.findings)
-        sees_old_thinking = bool(self._facts.model_of(attempt.exchange).get("keeps_old_thinking"))
+        keeps_thinking = self._facts.model_of(attempt.exchange).get("keeps_old_thinking")
+        sees_old_thinking = bool(keeps_thinking or observed.edit_of(attempt.exchange.params, CLEAR_THINKING))
         return self._keeper.objections(attempt.written, prompt, attempt.link, Sight(misses_summary, sees_old_thinking))
 
     def _lost_to_compaction(self, exchange: Exchange, prompt: Prompt) -> Iterator[Finding]:

@@ -10,15 +10,16 @@ from weakref import WeakKeyDictionary
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, finding
-from ctxpolicy.core.jsonvalue import as_text
+from ctxpolicy.core.jsonvalue import as_text, quick_hash
 from ctxpolicy.live.answers import Answer, answer_at, answer_to
 from ctxpolicy.live.jobs import Job, job_of
 from ctxpolicy.policy.shape import Retention
 from ctxpolicy.prompt.prompt import Prompt
-from ctxpolicy.request.blocks import THINKING_TYPES
+from ctxpolicy.request.blocks import THINKING_TYPES, message_blocks
 from ctxpolicy.traffic.turns import Link, Turn
 
 _RESULTS = ("tool_result", "mcp_tool_result")
+_THOUGHT = ("thinking", "signature", "data")
 _COUNTED = {"tool_results": "tool results", "recent_messages": "messages", "thinking_turns": "turns of thinking"}
 # A link that fits more requests than this identifies none of them.
 _MOST_ALIKE = 8
@@ -40,7 +41,7 @@ class Held(NamedTuple):
 
 
 class Sight(NamedTuple):
-    """`misses_summary` is the simulator's view. Where the model strips old thinking, a prompt does not show it."""
+    """`misses_summary` is the simulator's view. Thinking that the API strips anyway need not come back."""
 
     misses_summary: bool
     sees_old_thinking: bool
@@ -66,7 +67,9 @@ class Keeper:
             has_summary,
             named=self.protected(exchange, prompt),
             newest={
-                name: _units(name, prompt, prompt.static)[-count:] for name, count in self._counts.items() if count
+                name: _units(name, exchange, prompt, prompt.static)[-count:]
+                for name, count in self._counts.items()
+                if count
             },
             answer=answer_to(exchange),
         )
@@ -80,7 +83,7 @@ class Keeper:
             [
                 *_lost_summary(held, prompt, sight),
                 *self._lost_results(held, prompt),
-                *self._lost_newest(held, returned, prompt, link.reply_at, sight),
+                *self._lost_newest(held, returned, exchange, prompt, link.reply_at, sight),
             ]
             for held in map(self._held.get, link.turns)
             if held and held.job.goes_on_in(job)
@@ -93,14 +96,18 @@ class Keeper:
         for name in dict.fromkeys(name for digest, name in held.named.items() if digest not in present):
             yield finding("retention_broken", "/retention/tools", f"A result of {name} was changed or left out.")
 
-    def _lost_newest(self, held: Held, returned: Answer, prompt: Prompt, added: int, sight: Sight) -> Iterator[Finding]:
+    def _lost_newest(
+        self, held: Held, returned: Answer, exchange: Exchange, prompt: Prompt, added: int, sight: Sight
+    ) -> Iterator[Finding]:
         present, answer = {part.loose for part in prompt.parts}, held.answer
+        if "thinking_turns" in held.newest:
+            present.update(*_units("thinking_turns", exchange, prompt, prompt.static))
         cut = {
             "recent_messages": answer.is_cut_in(returned),
             "thinking_turns": returned.thinking_blocks < answer.thinking_blocks,
         }
         for field, units in held.newest.items():
-            still_newest = self._counts[field] - len(_units(field, prompt, added))
+            still_newest = self._counts[field] - len(_units(field, exchange, prompt, added))
             if still_newest < 0 or (field == "thinking_turns" and not sight.sees_old_thinking):
                 continue
             is_reply_cut = cut.get(field, False) and answer.is_recognised_in(returned)
@@ -110,7 +117,9 @@ class Keeper:
 
     def holds(self, field: str, exchange: Exchange, prompt: Prompt) -> bool:
         """Whether the prompt has anything that this field of `Retention` is about."""
-        return bool(self.protected(exchange, prompt) if field == "tools" else _units(field, prompt, prompt.static))
+        return bool(
+            self.protected(exchange, prompt) if field == "tools" else _units(field, exchange, prompt, prompt.static)
+        )
 
     def protected(self, exchange: Exchange, prompt: Prompt) -> dict[int, str]:
         names: dict[str, str] = {}
@@ -135,14 +144,17 @@ def _lost_summary(held: Held, prompt: Prompt, sight: Sight) -> Iterator[Finding]
         )
 
 
-def _units(field: str, prompt: Prompt, start: int) -> list[list[int]]:
+def _units(field: str, exchange: Exchange, prompt: Prompt, start: int) -> list[list[int]]:
     """From part `start` on, the digests of each tool result, message or turn of thinking."""
     places = range(start, len(prompt.parts))
     if field == "tool_results":
         return [[prompt.parts[at].loose] for at in places if prompt.types[at] in _RESULTS]
     if field == "thinking_turns":
-        chosen = [at for at in places if prompt.types[at] in THINKING_TYPES]
-    else:
-        # Thinking and turn-scoped messages can leave a prompt though the application sends them back.
-        chosen = [at for at in places if prompt.parts[at].markable]
+        # The prompt as written lacks what the request's own edit would clear, though the guard widens that edit.
+        blocks = message_blocks(exchange.params, prompt.indexes[start]) if places else ()
+        thoughts = (block for block in blocks if block.type in THINKING_TYPES)
+        turns = groupby(thoughts, lambda block: block.message_index)
+        return [[quick_hash(list(map(block.value.get, _THOUGHT))) for block in turn] for _, turn in turns]
+    # Thinking and turn-scoped messages can leave a prompt though the application sends them back.
+    chosen = [at for at in places if prompt.parts[at].markable]
     return [[prompt.parts[at].loose for at in message] for _, message in groupby(chosen, prompt.indexes.__getitem__)]
