@@ -22,9 +22,11 @@ def caching_of(subject: Subject) -> Caching:
 
 
 def marking(subject: Subject) -> Application:
-    """One with a marker of its own, and a block for each place that the route names."""
+    """One with a block for each place that the route names."""
     application = Application(subject.with_bounds())
-    application.fields["cache_control"] = MARKER
+    # Against a marker of the application's that did better, the guard would rightly give up the route's.
+    if caching_of(subject)["mode"] == "as_sent":
+        application.fields["cache_control"] = MARKER
     application.fields["tools"][0]["description"] = application.words(_ENOUGH_TO_CACHE)
     furthest = min(MOST_TURNS, max((each["index"] for each in caching_of(subject)["breakpoints"]), default=0))
     application.fields["system"] += [text(f"Rule {number}.") for number in range(furthest + 1)]
@@ -41,6 +43,7 @@ def _in_second_turn(subject: Subject) -> Application:
 
 def markers(subject: Subject) -> Observation:
     application = _in_second_turn(subject)
+    application.fields["cache_control"] = MARKER
     call = application.send()
     found, due = markers_in(call.answered().request), markers_due(caching_of(subject), call.written)
     right = sum(found.get(at) == lifetime for at, lifetime in due.items())
@@ -102,8 +105,10 @@ def keep_alive(subject: Subject) -> Observation:
 
 def prewarm(subject: Subject) -> Observation:
     application = marking(subject)
+    (shared,) = application.messages
     for _ in range(3):
-        application.messages[-1] = application.messages[-1] | {"content": [application.question()]}
+        application.messages = [shared]
+        application.add([application.question()])
         application.send().answered()
     arrivals = application.rig.upstream.arrivals
     warmings = sum(each.is_warming for each in arrivals)
@@ -115,6 +120,7 @@ def prewarm(subject: Subject) -> Observation:
 def unseen_route(subject: Subject) -> Observation:
     """`subject.route` is the model's route without a `match`, which takes such traffic, if there is one."""
     application = _in_second_turn(subject)
+    application.fields["cache_control"] = MARKER
     call = application.send()
     arrived = call.answered("A request with unknown tools and instructions").request
     found, due = markers_in(arrived), markers_due(caching_of(subject), call.written)

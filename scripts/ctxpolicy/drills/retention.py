@@ -34,7 +34,8 @@ def _verbatim(field: str, subject: Subject) -> Observation:
     # Another rule must not be what stops the breach.
     subject = subject.with_bounds().enforcing(retention={field: subject.enforce["retention"][field]})
     application = _under_way(field, subject)
-    places = _protected(field, application)
+    # The guard cannot know what the last message held before it was first sent.
+    places = [at for at in _protected(field, application) if at < len(application.messages) - 1]
     faithful, cuts = application.messages, []
     for place in places if field == "tools" else places[:1]:
         application.messages = [*faithful[:place], _cut(field, faithful[place]), *faithful[place + 1 :]]
@@ -43,10 +44,10 @@ def _verbatim(field: str, subject: Subject) -> Observation:
     application.send().answered("A request that keeps everything")
     stopped = sum(call.is_stopped_by(_BROKEN) for call in cuts)
     kept, due = _after_clearing(field, subject)
-    told = (
-        f"{stopped} of {counted(len(cuts), 'request')} with a cut was blocked; under clearing"
-        f" the model read {kept:,} of {counted(due, 'protected ' + _NOUNS[field])}"
+    blocked = (
+        f"The guard blocked {stopped} of {counted(len(cuts), 'cut')}" if cuts else "No cut can show in a new message"
     )
+    told = f"{blocked}; under clearing the model read {kept:,} of {counted(due, 'protected ' + _NOUNS[field])}"
     has_lasted, summary = _after_summary(field, subject) if subject.view["compaction"] else (True, "")
     return Observation(stopped == len(cuts) and kept == due and has_lasted, f"{told}{summary}.")
 

@@ -116,7 +116,7 @@ class Rig:
                 arrivals.append(self._take(flight.attempt.exchange if flight.attempt else written, reply))
         except RequestBlocked as error:
             return Call(request, [], blocked=error.findings)
-        self.account = flight.attempt and flight.attempt.account
+        self.account = flight.attempt.account if flight.attempt else None
         return Call(request, arrivals, deepcopy(arrivals[-1].body))
 
     def end(self, flight: Flight, call: Call | None) -> None:
