@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 
 PACKAGE, FOLDER = "ctxpolicy", "packed"
 _HEADING = "#### FILE "
@@ -44,15 +44,18 @@ def _sources_in(file: Path) -> dict[str, str]:
 class _Loader(SourceFileLoader):
     """A module keeps the path that it has in the repository, which is how it finds the skill's data."""
 
-    def __init__(self, name: str, path: Path, source: str) -> None:
+    def __init__(self, name: str, path: Path, packed: Path, source: str) -> None:
         super().__init__(name, str(path))
-        self._source = source
+        self._packed, self._source = packed, source.encode()
 
-    def get_source(self, fullname: str) -> str:
-        return self._source
+    def get_data(self, path: str) -> bytes:
+        return self._source if path == self.path else super().get_data(path)
 
-    def get_code(self, fullname: str) -> CodeType:
-        return compile(self._source, self.path, "exec", dont_inherit=True)
+    def path_stats(self, path: str) -> Mapping[str, float]:
+        """With these, Python caches the bytecode as it does for any file."""
+        if self.name == PACKAGE:
+            raise OSError("this path's bytecode is the importer's own")
+        return {"mtime": self._packed.stat().st_mtime, "size": len(self._source)}
 
 
 class _Finder:
@@ -66,9 +69,9 @@ class _Finder:
             return None
         stem = name.replace(".", "/")
         for relative in (f"{stem}/__init__.py", f"{stem}.py"):
-            source = _sources_in(self._scripts / FOLDER / _packed_name(relative)).get(relative)
-            if source is not None:
-                loader = _Loader(name, self._scripts / relative, source)
+            packed = self._scripts / FOLDER / _packed_name(relative)
+            if (source := _sources_in(packed).get(relative)) is not None:
+                loader = _Loader(name, self._scripts / relative, packed, source)
                 spec = ModuleSpec(name, loader, origin=loader.path, is_package=relative.endswith("/__init__.py"))
                 spec.has_location = True
                 return spec

@@ -21,6 +21,8 @@ from tests.traffic import DAY, assistant, body, chat, prose, user
 from tools.benchmarks import logs
 
 CTXPOLICY = [sys.executable, "-m", "ctxpolicy"]
+INSPECT = ["inspect", "query_audit", '{"path": "totals"}']
+POLICY = Path(__file__).resolve().parents[2] / "tests" / "policy" / "policy-v1.json"
 _CLEARED = ("ANTHROPIC_", "CLAUDE_", "PYTHONDONTWRITEBYTECODE")
 BARE_LOADS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
 # Seconds, and the peak memory of the largest process in MB.
@@ -66,6 +68,7 @@ def read_logs(folder: Path, megabytes: int) -> None:
         peer = timed(["ccusage", "daily", "--offline", "--json"], runs, CLAUDE_CONFIG_DIR=str(home), HOME=str(folder))
         show("  ccusage (target at 2 GB: x1 or more)", peer, ours)
     show("  plan (target: under x10)", timed([*CTXPOLICY, "plan", home], runs), ours)
+    show("  inspect", timed([*CTXPOLICY, *INSPECT, "--log", home], runs), ours)
     shutil.rmtree(home)
     for interleaved, target in ((4, 2), (10_000, 8)):
         trace = generated(logs.bodies, folder / "bodies.jsonl", size, interleaved)
@@ -74,6 +77,7 @@ def read_logs(folder: Path, megabytes: int) -> None:
         show(f"  audit (target: x{target} or less)", timed([*CTXPOLICY, "audit", trace], runs), bare)
         if interleaved == 4:
             show("  lint (target: x4 or less)", timed([*CTXPOLICY, "lint", trace], runs), bare)
+            show("  plan", timed([*CTXPOLICY, "plan", trace], runs), bare)
             show("  count", timed([*CTXPOLICY, "count", trace], runs), bare)
             show("  migrate", timed([*CTXPOLICY, "migrate", trace, "--to", "claude-opus-5-6"], runs), bare)
 
@@ -88,9 +92,26 @@ def one_request(folder: Path) -> None:
         ["count", path],
         ["diff", path, path],
         ["audit", path],
+        ["plan", path],
+        [*INSPECT, "--log", path],
         ["migrate", path, "--to", "claude-opus-5-6"],
     ):
         show(f"  {command[0]}", timed([*CTXPOLICY, *command]), sdk)
+
+
+def without_a_log() -> None:
+    what_if = ["plan", "--model", "claude-sonnet-5", "--tokens", "50k", "--pause", "15m"]
+    commands: dict[str, Sequence[object]] = {
+        "plan, what if": what_if,
+        "plan, what if: 10,000 growing turns": [*what_if, "--turns", 10_000, "--growth", 50],
+        "explain a code": ["explain", "prewarm_conflict"],
+        "explain an error": ["explain", "prompt is too long: 210000 tokens > 200000 maximum"],
+        "models": ["models"],
+        "validate": ["validate", POLICY, "--date", DAY],
+        "drill": ["drill", POLICY, "--date", DAY],
+    }
+    for label, command in commands.items():
+        show(label, timed([*CTXPOLICY, *command]))
 
 
 def guard(folder: Path) -> None:
@@ -153,6 +174,7 @@ def main() -> None:
         for megabytes in parser.parse_args().megabytes:
             read_logs(Path(scratch), megabytes)
         one_request(Path(scratch))
+        without_a_log()
         guard(Path(scratch))
 
 

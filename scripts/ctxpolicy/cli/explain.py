@@ -9,7 +9,6 @@ from difflib import get_close_matches
 
 from ctxpolicy.analysis.explaining import ExplainedError, Place, explain
 from ctxpolicy.api import open_log
-from ctxpolicy.cli.located import text_lines
 from ctxpolicy.cli.log_options import add_assumptions, report_problems
 from ctxpolicy.cli.options import add_facts_options, facts_from, print_lines, refuse_ignored
 from ctxpolicy.core.display import counted, json_text, table, wrapped
@@ -90,6 +89,9 @@ def _cause_lines(told: ExplainedError) -> Iterator[str]:
 
 
 def _place_lines(told: ExplainedError, place: Place) -> Iterator[str]:
+    # It brings in the rules, which take longer to load than an answer without a request takes.
+    from ctxpolicy.cli.located import text_lines
+
     yield ""
     yield from text_lines([Located(place.file, place.line, each) for each in place.findings])
     if not place.findings:

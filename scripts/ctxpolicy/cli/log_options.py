@@ -3,13 +3,16 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from ctxpolicy.api import LogOptions, open_log, period_edge
 from ctxpolicy.core.display import plain
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import SDK_CLIENTS
-from ctxpolicy.readers import Log
 from ctxpolicy.wire.reading import Progress
+
+if TYPE_CHECKING:
+    from ctxpolicy.readers import Log
 
 LOG_OPTIONS = (
     *("--since", "--until", "--model", "--conversation"),
@@ -53,11 +56,11 @@ def log_keywords(args: Namespace, progress: Progress | None = None) -> LogOption
     )
 
 
-def log_from(args: Namespace, progress: Progress | None = None) -> Log:
+def log_from(args: Namespace, progress: Progress | None = None) -> "Log":
     return open_log(args.paths, **log_keywords(args, progress))
 
 
-def report_problems(log: Log) -> None:
+def report_problems(log: "Log") -> None:
     print_notes(log.notes())
 
 

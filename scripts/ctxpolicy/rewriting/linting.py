@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.exchange import DEFAULT_API_VERSION, UNLISTED, Exchange
@@ -18,8 +19,9 @@ from ctxpolicy.rewriting.request_files import RequestFiles
 from ctxpolicy.rewriting.splices import rewrites
 from ctxpolicy.rules.checker import RequestChecker
 from ctxpolicy.rules.repair import Repair, repair
-from ctxpolicy.traffic.history import Histories
-from ctxpolicy.wire.api_errors import recognise_response
+
+if TYPE_CHECKING:
+    from ctxpolicy.traffic.history import Histories
 
 _REJECTED = (400, 413)
 
@@ -91,14 +93,14 @@ def lint_log(
     """Writes nothing. With `fix` it works out the safe repairs, and with `unsafe` the others too."""
     checker, request_files = RequestChecker(facts), RequestFiles(log)
     requests: list[CheckedRequest] = []
-    histories, has_replies = Histories(facts), False
+    histories, has_replies = cache(partial(_histories, facts)), False
     version_assumed = False
     formless: dict[str, str] = {}
     rebuilt: Counter[str] = Counter()
     files_without_bodies: set[str] = set()
     for exchange in request_files.exchanges():
         if exchange.request is None:
-            if found := list(filter(wanted, _without_body(exchange, histories, files_without_bodies))):
+            if found := list(filter(wanted, _without_body(exchange, histories(), files_without_bodies))):
                 requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, found, has_body=False))
             continue
         if exchange.is_rebuilt:
@@ -113,7 +115,7 @@ def lint_log(
         findings = list(filter(wanted, checker.check(exchange)))
         # Requests that were never sent need not be the turns of a conversation.
         has_replies |= exchange.response is not None
-        breaks = histories.breaks(exchange) if has_replies else []
+        breaks = histories().breaks(exchange) if has_replies else []
         shown = list(filter(wanted, own_findings(findings + breaks, exchange.converse)))
         requests.append(CheckedRequest(exchange.id, exchange.file, exchange.line, shown))
         if not fix:
@@ -133,7 +135,14 @@ def lint_log(
     return LintResult(requests, refused, request_files.without_bodies, version_assumed, rebuilt.total())
 
 
-def _without_body(exchange: Exchange, histories: Histories, files_told: set[str]) -> Iterator[Finding]:
+def _histories(facts: Facts) -> "Histories":
+    """Loaded late, since a file of requests that were never sent has none."""
+    from ctxpolicy.traffic.history import Histories
+
+    return Histories(facts)
+
+
+def _without_body(exchange: Exchange, histories: "Histories", files_told: set[str]) -> Iterator[Finding]:
     """What the reply and the fingerprint show, and once a file the gap for the rest."""
     if exchange.endpoint == UNLISTED:
         return
@@ -150,6 +159,8 @@ def _recorded_rejection(exchange: Exchange) -> Iterator[Finding]:
     if faults := [(code, path) for code, path in exchange.faults or () if code in catalogue()]:
         yield from (finding(code, path, catalogue()[code].reason, severity="error") for code, path in faults)
     elif exchange.status in _REJECTED:
+        from ctxpolicy.wire.api_errors import recognise_response
+
         error = recognise_response(exchange.response)
         reason = catalogue()[error.code].reason if error.code else "The log does not show why."
         message = f"The API answered {exchange.status}. {reason}"

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from functools import cache
 
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.tokens.frames import stated
@@ -43,5 +44,12 @@ def _ctok(text: str, tokenizer: str) -> int:
     from ctok import token_count
 
     version = stated()["tokenizers"][tokenizer]["ctok_version"]
-    # ctok counts a whole message, and "a" is one token.
-    return int(token_count(text, version) - token_count("a", version) + 1) if text else 0
+    return int(token_count(text, version)) - _message_frame(version) if text else 0
+
+
+@cache
+def _message_frame(version: str) -> int:
+    """ctok counts a whole message, and "a" is one token."""
+    from ctok import token_count
+
+    return int(token_count("a", version)) - 1

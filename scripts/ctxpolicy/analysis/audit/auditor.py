@@ -132,7 +132,9 @@ class Auditor:
         found = () if plain and exchange.stop_reason in _USUAL_STOPS else self._findings(exchange, outcome)
         if exchange.early_compaction:
             found = (*found, early_compaction_finding(*exchange.early_compaction))
-        findings = tuple(each for each in (*outcome.findings, *found) if is_users_concern(each, exchange.client))
+        findings = (*outcome.findings, *found)
+        if findings:
+            findings = tuple(each for each in findings if is_users_concern(each, exchange.client))
         for each in findings:
             self._groups.add(each, exchange, outcome.conversation, self._number)
         if self._rows is not None:

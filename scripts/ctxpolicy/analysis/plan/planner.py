@@ -104,7 +104,7 @@ def _without_traffic(route: RoutePolicy) -> PlannedRoute:
 
 
 def _route_plans(steps: Sequence[Step], recorder: StepRecorder, facts: Facts, goals: Goals) -> Iterator[RoutePlan]:
-    setting = Setting(facts, recorder.paid, goals.repairs, recorder.warming_usd > 0)
+    setting = Setting(facts, recorder.paid, goals.repairs, recorder.warming_usd > 0, recorder.client == CLAUDE_CODE)
     base_routes, traffics = goals.base_routes, split(steps, goals.stated_routes)
     base_route_of = route_finder(base_routes)
     # A guard's keep-alives go with the route of their conversation's last request, or else with their model's.

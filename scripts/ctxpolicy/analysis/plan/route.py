@@ -13,7 +13,7 @@ from ctxpolicy.policy.apply import for_platforms
 from ctxpolicy.policy.routes import AS_SENT, REPAIRS, Repair, Strategy
 from ctxpolicy.policy.shape import Caching
 from ctxpolicy.reshaping import STEADY_TOOLS
-from ctxpolicy.tuning.choice import CONFIRMED_MARGIN, Choice, as_it_ran, choose, holdout_of, in_place_of_guard
+from ctxpolicy.tuning.choice import CONFIRMED_MARGIN, Choice, Keep, as_it_ran, choose, holdout_of, in_place_of_guard
 from ctxpolicy.tuning.replay import Cost, Replays
 from ctxpolicy.tuning.risk import deepest_shortfall
 from ctxpolicy.tuning.steps import Changes, without_guesses
@@ -32,6 +32,7 @@ class Setting(NamedTuple):
     paid: Mapping[str, float]
     allowed: tuple[Repair, ...]
     has_warming: bool
+    is_claude_code: bool
 
 
 class Way(NamedTuple):
@@ -155,6 +156,9 @@ class RoutePlan:
         return way._replace(usd=way.usd + self.log.unexplained_usd)
 
     def _way(self, log: Replays, changes: Changes) -> Way:
+        if self.sender == "client" and self._setting.is_claude_code:
+            # Its user cannot choose markers, so the search would have no reader.
+            return Way(log, changes, Choice(AS_SENT, Keep.NOT_GOVERNED), AS_SENT, False, log.recorded.usd)
         choice = choose(log, self._setting.paid, self.route is not None, self.has_prompts)
         caching, departs = self._markers(log, choice)
         return Way(log, changes, choice, caching, departs, log.expected_usd(caching) if departs else log.recorded.usd)

@@ -95,9 +95,10 @@ class Context:
 
     def _owe(self, end: int, price: Decimal) -> None:
         """Each of the first `end` tokens owes this much more."""
-        at = bisect_left(self._ends, end)
-        if self._ends[at] != end:
-            self._holders[at].charge(0, price * (end - self._ends[at - 1]))
+        ends = self._ends
+        at = bisect_left(ends, end)
+        if ends[at] != end:
+            self._holders[at].charge(0, price * (end - ends[at - 1]))
             at -= 1
         self._owed[at] += price
 
@@ -114,12 +115,14 @@ class Context:
             return []
         ends, holders, owed, since = self._ends, self._holders, self._owed, self._since
         last_kept = bisect_left(ends, size)
-        price, taken = _NOTHING, []
+        price, taken, requests, end = _NOTHING, [], self._requests, self.size
         for at in range(len(ends) - 1, last_kept, -1):
-            price += owed[at]
-            tokens = ends[at] - ends[at - 1]
-            holders[at].charge(tokens * (self._requests - since[at]), price * tokens)
-            taken.append((holders[at], tokens))
+            if owed[at] is not _NOTHING:
+                price += owed[at]
+            holder, tokens = holders[at], end - ends[at - 1]
+            holder.charge(tokens * (requests - since[at]), price * tokens)
+            taken.append((holder, tokens))
+            end -= tokens
         owed[last_kept] += price
         if tokens := ends[last_kept] - size:
             holders[last_kept].charge(tokens * (self._requests - since[last_kept]), owed[last_kept] * tokens)
