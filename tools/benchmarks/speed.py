@@ -21,7 +21,7 @@ from tests.traffic import DAY, assistant, body, chat, prose, user
 from tools.benchmarks import logs
 
 CTXPOLICY = [sys.executable, "-m", "ctxpolicy"]
-INSPECT = ["inspect", "query_audit", '{"path": "totals"}']
+INSPECT = ["inspect", "audit", '{"path": "totals"}']
 POLICY = Path(__file__).resolve().parents[2] / "tests" / "policy" / "policy-v1.json"
 _CLEARED = ("ANTHROPIC_", "CLAUDE_", "PYTHONDONTWRITEBYTECODE")
 BARE_LOADS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
