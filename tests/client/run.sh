@@ -10,4 +10,5 @@ install_claude
 "$scratch/skills-ref/bin/agentskills" validate "$scratch/skills/context-policy"
 
 isolated tests.client.session "$claude"
+isolated tests.client.repository "$claude"
 isolated tests.client.settings "$claude"
