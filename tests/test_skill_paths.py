@@ -76,3 +76,48 @@ def test_every_quick_question_is_answered(cli, shell, walked, monkeypatch):
     for command in commands:
         ran = cli(*shlex.split(command))
         assert (ran.status in (0, 1), bool(ran.out)) == (True, True), (command, ran.err)
+
+
+def scripted_answer(policy):
+    """It stands in for the producer's, and meets the requirement with a bound that the draft lacks."""
+    assert "seconds" not in policy["enforce"]["bounds"]
+    return {
+        "reasoning": "A clock in the system prompt loses the cache.",
+        "claims": [],
+        "changes": [{"path": "/enforce/bounds/seconds", "value": "3600"}],
+        "places": [{"finding": "F1", "file": "app.py", "line": 10}],
+        "edits": [{"file": "app.py", "old": CLOCK, "new": ""}],
+        "requirements": [{"requirement": 1, "settings": ["/enforce/bounds/seconds"], "note": ""}],
+    }
+
+
+@pytest.mark.parametrize("log", ["before.jsonl", "hashes.jsonl"], ids=["bodies", "no bodies"])
+def test_the_policy_path_ends_in_a_current_report_with_the_verdict(cli, shell, walked, tmp_path, log):
+    folder, verdict, source = tmp_path / "out", tmp_path / "verdict.json", tmp_path / "source"
+    source.mkdir()
+    values = {"LOG": shell.folder / log, "DIR": folder, "SOURCE": write_application(source), "VERDICT": verdict}
+    *stages, check, record = commands_under("A whole policy", WORDS="Stop after an hour.", **values)
+    assert len(stages) == 9
+    for command in stages:
+        ran = cli(*shlex.split(command))
+        assert (ran.status, bool(ran.out)) == (0, True), (command, ran.out, ran.err)
+
+    def policy():
+        return json.loads((folder / "policy.json").read_text())
+
+    (folder / "answer.json").write_text(json.dumps(scripted_answer(policy())))
+    ran = cli(*shlex.split(check))
+    assert ran.status == 0, ran.out + ran.err
+    assert policy()["enforce"]["bounds"] == {"turns": 50, "seconds": 3600}
+    assert policy()["enforce"]["retention"] == {"tool_results": 3}
+    assert "+    text = RULES" in (folder / "fix.patch").read_text()
+    assert "A clock in the system prompt loses the cache." in (folder / "report.md").read_text()
+
+    objection = "An hour is too short for this chat."
+    verdict.write_text(json.dumps({"objections": [{"check": "E3", "text": objection}], "verdict": "refute"}))
+    assert cli(*shlex.split(record)).status == 1
+    assert objection in (folder / "report.md").read_text()
+    assert cli(*shlex.split(check)).status == 0
+    verdict.write_text(json.dumps({"objections": [], "verdict": "approve"}))
+    ran = cli(*shlex.split(record))
+    assert (ran.status, ran.out.startswith("approved")) == (0, True), ran.out + ran.err
