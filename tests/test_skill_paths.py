@@ -85,7 +85,7 @@ def scripted_answer(policy):
         "reasoning": "A clock in the system prompt loses the cache.",
         "claims": [],
         "changes": [{"path": "/enforce/bounds/seconds", "value": "3600"}],
-        "places": [{"finding": "F1", "file": "app.py", "line": 10}],
+        "places": [{"finding": "finding1", "file": "app.py", "line": 10}],
         "edits": [{"file": "app.py", "old": CLOCK, "new": ""}],
         "requirements": [{"requirement": 1, "settings": ["/enforce/bounds/seconds"], "note": ""}],
     }
