@@ -83,7 +83,7 @@ def scripted_answer(policy):
     assert "seconds" not in policy["enforce"]["bounds"]
     return {
         "reasoning": "A clock in the system prompt loses the cache.",
-        "claims": [],
+        "claims": [{"text": "The system prompt changes on each turn.", "basis": "computed", "evidence": ["finding1"]}],
         "changes": [{"path": "/enforce/bounds/seconds", "value": "3600"}],
         "places": [{"finding": "finding1", "file": "app.py", "line": 10}],
         "edits": [{"file": "app.py", "old": CLOCK, "new": ""}],
