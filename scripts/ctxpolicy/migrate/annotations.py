@@ -7,7 +7,7 @@ from functools import cached_property
 from tree_sitter import Node
 
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import WRAPPERS, Spot, children_of, text_of
+from ctxpolicy.rewriting.syntax import WRAPPERS, Spot, children_of, text_of
 from ctxpolicy.migrate.values import Written
 
 _LITERAL = re.compile(r"""["'`]|\b\d""")

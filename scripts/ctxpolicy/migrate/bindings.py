@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from ctxpolicy.migrate.syntax import CALLS, MEMBERS, SPREADS, SUBSCRIPTS, SourceFile, children_of
+from ctxpolicy.rewriting.syntax import CALLS, MEMBERS, SPREADS, SUBSCRIPTS, SourceFile, children_of
 
 ASSIGNMENTS = ("assignment", "assignment_expression")
 REASSIGNMENTS = ("augmented_assignment", "augmented_assignment_expression")

@@ -13,7 +13,7 @@ from ctxpolicy.migrate.clients import METHODS, Client, Clients
 from ctxpolicy.migrate.libraries.forms import Library, Mend
 from ctxpolicy.migrate.names import Names
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
+from ctxpolicy.rewriting.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.migrate.values import OBJECTS, Evaluation, Written
 from ctxpolicy.rules.subject import UNRESOLVED
 from ctxpolicy.wire.arguments import CLIENT_ARGUMENTS

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from ctxpolicy.core.exchange import SDK_CLIENTS
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, children_of
+from ctxpolicy.rewriting.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, children_of
 
 METHODS = "create|stream|parse|count_tokens|countTokens|tool_runner|toolRunner"
 _PROVIDERS = {prefix + name: provider for provider, name in SDK_CLIENTS.items() for prefix in ("", "Async")}

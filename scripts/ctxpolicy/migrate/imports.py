@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from ctxpolicy.migrate.syntax import SUFFIXES, children_of, descendants, text_of
+from ctxpolicy.rewriting.syntax import SUFFIXES, children_of, descendants, text_of
 
 EVERYTHING = "*"
 _PACKAGE_FILES = ("__init__", "index")

@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from ctxpolicy.migrate.bindings import ASSIGNMENTS, REASSIGNMENTS, Binding, stands_alone
 from ctxpolicy.migrate.imports import EVERYTHING, Import, python_imports, script_imports
-from ctxpolicy.migrate.syntax import CALLS, FUNCTIONS, MEMBERS, SourceFile, children_of, text_of
+from ctxpolicy.rewriting.syntax import CALLS, FUNCTIONS, MEMBERS, SourceFile, children_of, text_of
 
 _CLASSES = ("class_definition", "class_declaration", "abstract_class_declaration", "class")
 _PYTHON_BLOCKS = ("list_comprehension", "set_comprehension", "dictionary_comprehension", "generator_expression")

@@ -10,7 +10,7 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.migrate.mentions import model_ids
 from ctxpolicy.migrate.moves import Move
 from ctxpolicy.migrate.reply_reads import reads_in
-from ctxpolicy.migrate.syntax import SUFFIXES, Spot
+from ctxpolicy.rewriting.syntax import SUFFIXES, Spot
 from ctxpolicy.migrate.target import Target
 from ctxpolicy.migrate.thinking import ROOM_TO_THINK
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctxpolicy.core.files import read_head
-from ctxpolicy.migrate.syntax import SUFFIXES
+from ctxpolicy.rewriting.syntax import SUFFIXES
 from ctxpolicy.readers.recognition import recognise
 from ctxpolicy.readers.source import HEAD_BYTES
 

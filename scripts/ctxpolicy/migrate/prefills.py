@@ -18,7 +18,7 @@ from ctxpolicy.migrate.libraries.arguments import INVOCATIONS, given_to
 from ctxpolicy.migrate.libraries.conversions import ROLES
 from ctxpolicy.migrate.libraries.forms import knowledge
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import CALLS, FUNCTIONS, SourceFile, Spot, children_of, descendants, text_of
+from ctxpolicy.rewriting.syntax import CALLS, FUNCTIONS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.migrate.values import LISTS, OBJECTS, Evaluation
 from ctxpolicy.rules.subject import UNRESOLVED
 

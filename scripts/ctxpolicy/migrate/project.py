@@ -9,7 +9,7 @@ from tree_sitter import Node
 from ctxpolicy.migrate.bindings import Binding, outermost_access
 from ctxpolicy.migrate.imports import EVERYTHING, Import, Modules
 from ctxpolicy.migrate.names import Names
-from ctxpolicy.migrate.syntax import MEMBERS, SourceFile, children_of, text_of
+from ctxpolicy.rewriting.syntax import MEMBERS, SourceFile, children_of, text_of
 
 
 class Project:

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from ctxpolicy.core.jsonvalue import JsonObject, pointer
 from ctxpolicy.migrate.calls import Call
-from ctxpolicy.migrate.syntax import SourceFile, children_of, descendants, text_of
+from ctxpolicy.rewriting.syntax import SourceFile, children_of, descendants, text_of
 from ctxpolicy.migrate.values import Written
 from ctxpolicy.rules.subject import UNRESOLVED
 

@@ -6,7 +6,7 @@ from typing import Any
 from ctxpolicy.core.findings import Finding, finding
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.migrate.calls import Call
-from ctxpolicy.migrate.syntax import Spot
+from ctxpolicy.rewriting.syntax import Spot
 from ctxpolicy.rules.subject import UNRESOLVED
 
 _DECISIVE = (

@@ -12,7 +12,7 @@ from ctxpolicy.migrate.bindings import Binding, hands_on, is_assigned
 from ctxpolicy.migrate.calls import Call
 from ctxpolicy.migrate.imports import module_path
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import SourceFile, Spot
+from ctxpolicy.rewriting.syntax import SourceFile, Spot
 
 _WORD = re.compile(r"[\w$]+")
 # How a notebook writes the line break or tab before a name.

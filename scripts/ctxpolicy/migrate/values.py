@@ -12,7 +12,7 @@ from tree_sitter import Node
 from ctxpolicy.core.jsonvalue import pointer
 from ctxpolicy.migrate.bindings import Binding
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import (
+from ctxpolicy.rewriting.syntax import (
     CALLS,
     MEMBERS,
     SPREADS,

@@ -6,7 +6,7 @@ from functools import cache
 from tree_sitter import Node
 
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.migrate.syntax import FUNCTIONS, MEMBERS, SourceFile, children_of, text_of
+from ctxpolicy.rewriting.syntax import FUNCTIONS, MEMBERS, SourceFile, children_of, text_of
 
 _MODEL = re.compile(r"""["'`]([\w./:-]{0,80}(?:claude-|anthropic[/:])[\w.@:-]{0,80})""")
 _LONGEST_WAY = 10
