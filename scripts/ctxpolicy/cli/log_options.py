@@ -25,6 +25,10 @@ def add_log_options(
 ) -> None:
     paths_help = "files, folders or .gz files; - for standard input"
     parser.add_argument("paths", nargs="+" if required else "*", metavar=metavar, help=paths_help)
+    add_log_filters(parser, model_filter)
+
+
+def add_log_filters(parser: ArgumentParser, model_filter: str = "--model") -> None:
     only = parser.add_argument_group("read only").add_argument
     only("--since", type=_time, metavar="TIME", help="from this day or ISO 8601 time; UTC unless it names a zone")
     only("--until", type=_time, metavar="TIME", help="through this day, or up to this time")

@@ -49,6 +49,11 @@ def fit_shared_keep_alive(steps: Sequence[Step], caching: Caching) -> KeepAlive 
     return _section([_rule("any", 0, _best_count(_pauses(steps, caching), caching, returns))], steps, caching)
 
 
+def fixed_keep_alive(steps: Sequence[Step], caching: Caching, count: int) -> KeepAlive | None:
+    """Up to `count` in every pause, whether or not they pay."""
+    return _section([_rule("any", 0, count)], steps, caching)
+
+
 def _interval(caching: Caching) -> int:
     return INTERVALS[caching["breakpoints"][-1]["ttl"]]
 

@@ -58,7 +58,7 @@ def recommend(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) 
     if sample is None or all(step.is_alone for step in steps):
         planned = _no_plan(steps, recorder, goals, recorded)
     else:
-        planner = _Planner(list(_route_plans(steps, recorder, facts, goals)), recorder, sample, facts, goals, recorded)
+        planner = _Planner(list(route_plans(steps, recorder, facts, goals)), recorder, sample, facts, goals, recorded)
         planned = planner.recommendation(audit, recorded / paid if paid else Decimal())
     planned = for_converse(planned, audit)
     if goals.reprice:
@@ -103,7 +103,7 @@ def _without_traffic(route: RoutePolicy) -> PlannedRoute:
     return PlannedRoute(route, 0, Decimal(), Decimal(), Decimal(), is_stated=True)
 
 
-def _route_plans(steps: Sequence[Step], recorder: StepRecorder, facts: Facts, goals: Goals) -> Iterator[RoutePlan]:
+def route_plans(steps: Sequence[Step], recorder: StepRecorder, facts: Facts, goals: Goals) -> Iterator[RoutePlan]:
     setting = Setting(facts, recorder.paid, goals.repairs, recorder.warming_usd > 0, recorder.client == CLAUDE_CODE)
     base_routes, traffics = goals.base_routes, split(steps, goals.stated_routes)
     base_route_of = route_finder(base_routes)

@@ -82,7 +82,7 @@ def options(
     must_stay = any(retention.get(name) for name in ("tools", "tool_results", "thinking_turns", "recent_messages"))
     if model.get("threshold_compaction") and platform.get("threshold_compaction") and not must_stay:
         for trigger in triggers:
-            yield Option(f"compaction at {trigger:,}", partial(_compact, trigger), compaction=compaction_of(trigger))
+            yield compaction_at(trigger)
     if model.get("context_editing") and platform.get("context_editing"):
         yield from _clearings(steps, triggers, model, retention)
     unused = sum(tokens for name, tokens in tools.tokens.items() if name not in tools.called)
@@ -91,22 +91,29 @@ def options(
         yield Option("deferring the tools never called", partial(_defer, unused - _TOOL_SEARCH_TOKENS))
 
 
+def compaction_at(trigger: int) -> Option:
+    return Option(f"compaction at {trigger:,}", partial(_compact, trigger), compaction=compaction_of(trigger))
+
+
+def clearing_at(trigger: int, retention: Retention, keep: int | None = None) -> Option:
+    keep = keep or max(_KEPT_RESULTS, results_to_keep(retention))
+    editing: Editing = {
+        "tool_results": {
+            "trigger_tokens": trigger,
+            "keep": keep,
+            "clear_at_least": trigger // 4,
+            "exclude_tools": list(retention["tools"]),
+            "clear_inputs": False,
+            "saved_to_memory": False,
+        },
+        "thinking_turns_kept": None,
+    }
+    return Option(f"clearing tool results at {trigger:,}", partial(_clear_results, trigger, keep), editing)
+
+
 def _clearings(steps: Sequence[Step], triggers: list[int], model: Model, retention: Retention) -> Iterator[Option]:
-    keep = max(_KEPT_RESULTS, results_to_keep(retention))
-    has_results = any(step.results for step in steps)
-    for trigger in triggers if has_results else ():
-        editing: Editing = {
-            "tool_results": {
-                "trigger_tokens": trigger,
-                "keep": keep,
-                "clear_at_least": trigger // 4,
-                "exclude_tools": list(retention["tools"]),
-                "clear_inputs": False,
-                "saved_to_memory": False,
-            },
-            "thinking_turns_kept": None,
-        }
-        yield Option(f"clearing tool results at {trigger:,}", partial(_clear_results, trigger, keep), editing)
+    if any(step.results for step in steps):
+        yield from (clearing_at(trigger, retention) for trigger in triggers)
     if model.get("keeps_old_thinking") and any(step.thinking for step in steps):
         turns = max(1, retention["thinking_turns"])
         thinking: Editing = {"tool_results": None, "thinking_turns_kept": turns}
