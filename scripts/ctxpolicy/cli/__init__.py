@@ -27,6 +27,7 @@ COMMANDS = {
     "validate": "judge a context policy",
     "drill": "put a policy through failures and breaches, against the simulated API",
     "review": "have a producer agent draft a policy and a verifier agent check it",
+    "inspect": "use one of the producer's tools on a log or a source tree",
     "models": "the facts on each model",
     "explain": "the cause and the fix of an API error or of a finding",
 }
