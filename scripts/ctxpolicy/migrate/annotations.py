@@ -7,8 +7,8 @@ from functools import cached_property
 from tree_sitter import Node
 
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.rewriting.syntax import WRAPPERS, Spot, children_of, text_of
 from ctxpolicy.migrate.values import Written
+from ctxpolicy.rewriting.syntax import WRAPPERS, Spot, children_of, text_of
 
 _LITERAL = re.compile(r"""["'`]|\b\d""")
 _LISTS_MODELS = re.compile(

@@ -13,8 +13,8 @@ from ctxpolicy.migrate.clients import METHODS, Client, Clients
 from ctxpolicy.migrate.libraries.forms import Library, Mend
 from ctxpolicy.migrate.names import Names
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.rewriting.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.migrate.values import OBJECTS, Evaluation, Written
+from ctxpolicy.rewriting.syntax import CALLS, MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.rules.subject import UNRESOLVED
 from ctxpolicy.wire.arguments import CLIENT_ARGUMENTS
 from ctxpolicy.wire.bodies import beta_names, evident_provider, is_claude

@@ -14,12 +14,12 @@ from ctxpolicy.migrate.libraries.forms import mended_for
 from ctxpolicy.migrate.prefills import Prefills
 from ctxpolicy.migrate.project import Project
 from ctxpolicy.migrate.splices import NotMechanical, Splice, Splicer
-from ctxpolicy.rewriting.syntax import Spot
 from ctxpolicy.migrate.target import Options
 from ctxpolicy.migrate.thinking import harm_of_thinking, starts_thinking, thinking_warning
 from ctxpolicy.migrate.unresolved import is_decisive, unresolved_settings
 from ctxpolicy.migrate.uses import Uses
 from ctxpolicy.migrate.values import Written
+from ctxpolicy.rewriting.syntax import Spot
 from ctxpolicy.rules.repair import repair, with_edits
 from ctxpolicy.rules.subject import UNRESOLVED
 

@@ -10,9 +10,9 @@ from ctxpolicy.facts import Facts
 from ctxpolicy.migrate.mentions import model_ids
 from ctxpolicy.migrate.moves import Move
 from ctxpolicy.migrate.reply_reads import reads_in
-from ctxpolicy.rewriting.syntax import SUFFIXES, Spot
 from ctxpolicy.migrate.target import Target
 from ctxpolicy.migrate.thinking import ROOM_TO_THINK
+from ctxpolicy.rewriting.syntax import SUFFIXES, Spot
 
 _OFF = (None, "disabled")
 _LIKE_A_REPLY = re.compile(r"(?i)resp|reply|answer|completion|message|msg")

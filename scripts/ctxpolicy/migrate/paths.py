@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctxpolicy.core.files import read_head
-from ctxpolicy.rewriting.syntax import SUFFIXES
 from ctxpolicy.readers.recognition import recognise
 from ctxpolicy.readers.source import HEAD_BYTES
+from ctxpolicy.rewriting.syntax import SUFFIXES
 
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".conf", ".env", ".properties", ".tf", ".sh")
 _LOG_SUFFIXES = (".json", ".jsonl", ".ndjson", ".har", ".log")

@@ -18,8 +18,8 @@ from ctxpolicy.migrate.libraries.arguments import INVOCATIONS, given_to
 from ctxpolicy.migrate.libraries.conversions import ROLES
 from ctxpolicy.migrate.libraries.forms import knowledge
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.rewriting.syntax import CALLS, FUNCTIONS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.migrate.values import LISTS, OBJECTS, Evaluation
+from ctxpolicy.rewriting.syntax import CALLS, FUNCTIONS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.rules.subject import UNRESOLVED
 
 _SPELLS_ASSISTANT = re.compile(r"""assistant|AIMessage|["']ai["']""")

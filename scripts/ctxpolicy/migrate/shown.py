@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from ctxpolicy.migrate.splices import spliced
-from ctxpolicy.rewriting.syntax import SourceFile, descendants, text_of
 from ctxpolicy.rewriting.splices import Rewrite, diff_lines
+from ctxpolicy.rewriting.syntax import SourceFile, descendants, text_of
 
 _FREE_TEXT = ("string", "template_string", "comment", "regex", "jsx_text")
 _QUOTES = "\"'`"

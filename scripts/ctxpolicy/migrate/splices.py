@@ -8,8 +8,8 @@ from tree_sitter import Node
 
 from ctxpolicy.core.jsonvalue import JsonObject, pointer
 from ctxpolicy.migrate.calls import Call
-from ctxpolicy.rewriting.syntax import SourceFile, children_of, descendants, text_of
 from ctxpolicy.migrate.values import Written
+from ctxpolicy.rewriting.syntax import SourceFile, children_of, descendants, text_of
 from ctxpolicy.rules.subject import UNRESOLVED
 
 # What may have an effect of its own, which would go with the argument.

@@ -17,10 +17,10 @@ from ctxpolicy.migrate.moves import Move, Mover
 from ctxpolicy.migrate.new_replies import broken_by_thinking
 from ctxpolicy.migrate.paths import is_log, neighbours, once_each
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.rewriting.syntax import SUFFIXES, Spot
 from ctxpolicy.migrate.target import Options
 from ctxpolicy.migrate.uses import Uses
 from ctxpolicy.rewriting.splices import Rewrite
+from ctxpolicy.rewriting.syntax import SUFFIXES, Spot
 from ctxpolicy.wire.bodies import is_claude
 
 MAX_FILE_BYTES = 2 * 2**20

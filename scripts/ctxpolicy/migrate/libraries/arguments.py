@@ -10,8 +10,8 @@ from ctxpolicy.migrate.libraries.conversions import DATED_TYPE
 from ctxpolicy.migrate.libraries.forms import knowledge
 from ctxpolicy.migrate.libraries.translation import MODEL_ID, MODEL_PLATFORM
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.rewriting.syntax import CALLS, MEMBERS, SPREADS, SourceFile, children_of
 from ctxpolicy.migrate.values import Evaluation, Written
+from ctxpolicy.rewriting.syntax import CALLS, MEMBERS, SPREADS, SourceFile, children_of
 from ctxpolicy.rules.subject import UNRESOLVED
 
 INVOCATIONS = (*CALLS, "new_expression")

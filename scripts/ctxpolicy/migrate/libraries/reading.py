@@ -15,8 +15,8 @@ from ctxpolicy.migrate.libraries.defaults import Defaults
 from ctxpolicy.migrate.libraries.forms import Form, forms, forms_called
 from ctxpolicy.migrate.libraries.translation import Translation
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.rewriting.syntax import MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.migrate.values import Evaluation, Written
+from ctxpolicy.rewriting.syntax import MEMBERS, WRAPPERS, SourceFile, Spot, children_of, descendants, text_of
 from ctxpolicy.wire.bodies import is_claude
 from ctxpolicy.wire.urls import destination_of
 

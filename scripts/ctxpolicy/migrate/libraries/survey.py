@@ -8,8 +8,8 @@ from ctxpolicy.migrate.clients import Clients
 from ctxpolicy.migrate.libraries.forms import may_use_library
 from ctxpolicy.migrate.libraries.reading import Libraries
 from ctxpolicy.migrate.project import Project
-from ctxpolicy.rewriting.syntax import SourceFile, Spot, children_of
 from ctxpolicy.migrate.uses import Uses
+from ctxpolicy.rewriting.syntax import SourceFile, Spot, children_of
 
 
 class Survey:
