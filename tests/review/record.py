@@ -1,8 +1,8 @@
-"""Records the shipped cassettes again: `scripts/check.sh --python -m tests.review.record [--hosted] [--evidence]`.
+"""Records the example reviews again: `scripts/check.sh --python -m tests.review.record [NAME...] [--hosted]`.
 
-Against the stand-in, a prompt that has changed has no reply yet. It is saved under `dist/prompts/`: give it to a model
-with a fresh context, and put the answer beside it as NAME.json. --hosted calls the real API with your own key, for
-the scenarios that need no scripted fault. --evidence first audits the logs afresh.
+Each example runs against the stand-in until it reaches a prompt that has no reply yet, which is saved as
+`dist/prompts/NAME.txt`. Give that text alone to a model with a fresh context, save its JSON as `NAME.json` beside it,
+and run this again. --hosted calls the real API with your own key instead.
 """
 
 import argparse
@@ -14,94 +14,143 @@ import tempfile
 from hashlib import sha256
 from pathlib import Path
 
-from ctxpolicy.analysis.planning import plan
 from ctxpolicy.cli import main as ctxpolicy
 from ctxpolicy.core.display import json_text
 from ctxpolicy.core.files import write_atomic
 from ctxpolicy.core.packet import ROOT
 from ctxpolicy.facts import load_facts
-from ctxpolicy.review.evidence import evidence_of as drafted_evidence
-from tests.review.scenarios import LOGS, REPLIES, REQUIREMENT, SCENARIOS, cassette_of, evidence_of, folder_of
+from tests.review import scenarios
+from tests.review.scenarios import EXAMPLES, SCRIPTED, cassette_of, evidence_of, folder_of
 from tests.standin import Clock, Reply, StandIn, pointed_at
 from tests.traffic import DAY
 
 PROMPTS = ROOT / "dist" / "prompts"
-OUTPUTS = ("policy.json", "report.md", "review.json")
+REPLIES = Path(__file__).parent / "replies"
+OUTPUTS = ("evidence.json", "policy.json", "report.md", "review.json", "fix.patch")
+_HOW_TO_REPLY = (
+    'Write the next assistant turn as JSON alone: {"calls":[{"name":TOOL,"input":{...}}]}, '
+    "with either the tool calls you want or one call of answer."
+)
+
+
+def _compact(value):
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _outline(schema):
+    """A schema in a shorter notation."""
+    if "properties" in schema:
+        needed = schema.get("required", ())
+        parts = (f"{name}{'?' * (name not in needed)}: {_outline(part)}" for name, part in schema["properties"].items())
+        shape = f"{{{', '.join(parts)}}}"
+    elif "items" in schema:
+        shape = f"[{_outline(schema['items'])}]"
+    else:
+        shape = "|".join(map(_compact, schema.get("enum", ()))) or schema["type"]
+    return shape + (f" ({schema['description']})" if "description" in schema else "")
+
+
+def _said(block):
+    if block["type"] == "tool_use":
+        return f"call {block['name']} {_compact(block['input'])}"
+    if block["type"] == "tool_result":
+        return f"{'error' if block.get('is_error') else 'result'}:\n{block['content'].rstrip()}"
+    return block["text"].rstrip()
 
 
 def prompt_text(request):
     """The request as one text, for a model that is not reached through the API."""
-    schema = json.dumps(request["output_config"]["format"]["schema"], separators=(",", ":"))
-    said = (block["text"] for block in request["messages"][0]["content"])
-    return "\n\n".join([request["system"], *said, f"Reply with JSON alone, in this schema: {schema}"])
+    tools = (f"{each['name']} {_outline(each['input_schema'])}\n  {each['description']}" for each in request["tools"])
+    turns = ("\n".join([f"[{each['role']}]", *map(_said, each["content"])]) for each in request["messages"])
+    return "\n\n".join([request["system"], "\n".join(["[tools]", *tools]), *turns, _HOW_TO_REPLY]) + "\n"
 
 
-def written_reply(name, request):
-    prompt, kept, answer = prompt_text(request), REPLIES / f"{name}.json", PROMPTS / f"{name}.json"
-    digest, asked = sha256(prompt.encode()).hexdigest(), PROMPTS / f"{name}.txt"
-    if answer.exists() and asked.read_text(encoding="utf-8") == prompt:
-        write_atomic(
-            kept, json_text({"prompt_sha256": digest, "reply": json.loads(answer.read_text(encoding="utf-8"))})
-        )
-    if kept.exists() and (stored := json.loads(kept.read_text(encoding="utf-8")))["prompt_sha256"] == digest:
-        return Reply(json.dumps(stored["reply"]))
-    write_atomic(asked, prompt)
-    answer.unlink(missing_ok=True)
-    print(f"needs a reply: {asked.relative_to(ROOT)}", file=sys.stderr)
-    return Reply.error(400, "no reply is written for this prompt")
+class Writer:
+    """Answers one example's requests with what a model wrote. `needed` is the prompt that has no reply yet."""
+
+    def __init__(self, example):
+        self.example, self.used, self.needed = example, [], None
+
+    def __call__(self, received):
+        turn, prompt = len(self.used) + 1, prompt_text(received.body)
+        name, digest = f"{self.example}-{turn}", sha256(prompt.encode()).hexdigest()
+        kept, asked, given = REPLIES / f"{name}.json", PROMPTS / f"{name}.txt", PROMPTS / f"{name}.json"
+        if given.exists() and asked.exists() and asked.read_text(encoding="utf-8") == prompt:
+            if (calls := _calls_in(given)) is None:
+                return self._wait(f"{given.relative_to(ROOT)} is not JSON of the form that its prompt asks for")
+            write_atomic(kept, json_text({"prompt_sha256": digest, "calls": calls}))
+        if kept.exists() and (stored := json.loads(kept.read_text(encoding="utf-8")))["prompt_sha256"] == digest:
+            self.used.append(kept)
+            return scenarios.calling(*((call["name"], call["input"]) for call in stored["calls"]), turn=turn)
+        write_atomic(asked, prompt)
+        given.unlink(missing_ok=True)
+        return self._wait(f"needs a reply: {asked.relative_to(ROOT)} ({len(prompt):,} characters)")
+
+    def _wait(self, reason):
+        self.needed = reason
+        return Reply.error(400, "no reply is written for this prompt")
+
+
+def _calls_in(path):
+    text = path.read_text(encoding="utf-8")
+    try:
+        calls = json.loads(text[text.index("{") : text.rindex("}") + 1])["calls"]
+        return [{"name": call["name"], "input": dict(call["input"])} for call in calls] or None
+    except (ValueError, LookupError, TypeError):
+        return None
 
 
 @contextlib.contextmanager
-def stand_in(script):
-    steps = iter(script)
-
-    def respond(received):
-        step = next(steps, Reply.error(400, "the scenario has no more replies"))
-        if isinstance(step, str):
-            return written_reply(step, received.body)
-        try:
-            return step if isinstance(step, Reply) else Reply(json.dumps(step()))
-        except FileNotFoundError:
-            return Reply.error(400, "the reply that this one is made from is not written yet")
-
-    with StandIn(respond=respond, facts=load_facts(today=DAY), clock=Clock()) as api, pointed_at(api):
+def stand_in(script=(), respond=lambda received: Reply.error(400, "the script has no more replies")):
+    with StandIn(script, respond, facts=load_facts(today=DAY), clock=Clock()) as api, pointed_at(api):
         yield api
 
 
+def _review(arguments, api):
+    """The files that it writes, by name."""
+    with tempfile.TemporaryDirectory() as scratch, api:
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as said:
+            status = ctxpolicy(["review", *arguments, "--out", scratch, "--record", f"{scratch}/cassette.yaml"])
+        if status == 2:
+            sys.exit(said.getvalue())
+        return {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
+
+
 def record(name, hosted):
-    scenario = SCENARIOS[name]
-    with tempfile.TemporaryDirectory() as scratch, contextlib.nullcontext() if hosted else stand_in(scenario.script):
-        out = Path(scratch)
-        with contextlib.redirect_stdout(io.StringIO()):
-            ctxpolicy(["review", str(evidence_of(name)), "--out", scratch, "--record", str(out / "cassette.yaml")])
-        review = json.loads((out / "review.json").read_text(encoding="utf-8"))
-        if review["decision"] != scenario.decision or scenario.reason not in review["reason"]:
-            print(f"{name}: not recorded: {review['reason']} {review['sent_back']}", file=sys.stderr)
-            return False
-        write_atomic(cassette_of(name), (out / "cassette.yaml").read_bytes())
-        for output in OUTPUTS if scenario.is_example else ():
-            write_atomic(folder_of(name) / output, (out / output).read_bytes())
+    """Whether it is complete. It is recorded however it ends."""
+    example, folder, writer = EXAMPLES[name], folder_of(name), Writer(name)
+    start = ["trace.jsonl", "--source", "app", "--date", str(DAY)] if example.has_source else ["evidence.json"]
+    arguments = [*start, *(f"--require={each}" for each in example.requirements)]
+    # From inside the folder, so that no file names the machine's paths.
+    with contextlib.chdir(folder):
+        files = _review(arguments, contextlib.nullcontext() if hosted else stand_in(respond=writer))
+    if writer.needed:
+        print(f"{name}: {writer.needed}")
+        return False
+    for output in (*OUTPUTS, "cassette.yaml"):
+        if output in files:
+            write_atomic(folder / output, files[output])
+        else:
+            (folder / output).unlink(missing_ok=True)
+    for unused in set(REPLIES.glob(f"{name}-*.json")) - set(writer.used):
+        unused.unlink()
+    review = json.loads(files["review.json"])
+    print(f"{name}: recorded; {review['decision']}, sent back {len(review['sent_back'])} times. {review['reason']}")
     return True
 
 
-def refresh_evidence():
-    facts = load_facts(today=DAY)
-    for name, scenario in SCENARIOS.items():
-        report = plan(LOGS[scenario.log](), facts).report()
-        write_atomic(
-            evidence_of(name), drafted_evidence(report, [REQUIREMENT] * (scenario.log == "chat"), DAY).as_text()
-        )
+def record_scripted():
+    script = scenarios.answering(scenarios.answer(), scenarios.APPROVE)
+    write_atomic(cassette_of(SCRIPTED), _review([str(evidence_of(SCRIPTED))], stand_in(script))["cassette.yaml"])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(EXAMPLES)}; default all")
     parser.add_argument("--hosted", action="store_true")
-    parser.add_argument("--evidence", action="store_true")
     args = parser.parse_args()
-    if args.evidence:
-        refresh_evidence()
-    names = [name for name, scenario in SCENARIOS.items() if not (args.hosted and scenario.is_scripted)]
-    return int(sum(not record(name, args.hosted) for name in names) > 0)
+    record_scripted()
+    return int(sum(not record(name, args.hosted) for name in args.names or EXAMPLES) > 0)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,9 @@ _SIGNS = {
     "review.json": (r'\A\{\s*"decision":', r'"requirements":', r'"sent_back":'),
 }
 REPORT_FILES = ("policy.json", *_SIGNS)
+# Only a review of source writes this one, so a user's file of that name is in no other command's way.
+PATCH_FILE = "fix.patch"
+PATCH_HEADING = "Proposed by ctxpolicy review. It has not been applied or run.\n\n"
 
 
 def superseded(path: Path) -> Path:
@@ -58,9 +61,11 @@ def _seal(text: bytes) -> str:
 
 def is_report_file(path: Path) -> bool:
     name = re.sub(rf"{re.escape(_SUPERSEDED)}(-\d+)?", "", path.name)
-    if name not in REPORT_FILES:
+    if name not in (*REPORT_FILES, PATCH_FILE):
         return False
     head = read_head(path, _HEAD_BYTES).decode("utf-8-sig", "replace")
+    if name == PATCH_FILE:
+        return head.startswith(PATCH_HEADING)
     if name == "policy.json":
         return len(set(re.findall(_POLICY_SECTION, head))) >= _LEAST_SECTIONS or bool(re.match(_POLICY_OPENING, head))
     return all(re.search(sign, head) for sign in _SIGNS[name])

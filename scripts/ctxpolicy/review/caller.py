@@ -1,13 +1,12 @@
-"""One call to a model: within the budget, streamed, and trusted only once its stop reason and schema are checked."""
+"""One call to a model: within the budget and the time limit, and trusted only once its stop reason is checked."""
 
-import json
 from decimal import Decimal
 from pathlib import Path
+from threading import Event, Thread
 from time import monotonic
 from typing import Any, NamedTuple, TypedDict
 
 import anthropic
-import jsonschema
 
 from ctxpolicy.core.display import money
 from ctxpolicy.core.errors import CannotRun
@@ -16,17 +15,14 @@ from ctxpolicy.core.jsonvalue import JsonObject, as_list
 from ctxpolicy.core.usage import Tokens, parse_usage
 from ctxpolicy.facts import Facts, Model
 from ctxpolicy.facts.pricing import Tariff, usage_usd
-from ctxpolicy.review.prompts import AgentPrompt
-from ctxpolicy.review.replies import reply_schema
 from ctxpolicy.tokens import TokenCounter
 from ctxpolicy.wire.stream import MessageBuilder
 
-MAX_TOKENS = 16_000
+# Thinking counts against it, and may be several times as long as the answer.
+MAX_TOKENS = 48_000
 RETRIES = 2
-CALL_SECONDS = 300
+CALL_SECONDS = 600
 RUN_SECONDS = 1800
-_ANSWER_TOOL = "answer"
-_ANSWER_TOOL_USE = "Give your whole answer by calling this, once."
 
 
 class Stopped(Exception):
@@ -44,9 +40,11 @@ class CallOptions(NamedTuple):
 
 
 class Call(TypedDict):
+    """`tools` are those that the reply called."""
+
     role: str
     model: str
-    reference: str | None
+    tools: list[str]
     stop_reason: str | None
     tokens: dict[str, int]
     usd: Decimal
@@ -66,21 +64,20 @@ class Caller:
             if facts.model(name, provider).rates() is None:
                 raise CannotRun(f"no price is known for {name}, so --max-usd cannot be kept; state one with --facts")
 
-    def ask(self, prompt: AgentPrompt, shape: type) -> Any:
-        """The answer, which has the fields of `shape`."""
-        schema = reply_schema(shape)
-        name = self._models[prompt.role]
+    def ask(self, role: str, prompt: JsonObject) -> list[JsonObject]:
+        """The blocks of the reply to a request's `system`, `tools` and `messages`."""
+        name = self._models[role]
         model = self._facts.model(name, self._provider)
-        request = _request(prompt, schema, name, model)
+        request = {"model": name, "max_tokens": min(MAX_TOKENS, model.max_output or MAX_TOKENS), **prompt}
         self._check_budget(request, model)
         builder = MessageBuilder()
         try:
-            self._stream(request, builder)
+            self._stream_in_time(role, request, builder)
         except anthropic.APIError as error:
-            raise Stopped(f"The {prompt.role}'s call failed: {_failure(error)}.") from error
+            raise Stopped(f"The {role}'s call failed: {_failure(error)}.") from error
         finally:
-            self._book(prompt, name, builder.message() or {})
-        return _answer(prompt.role, builder, schema)
+            self._book(role, name, builder.message() or {})
+        return _blocks(role, builder)
 
     def _check_budget(self, request: JsonObject, model: Model) -> None:
         count = TokenCounter("quick").count(request, model)
@@ -90,45 +87,53 @@ class Caller:
         if self.usd + most > self._max_usd:
             raise Stopped(f"The next call could pass the budget of {money(self._max_usd)}; {money(self.usd)} is spent.")
 
-    def _stream(self, request: JsonObject, builder: MessageBuilder) -> None:
+    def _stream_in_time(self, role: str, request: JsonObject, builder: MessageBuilder) -> None:
+        """The SDK's timeout starts again with every byte and it hides pings, so the clock is kept by another thread."""
+        given_up, errors = Event(), list[Exception]()
+
+        def work() -> None:
+            try:
+                self._stream(request, builder, given_up)
+            except Exception as error:
+                errors.append(error)
+
+        left = self._deadline - monotonic()
+        worker = Thread(target=work, daemon=True)
+        if left > 0:
+            worker.start()
+            worker.join(min(CALL_SECONDS, left))
+        if left <= 0 or worker.is_alive():
+            given_up.set()
+            self._client.close()
+            if left < CALL_SECONDS:
+                raise Stopped(f"The review passed its limit of {RUN_SECONDS // 60} minutes.")
+            raise Stopped(f"The {role}'s call passed its limit of {CALL_SECONDS} seconds.")
+        if errors:
+            raise errors[0]
+
+    def _stream(self, request: JsonObject, builder: MessageBuilder, given_up: Event) -> None:
         for attempts_left in reversed(range(self._own_retries + 1)):
             try:
-                with self._client.messages.create(**request, stream=True, timeout=CALL_SECONDS) as events:
+                with self._client.messages.create(**request, stream=True, timeout=2 * CALL_SECONDS) as events:
                     for event in events:
+                        if given_up.is_set():
+                            return
                         builder.add(event.to_dict(mode="json", warnings=False))
-                        if monotonic() > self._deadline:
-                            raise Stopped(f"The review passed its limit of {RUN_SECONDS // 60} minutes.")
                 return
             except anthropic.APIStatusError as error:
                 if not attempts_left or not (error.status_code in (408, 409, 429) or error.status_code >= 500):
                     raise
 
-    def _book(self, prompt: AgentPrompt, model: str, message: JsonObject) -> None:
+    def _book(self, role: str, model: str, message: JsonObject) -> None:
         usage = parse_usage(message.get("usage"))
         usd = usage_usd(Exchange(model=model, provider=self._provider, usage=usage), self._facts) or Decimal()
         self.usd += usd
         tokens, stop = (usage.tokens if usage else Tokens())._asdict(), message.get("stop_reason")
-        self.calls.append(
-            Call(role=prompt.role, model=model, reference=prompt.reference, stop_reason=stop, tokens=tokens, usd=usd)
-        )
+        tools = [block["name"] for block in as_list(message.get("content")) if block.get("type") == "tool_use"]
+        self.calls.append(Call(role=role, model=model, tools=tools, stop_reason=stop, tokens=tokens, usd=usd))
 
 
-def _request(prompt: AgentPrompt, schema: JsonObject, name: str, model: Model) -> JsonObject:
-    shared = {"type": "text", "text": prompt.shared, "cache_control": {"type": "ephemeral"}}
-    request: JsonObject = {
-        "model": name,
-        "max_tokens": min(MAX_TOKENS, model.max_output or MAX_TOKENS),
-        "system": prompt.system,
-        "messages": [{"role": "user", "content": [shared, {"type": "text", "text": prompt.task}]}],
-    }
-    if model.get("structured_outputs") and model.is_verified("structured_outputs"):
-        return request | {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
-    tool = {"name": _ANSWER_TOOL, "description": _ANSWER_TOOL_USE, "input_schema": schema}
-    forced = {"tool_choice": {"type": "tool", "name": _ANSWER_TOOL}} if model.get("forced_tool_choice") else {}
-    return request | {"tools": [tool], **forced}
-
-
-def _answer(role: str, builder: MessageBuilder, schema: JsonObject) -> Any:
+def _blocks(role: str, builder: MessageBuilder) -> list[JsonObject]:
     message = builder.message() or {}
     stop = message.get("stop_reason")
     if not builder.complete or stop is None:
@@ -136,14 +141,9 @@ def _answer(role: str, builder: MessageBuilder, schema: JsonObject) -> Any:
     if stop not in ("end_turn", "tool_use"):
         told = {"refusal": "was a refusal", "max_tokens": "was truncated at max_tokens"}
         raise Stopped(f"The {role}'s reply {told.get(stop, f'stopped with {stop}')}.")
-    blocks = as_list(message.get("content"))
-    inputs = [block.get("input") for block in blocks if block.get("type") == "tool_use"]
-    try:
-        answer = inputs[0] if inputs else json.loads("".join(block.get("text", "") for block in blocks))
-        jsonschema.validate(answer, schema)
-    except (ValueError, jsonschema.ValidationError) as error:
-        raise Stopped(f"The {role}'s reply does not have the form that was asked for.") from error
-    return answer
+    if not (blocks := as_list(message.get("content"))):
+        raise Stopped(f"The {role}'s reply was empty.")
+    return list(blocks)
 
 
 def _failure(error: anthropic.APIError) -> str:

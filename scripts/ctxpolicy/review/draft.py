@@ -1,16 +1,11 @@
-"""The producer's work so far: the policy as it has changed it, and its claims, each checked by code."""
+"""The policy as the producer changes it. What was measured, and what only the user may state, is not its to change."""
 
 import json
-import re
-from collections.abc import Iterator
 from copy import deepcopy
-from decimal import Decimal
 from typing import Any
 
 from ctxpolicy.analysis.drafting.draft import completed
-from ctxpolicy.core.jsonvalue import JsonObject, pointer_steps
-from ctxpolicy.core.packet import source_url
-from ctxpolicy.core.sources import notes_on
+from ctxpolicy.core.jsonvalue import pointer_steps
 from ctxpolicy.facts import Facts
 from ctxpolicy.policy.document import ENFORCEABLE
 from ctxpolicy.policy.stated import value_at
@@ -18,7 +13,7 @@ from ctxpolicy.policy.stored_shape import Document
 from ctxpolicy.policy.structure import structure_findings
 from ctxpolicy.policy.validator import Verdict, validate
 from ctxpolicy.review.evidence import Evidence
-from ctxpolicy.review.replies import Change, Claim, Work
+from ctxpolicy.review.replies import Setting
 
 # What was measured of the first model, which is the one that the agents are shown.
 _MEASURED = (
@@ -27,62 +22,18 @@ _MEASURED = (
 )
 # The producer may add to these lists, and no more.
 _GROWING = ("/models/0/target/betas", "/gaps")
-# Digits inside a name, a path or a date are no figure.
-_FIGURE = re.compile(r"(?<![\w./-])\d+(?:,\d{3})*(?:\.\d+)?(?!\d*[_/-]\w|\d)([kKM]\b|%)?")
-_NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
-_SCALES = {"k": 3, "K": 3, "M": 6}
-_FAULTS_TOLD = 20
 
 
 class Draft:
     def __init__(self, evidence: Evidence, facts: Facts) -> None:
         self._evidence, self._facts = evidence, facts
         self.policy = deepcopy(evidence.policy)
-        self.conclusions: list[str] = []
-        self.claims: list[Claim] = []
-        self._refused: list[str] = []
-
-    def add(self, work: Work) -> None:
-        self.conclusions.append(work["conclusion"])
-        self.claims += work["claims"]
-        self._refused += filter(None, map(self._change, work["changes"]))
-
-    def revise(self, work: Work) -> None:
-        """A repair restates the summary and every claim."""
-        self.conclusions, self.claims, self._refused = [], [], []
-        self.add(work)
 
     @property
     def verdict(self) -> Verdict:
         return validate(self.policy, self._facts)
 
-    @property
-    def shown(self) -> Document:
-        """Every route, but the entry of the first model alone, which keeps the prompts short."""
-        kept = {name: section for name, section in self.policy.items() if name != "planned_routes"}
-        return kept | {"models": self.policy["models"][:1]}
-
-    @property
-    def summary(self) -> str:
-        return " ".join(self.conclusions)
-
-    @property
-    def sources(self) -> list[str]:
-        return [source for claim in self.claims for source in claim["sources"]]
-
-    def faults(self) -> list[str]:
-        faults = [f"{found.code} at {found.path}: {found.message}" for found in self.verdict.errors] + self._refused
-        for number, claim in enumerate(self.claims, 1):
-            faults += [f"Claim {number}: {fault}" for fault in self._unfounded(claim)]
-        invented = self._invented(self.summary, list(self._citable), self.sources)
-        faults += [f"The conclusions: {fault}" for fault in invented]
-        return faults[:_FAULTS_TOLD] if faults or self.claims else ["There is no claim."]
-
-    @property
-    def _citable(self) -> JsonObject:
-        return self._evidence.items | {"policy": self.shown, "requirements": self._evidence.requirements}
-
-    def _change(self, change: Change) -> str | None:
+    def change(self, change: Setting) -> str | None:
         """Why the change was not made, if it was not."""
         path, changed = change["path"], deepcopy(self.policy)
         try:
@@ -104,33 +55,6 @@ class Draft:
         first["assumptions"] = [entry for entry in first["assumptions"] if f"/models/0{entry['path']}" != path]
         self.policy = completed(changed, self._facts)
         return None
-
-    def _unfounded(self, claim: Claim) -> Iterator[str]:
-        yield from (f"there is no evidence {name!r}." for name in claim["evidence"] if name not in self._citable)
-        yield from (f"there is no source {name!r}." for name in claim["sources"] if source_url(name) is None)
-        needs = {
-            "documented": claim["sources"],
-            "computed": set(claim["evidence"]) & set(self._evidence.items),
-            "configured": "policy" in claim["evidence"],
-            "inferred": claim["evidence"] or claim["sources"],
-        }
-        if not needs.get(claim["basis"], True):
-            yield f"it cites nothing that makes it {claim['basis']}."
-        yield from self._invented(claim["text"], claim["evidence"], claim["sources"])
-
-    def _invented(self, text: str, evidence: list[str], sources: list[str]) -> Iterator[str]:
-        cited = json.dumps([self._citable.get(name) for name in evidence]) + " ".join(map(notes_on, sources))
-        numbers = {Decimal(number.replace(",", "")) for number in _NUMBER.findall(cited)}
-        for figure in _FIGURE.finditer(re.sub(r"\b[Ss]tages? \d(?:(?:,| and| or) \d)*", "", text)):
-            if not any(_rounds_to(number, figure) for number in numbers):
-                yield f"the figure {figure[0]} is not in what it cites."
-
-
-def _rounds_to(number: Decimal, figure: re.Match[str]) -> bool:
-    stated = Decimal(figure[0].rstrip("kKM%").replace(",", "")).scaleb(_SCALES.get(figure[1], 0))
-    digits = max(2, len(stated.normalize().as_tuple().digits))
-    exact = (number, number * 100) if figure[1] == "%" else (number,)
-    return any(stated == Decimal(f"{each:.{digits}g}") or stated == each for each in exact)
 
 
 def _set(document: Any, steps: list[str], value: object) -> Any:

@@ -28,7 +28,10 @@ _CROWDED_SHARE = 0.5
 
 
 class Evidence(NamedTuple):
-    """Only `requirements`, `items` and `policy` reach a model. `audit` and `plan` are for the report."""
+    """`requirements`, `items` and `policy` open each prompt. `audit` and `plan` are for the report and tools.
+
+    `lookups` holds, by question, what the agents were told from outside this file: the log and the references.
+    """
 
     date: str
     requirements: list[str]
@@ -37,13 +40,15 @@ class Evidence(NamedTuple):
     policy: Document
     audit: JsonObject
     plan: JsonObject
+    lookups: dict[str, str] | None = None
 
     def fit_to_send(self, further_requirements: list[str]) -> "Evidence":
         requirements = dict.fromkeys(masked(str(each)) for each in self.requirements + further_requirements)
         return self._replace(requirements=list(requirements), items=without_credentials(self.items))
 
     def as_text(self) -> str:
-        return json_text({"evidence_format": FORMAT, **self._asdict()})
+        fields = {name: value for name, value in self._asdict().items() if value is not None}
+        return json_text({"evidence_format": FORMAT, **fields})
 
 
 def evidence_of(report: Report, requirements: list[str], day: date) -> Evidence:
@@ -67,7 +72,7 @@ def read_evidence(path: Path) -> Evidence:
     stored = read_json(path)
     if not isinstance(stored, dict) or stored.get("evidence_format") not in (1, FORMAT):
         raise CannotRun(f"{path}: this release reads evidence_format 1 to {FORMAT}")
-    kinds = {"date": str, "requirements": list, "stages": list}
+    kinds: dict[str, Any] = {"date": str, "requirements": list, "stages": list, "lookups": (dict, type(None))}
     for name in Evidence._fields:
         if not isinstance(stored.get(name), kinds.get(name, dict)):
             raise CannotRun(f"{path}: `{name}` is missing or damaged")
@@ -77,7 +82,7 @@ def read_evidence(path: Path) -> Evidence:
         date.fromisoformat(stored["date"])
     except ValueError as error:
         raise CannotRun(f"{path}: `date` is not a day") from error
-    return Evidence(*(stored[name] for name in Evidence._fields))._replace(policy=migrated(stored["policy"]))
+    return Evidence._make(map(stored.get, Evidence._fields))._replace(policy=migrated(stored["policy"]))
 
 
 def _items(audit: JsonObject, plan: JsonObject, governed: JsonObject) -> JsonObject:
@@ -117,7 +122,7 @@ def _clipped(value: Any) -> Any:
 
 
 def _stages(audit: JsonObject, policy: Policy) -> list[int]:
-    """Those that the evidence calls for. The producer adds any that a requirement does."""
+    """Those that the evidence calls for."""
     ledger, causes = policy["ledger"], audit["causes"]
     is_crowded = bool(ledger["window"] and ledger["projected"] > _CROWDED_SHARE * ledger["window"])
     called_for = {

@@ -1,28 +1,51 @@
 """What the two agents answer, as types and as JSON Schemas."""
 
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.schema import schema_of
+
+_FAULTS_TOLD = 5
+
+
+class Setting(TypedDict):
+    path: Annotated[str, "JSON Pointer into the policy"]
+    value: Annotated[str, "As JSON"]
 
 
 class Claim(TypedDict):
     text: str
     basis: Literal["documented", "configured", "computed", "inferred", "assumed"]
-    evidence: Annotated[list[str], "Evidence ids, or policy, or requirements"]
-    sources: Annotated[list[str], "Source ids"]
+    evidence: Annotated[list[str], "Evidence ids, tools you called, source files, policy or requirements"]
+    sources: NotRequired[Annotated[list[str], "Ids tagged [doc:id] in a reference"]]
+    settings: NotRequired[Annotated[list[Setting], "What it says the policy holds"]]
 
 
-class Change(TypedDict):
-    path: Annotated[str, "JSON Pointer to a value of the policy"]
-    value: Annotated[str, "Its new value, as JSON"]
+class Place(TypedDict):
+    finding: Annotated[str, "Evidence id"]
+    file: Annotated[str, "Empty if the cause is not in the source"]
+    line: int
 
 
-class Work(TypedDict):
-    conclusion: str
+class Edit(TypedDict):
+    file: str
+    old: Annotated[str, "Text that occurs once"]
+    new: str
+
+
+class Met(TypedDict):
+    requirement: Annotated[int, "From 1"]
+    settings: Annotated[list[str], "JSON Pointers; empty if no setting meets it"]
+    note: str
+
+
+class Answer(TypedDict):
+    reasoning: str
     claims: list[Claim]
-    changes: list[Change]
-    further_stages: list[Literal[2, 3, 4, 5, 6]]
+    changes: list[Setting]
+    places: list[Place]
+    edits: list[Edit]
+    requirements: list[Met]
 
 
 class Objection(TypedDict):
@@ -30,38 +53,33 @@ class Objection(TypedDict):
     text: str
 
 
-class Walked(TypedDict):
-    text: str
-    holds: bool
-
-
-class FailurePaths(TypedDict):
-    overflow: Walked
-    expiry: Walked
-    failed_compaction: Walked
-    refusal: Walked
-    unavailable_diagnostics: Walked
-
-
 class Judgement(TypedDict):
     objections: list[Objection]
-    failure_paths: FailurePaths
     verdict: Literal["approve", "refute"]
 
 
 def reply_schema(shape: Any) -> JsonObject:
-    return _without_limits(schema_of(shape))
+    return _without(schema_of(shape), "maxItems")
 
 
-def _without_limits(schema: JsonObject) -> JsonObject:
-    """Structured output takes no limit on a list's length."""
-    kept = {key: value for key, value in schema.items() if key != "maxItems"}
-    return {key: _without_limits(value) if isinstance(value, dict) else value for key, value in kept.items()}
+def shown_schema(schema: JsonObject) -> JsonObject:
+    """As a model is sent it. Code refuses unknown fields, so the prompt need not pay for saying so at every level."""
+    return _without(schema, "additionalProperties")
+
+
+def _without(schema: JsonObject, keyword: str) -> JsonObject:
+    kept = {key: value for key, value in schema.items() if key != keyword}
+    return {key: _without(value, keyword) if isinstance(value, dict) else value for key, value in kept.items()}
+
+
+def form_faults(value: object, schema: JsonObject) -> list[str]:
+    import jsonschema
+
+    errors = jsonschema.Draft202012Validator(schema).iter_errors(value)
+    return [f"Wrong form at {error.json_path}: {error.message[-200:]}" for error in errors][:_FAULTS_TOLD]
 
 
 def faults_raised(judgement: Judgement) -> list[str]:
-    """A verdict of approve counts only with no objection and every path holding."""
-    paths: Any = judgement["failure_paths"]
+    """A verdict of approve counts only with no objection."""
     faults = [f"{objection['check']}: {objection['text']}" for objection in judgement["objections"]]
-    faults += [f"The {name} path fails: {walked['text']}" for name, walked in paths.items() if not walked["holds"]]
     return faults or (["The verifier refuted the draft."] if judgement["verdict"] != "approve" else [])

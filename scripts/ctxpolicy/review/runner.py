@@ -2,30 +2,18 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ctxpolicy.analysis.report.folder import ReportFolder, Written, policy_digest
-from ctxpolicy.core.display import json_text
+from ctxpolicy.analysis.report.folder import ReportFolder
 from ctxpolicy.core.errors import CannotRun
-from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.facts import load_facts
 from ctxpolicy.live.client import NoCredentials, make_client
 from ctxpolicy.review import cassette
 from ctxpolicy.review.caller import RETRIES, Caller, CallOptions
-from ctxpolicy.review.evidence import EVIDENCE_FILE, Evidence
-from ctxpolicy.review.loop import Outcome, Review
-
-
-class Reviewed(NamedTuple):
-    """`record` is the content of `review.json`, and `validator` the verdict on the policy that was written."""
-
-    outcome: Outcome
-    record: JsonObject
-    validator: JsonObject
-    written: Written
-
-    def as_json(self) -> JsonObject:
-        return self.record | {"validator": self.validator, "written": self.written._asdict()}
+from ctxpolicy.review.evidence import Evidence
+from ctxpolicy.review.lookups import Lookups
+from ctxpolicy.review.loop import Material, Review
+from ctxpolicy.review.outcome import Reviewed, write_review
 
 
 class Runner:
@@ -38,19 +26,19 @@ class Runner:
             folder.outputs.refuse_inside_inputs(options.record)
         self._client = cassette.replay_client(options.provider) if options.replay else _live_client(options.provider)
 
-    def review(self, evidence: Evidence, own_facts: Path | None) -> Reviewed:
+    def review(self, evidence: Evidence, own_facts: Path | None, material: Material) -> Reviewed:
         if not self._options.replay:
             # A replay costs nothing, so it may first show that it arrives at the stored policy.
             self._folder.refuse_loss(evidence.policy)
         facts = load_facts(own_facts, date.fromisoformat(evidence.date))
         caller = Caller(self._client, facts, self._options)
         recorded: dict[Path, str] = {}
+        lookups = Lookups(evidence.lookups if self._options.replay else None)
         with cassette.in_use(self._options.record, self._options.replay, recorded):
-            outcome, report = Review(evidence, facts, caller).run()
-        self._folder.refuse_loss(evidence.policy, report.policy)
-        record = outcome._asdict() | {"policy_sha256": policy_digest(report.policy)}
-        files = {EVIDENCE_FILE: evidence.as_text(), "review.json": json_text(record)}
-        return Reviewed(outcome, record, report.verdict, self._folder.write(report, files, recorded))
+            outcome, policy = Review(evidence, facts, caller, material, lookups).run()
+        self._folder.refuse_loss(evidence.policy, policy)
+        evidence = evidence._replace(lookups=lookups.answers or None)
+        return write_review(self._folder, evidence, policy, outcome, facts, recorded)
 
 
 def _live_client(provider: str) -> Any:

@@ -13,13 +13,13 @@ from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.files import read_json
 from ctxpolicy.core.jsonvalue import JsonObject, dig
 from ctxpolicy.core.outputs import Outputs
-from ctxpolicy.core.own_files import REPORT_FILES, is_edited, is_report_file, sealed, superseded
+from ctxpolicy.core.own_files import PATCH_FILE, REPORT_FILES, is_edited, is_report_file, sealed, superseded
 from ctxpolicy.policy.migration import migrated
 from ctxpolicy.policy.stored_shape import Document
 from ctxpolicy.policy.structure import structure_findings
 
 # These files describe one policy, so a new policy must not leave them standing unchanged beside it.
-_VOUCHING = ("report.md", "report.html", "evidence.json", "review.json")
+_VOUCHING = ("report.md", "report.html", "evidence.json", "review.json", PATCH_FILE)
 _KIND = "an earlier output of ctxpolicy"
 
 
@@ -60,6 +60,9 @@ class ReportFolder:
         # Saved evidence brings its own draft, which no other policy is merged into.
         self._base_file = policy or (own if self._stored and not evidence else None)
         self.base = sound_policy(self._base_file) if self._base_file else None
+
+    def claim_patch(self) -> None:
+        self.outputs.claim(self.path / PATCH_FILE, _KIND, is_report_file)
 
     def refuse_loss(self, draft: Document, *results: Document) -> None:
         """Refuse to replace a stored policy unless it lives on in the new one, or a review made it from this draft."""
