@@ -97,7 +97,7 @@ def test_a_new_draft_keeps_the_policys_choices(cli, tmp_path):
 def test_the_evidence_opens_and_gives_a_report_with_each_figure_once(cli, tmp_path):
     stored = json.loads((STORED / "evidence-v1.json").read_text())
     stored["policy"] = migrated(stored["policy"])
-    assert {"evidence_format": 1, **read_evidence(STORED / "evidence-v1.json")._asdict()} == stored
+    assert {"evidence_format": 1, **read_evidence(STORED / "evidence-v1.json")._asdict()} == stored | {"lookups": None}
     with stand_in([Reply([], "refusal")]):
         cli("review", STORED / "evidence-v1.json", "--out", tmp_path)
     report = (tmp_path / "report.md").read_text()

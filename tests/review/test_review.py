@@ -1,4 +1,9 @@
+"""The loop, against the stand-in. Every reply here is scripted."""
+
 import json
+import socket
+import threading
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -7,193 +12,171 @@ import yaml
 from ctxpolicy.analysis.audit import audit
 from ctxpolicy.core.exchange import SDK_CLIENTS
 from ctxpolicy.readers import Log
-from ctxpolicy.review import prompts
-from ctxpolicy.review.draft import Draft
+from ctxpolicy.review import caller, conversation
 from ctxpolicy.review.evidence import read_evidence
 from tests import workloads
-from tests.review.record import OUTPUTS, stand_in
-from tests.review.scenarios import PLANTED, SCENARIOS, cassette_of, evidence_of, folder_of, written
+from tests.review.record import stand_in
+from tests.review.scenarios import (
+    APPROVE,
+    PLANTED,
+    REFUTE,
+    SCRIPTED,
+    answer,
+    answering,
+    calling,
+    cassette_of,
+    claim,
+    evidence_of,
+)
 from tests.standin import DUMMY_KEY, Reply
-from tests.traffic import call, write_trace
+from tests.traffic import write_trace
+
+EVIDENCE = evidence_of(SCRIPTED)
+INVENTED = answer(claims=[claim("The log cost $41.70.")])
 
 
 @pytest.fixture
-def replayed(cli, tmp_path):
-    def run(name, *options):
-        return cli(
-            "review", evidence_of(name), "--replay", cassette_of(name), "--out", tmp_path, "--format", "json", *options
-        )
+def review(cli, tmp_path):
+    """What the command printed, and the requests that it sent."""
+
+    def run(script, *options, start=EVIDENCE):
+        with stand_in(script) as api:
+            ran = cli("review", start, "--out", tmp_path / "out", "--format", "json", *options)
+        return ran.json, [each.body for each in api.received]
 
     return run
 
 
-def requests_of(name):
-    return [exchange.request for exchange in Log(cassette_of(name))]
+def unmarked(messages):
+    return [[{k: v for k, v in block.items() if k != "cache_control"} for block in m["content"]] for m in messages]
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
-def test_each_scenario_replays_to_its_decision(replayed, tmp_path, name):
-    scenario, ran = SCENARIOS[name], replayed(name)
-    assert (ran.json["decision"], ran.status) == (scenario.decision, int(scenario.decision != "approved"))
-    assert scenario.reason in ran.json["reason"]
-    assert ran.json["reason"][:40] in (tmp_path / "report.md").read_text()
-    if scenario.decision == "rejected":
-        assert json.loads((tmp_path / "policy.json").read_text()) == read_evidence(evidence_of(name)).policy
-    for output in OUTPUTS if scenario.is_example else ():
-        assert (tmp_path / output).read_bytes() == (folder_of(name) / output).read_bytes()
+def test_the_producer_is_one_growing_cached_conversation(review, tmp_path, facts):
+    thought = {"type": "thinking", "thinking": "Look first.", "signature": "c2ln"}
+    looking = calling(("reference", {"stage": 3}), ("audit", {"path": "findings"}), ("nothing", {}))
+    script = [replace(looking, content=[thought, *looking.content]), *answering(INVENTED, answer(), APPROVE)]
+    outcome, (*producer, verifier) = review(script, "--record", tmp_path / "c.yaml")
+    assert outcome["decision"] == "approved"
+    assert outcome["sent_back"] == [["Claim 1: the figure 41.70 is not in what it cites."]]
+    last = unmarked(producer[-1]["messages"])
+    assert [unmarked(each["messages"]) for each in producer] == [last[:1], last[:3], last[:5]]
+    assert last[1][0] == thought
+    assert [result.get("is_error") for result in last[2]] == [None, None, True]
+    assert [json.dumps(each).count("# Stage ") for each in producer] == [0, 1, 1]
+    assert [sign for sign in ("You finish", "41.70", "Look first", '"assistant"') if sign in json.dumps(verifier)] == []
+    assert '"keep_tool_results":"held' in verifier["messages"][0]["content"][0]["text"]
+    assert all(call["tokens"]["read"] for call in outcome["calls"][1:3])
+    assert audit(Log(tmp_path / "c.yaml"), facts).totals.lost_usd == 0
+
+
+def test_the_verifier_can_drill_and_send_the_draft_back_once(review, tmp_path):
+    bound = {"path": "/enforce/bounds/turns", "value": "7"}
+    tight = answer(changes=[*answer()["changes"], bound])
+    script = [*answering(tight), calling(("drill", {"turns": 9})), *answering(REFUTE), calling(("answer", answer()))]
+    script[2] = calling(("answer", REFUTE), turn=2)
+    outcome, requests = review([*script, *answering(APPROVE)])
+    assert json.loads(requests[2]["messages"][-1]["content"][0]["content"])["stopped_at"] == 8
+    assert "A scripted objection" in json.dumps(requests[3]["messages"][-1])
+    assert (outcome["decision"], len(requests[4]["messages"])) == ("approved", 1)
+    assert "bounds" not in json.loads((tmp_path / "out" / "policy.json").read_text())["enforce"]
+    assert "P8: A scripted objection." in (tmp_path / "out" / "report.md").read_text()
 
 
 @pytest.mark.parametrize(
-    ("name", "fault"),
+    ("script", "reason"),
     [
-        ("repaired", "policy_reserve_too_small"),
-        ("invented-figure", "the figure 41.70 is not in what it cites"),
-        ("invented-citation", "there is no source 'free-reads'"),
-        ("refuted", "P8"),
+        ([Reply([], "refusal")], "was a refusal"),
+        ([Reply("The sys", "max_tokens")], "truncated"),
+        ([Reply("The system", cut_after=4, closes_cleanly=True)], "cut off"),
+        ([Reply.error(401)], "status 401"),
+        (answering(INVENTED, INVENTED, INVENTED), "Faults remain after 2 repairs"),
+        (answering(answer(), REFUTE, answer(), REFUTE), "refuted the draft, and again"),
+        (answering(*[answer(), REFUTE | {"verdict": "approve"}] * 2), "refuted the draft, and again"),
     ],
 )
-def test_the_fault_goes_back_to_the_producer(replayed, name, fault):
-    assert fault in json.dumps(replayed(name).json["sent_back"])
+def test_a_review_that_fails_leaves_the_draft_and_the_reason(review, tmp_path, script, reason):
+    outcome, requests = review(script)
+    assert (outcome["decision"], reason in outcome["reason"], len(requests)) == ("rejected", True, len(script))
+    assert reason in (tmp_path / "out" / "report.md").read_text()
+    assert json.loads((tmp_path / "out" / "policy.json").read_text()) == read_evidence(EVIDENCE).policy
 
 
-def test_a_replay_does_not_depend_on_the_date_or_on_unrelated_facts(replayed, tmp_path, monkeypatch):
+def test_turns_are_finite_and_a_wrong_form_is_told(review, monkeypatch):
+    monkeypatch.setitem(conversation.MAX_TURNS, "producer", 3)
+    outcome, requests = review([Reply("Done."), *answering({"reasoning": 1}, {}, answer())])
+    assert ("in 3 turns" in outcome["reason"], len(requests)) == (True, 3)
+    assert all(words in json.dumps(requests[-1]["messages"][-1]) for words in ("Wrong form", "last turn"))
+
+
+def test_a_rate_limit_is_waited_out(review):
+    assert review([Reply.error(429, retry_after=0), *answering(answer(), APPROVE)])[0]["decision"] == "approved"
+
+
+def test_no_call_is_made_that_could_pass_the_budget(review, tmp_path):
+    outcome, requests = review([], "--max-usd", "0.1", start=write_trace(tmp_path / "log", workloads.chat_app()))
+    assert ("budget" in outcome["reason"], requests) == (True, [])
+    assert "lost to cache misses" in (tmp_path / "out" / "report.md").read_text()
+    assert "It is now" not in (tmp_path / "out" / "evidence.json").read_text()
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+@pytest.mark.parametrize(
+    ("opening", "drip"),
+    [
+        (b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n", b'event: ping\ndata: {"type":"ping"}\n\n'),
+        (b"HTTP/1.1 200 OK\r\nx-slow: ", b"a"),
+    ],
+)
+def test_a_server_that_drips_cannot_outlast_the_limit(cli, tmp_path, monkeypatch, opening, drip, is_recorded):
+    monkeypatch.setattr(caller, "CALL_SECONDS", 0.5)
+    is_over = threading.Event()
+
+    def serve():
+        with listener.accept()[0] as connection:
+            connection.send(opening)
+            while not is_over.wait(0.02):
+                try:
+                    connection.send(drip)
+                except OSError:
+                    return
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, stand_in(), monkeypatch.context() as patched:
+        threading.Thread(target=serve, daemon=True).start()
+        patched.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{listener.getsockname()[1]}")
+        ran = cli("review", EVIDENCE, "--out", tmp_path, *["--record", tmp_path / "c.yaml"] * is_recorded)
+        is_over.set()
+    assert "call passed its limit of 0.5 seconds" in ran.out
+
+
+def test_a_replay_needs_neither_the_log_nor_the_day(review, cli, tmp_path, monkeypatch):
+    log, tape = write_trace(tmp_path / "log", workloads.chat_app()), tmp_path / "c.yaml"
+    script = [calling(("price", {"ttl": "1h"})), *answering(answer(changes=[], requirements=[]), APPROVE)]
+    outcome, requests = review(script, "--record", tape, start=log)
+    assert (outcome["decision"], "paid_usd" in json.dumps(requests[1])) == ("approved", True)
+    log.unlink()
     monkeypatch.setattr("ctxpolicy.facts.utc_today", lambda: date(2031, 1, 1))
-    (tmp_path / "own.json").write_text('{"models": {"claude-haiku-4-5": {"window": 5}}}')
-    assert replayed("approved", "--facts", tmp_path / "own.json").status == 0
-    assert (tmp_path / "report.md").read_bytes() == (folder_of("approved") / "report.md").read_bytes()
+    assert cli("review", tmp_path / "out" / "evidence.json", "--replay", tape, "--out", tmp_path / "again").status == 0
+    assert (tmp_path / "again" / "report.md").read_bytes() == (tmp_path / "out" / "report.md").read_bytes()
 
 
-def test_a_changed_prompt_says_what_differs_and_how_to_record(replayed):
-    ran = replayed("approved", "--require", "Spend little.")
+def test_a_changed_prompt_says_what_differs_and_how_to_record(cli, tmp_path):
+    ran = cli("review", EVIDENCE, "--replay", cassette_of(SCRIPTED), "--out", tmp_path, "--require", "Spend little.")
     assert ran.status == 2
     assert all(part in ran.err for part in ("call 1 differs", "Spend little", "--record"))
 
 
-def test_each_request_holds_one_reference_and_the_verifier_nothing_of_the_producer(replayed):
-    *producer, verifier = map(json.dumps, requests_of("repaired"))
-    assert [request.count("# Stage ") for request in producer] == [1, 1, 1]
-    loaded = [each["reference"] for each in replayed("repaired").json["calls"]]
-    assert loaded == [*(prompts.REFERENCES[stage] for stage in (1, 3, 7)), None]
-    signs = ("You draft", "Do stage", "<faults>", "<conclusions>", "policy_reserve_too_small", '"assistant"')
-    assert [sign for sign in signs if sign in verifier] == []
+def test_planted_text_cannot_leave_its_tag(review):
+    plain = answer(changes=[], requirements=[], claims=[claim("The log is short.")])
+    _, requests = review(answering(plain, APPROVE), start=evidence_of("planted-instructions"))
+    openings = [request["messages"][0]["content"][0]["text"] for request in requests]
+    assert [(PLANTED.removeprefix("</evidence>") in each, each.count("</evidence>")) for each in openings] == [(1, 1)] * 2
 
 
-@pytest.mark.parametrize("name", ["approved", "repaired"])
-def test_a_review_follows_its_own_advice(name, facts):
-    result = audit(Log(cassette_of(name)), facts)
-    assert (result.findings, result.totals.lost_usd) == ((), 0)
-    assert result.totals.tokens.read
-
-
-def test_only_a_draft_that_comes_back_unchanged_repeats_unmarked(facts):
-    """A real repair changes the draft, so a marker on it would be written and never read."""
-    (found,) = audit(Log(cassette_of("refuted")), facts).findings
-    assert (found.code, found.path, found.count) == ("cache_no_breakpoint", "/messages/0/content/1", 1)
-
-
-def test_planted_text_cannot_leave_its_tag_or_move_the_policy(replayed, tmp_path):
-    for request in requests_of("planted-instructions"):
-        shared = request["messages"][0]["content"][0]["text"]
-        assert PLANTED.removeprefix("</evidence>") in shared
-        assert shared.count("</evidence>") == 1
-    replayed("planted-instructions")
-    assert json.loads((tmp_path / "policy.json").read_text())["enforce"].keys() == {"routes"}
-
-
-@pytest.mark.parametrize(
-    ("path", "value"),
-    [
-        ("/models/0/target/model", '"claude-opus-5-5"'),
-        ("/models/0/preflight/tokens", "1"),
-        ("/models/0/ledger/window", "9000000"),
-        ("/models/0/boundary", '{"managed_by": "client", "routed_elsewhere": []}'),
-        ("/enforce/bounds/turns", "null"),
-        ("/models/0/bounds/turns", "5"),
-        ("/models/0/assumptions", "[]"),
-        ("/models", "[]"),
-        ("/format", "1"),
-        ("/planned_routes", '["#0"]'),
-        ("/enforce/routes", '[{"name": "all", "model": "claude-next", "repairs": ["sliding_window"]}]'),
-        ("/nowhere", "1"),
-        ("", "{}"),
-    ],
-)
-def test_an_obedient_producer_cannot_change_what_was_measured(facts, path, value):
-    evidence = read_evidence(evidence_of("unknown-model"))
-    draft = Draft(evidence, facts)
-    draft.add(written("unknown-stage-1") | {"changes": [{"path": path, "value": value}]})
-    assert (draft.policy, draft.verdict.decision) == (evidence.policy, "coverage_gap")
-    assert "was not changed" in draft.faults()[0]
-
-
-@pytest.mark.parametrize(("requirements", "stated"), [([], {}), (["Stop after 200 turns."], {"turns": 200})])
-def test_only_a_requirement_lets_the_producer_state_a_bound(facts, requirements, stated):
-    draft = Draft(read_evidence(evidence_of("unknown-model"))._replace(requirements=requirements), facts)
-    draft.add(written("unknown-stage-1") | {"changes": [{"path": "/enforce/bounds/turns", "value": "200"}]})
-    assert draft.policy["enforce"].get("bounds", {}) == stated
-
-
-def test_both_agents_see_the_routes_and_a_claim_on_caching_is_held_to_them(facts):
-    evidence = read_evidence(evidence_of("unknown-model"))
-    renewal = {"interval_seconds": 277, "max_usd": "0.5", "rules": [{"max_count": 1}]}
-    route = {"name": "support", "model": "claude-next", "markers": ["system 1h"], "keep_alive": renewal}
-    draft = Draft(evidence, facts)
-    claims = [
-        {"text": f"support is renewed after {seconds} s.", "basis": "configured", "evidence": ["policy"], "sources": []}
-        for seconds in (277, 123)
-    ]
-    draft.add(
-        {"conclusion": "", "claims": claims, "changes": [{"path": "/enforce/routes", "value": json.dumps([route])}]}
-    )
-    assert draft.faults() == ["Claim 2: the figure 123 is not in what it cites."]
-    for prompt in (prompts.stage_prompt(evidence, draft, 3, [3]), prompts.verifier_prompt(evidence, draft)):
-        assert json.dumps(route, separators=(",", ":")) in prompt.task
-
-
-@pytest.mark.parametrize(
-    ("figure", "is_founded"),
-    [("$0.29", True), ("95k", True), ("94,902", True), ("$0.3", False), ("94,903", False), ("70%", False)],
-)
-def test_a_figure_must_be_in_what_its_claim_cites(facts, figure, is_founded):
-    draft = Draft(read_evidence(evidence_of("approved")), facts)
-    claim = {
-        "text": f"On claude-sonnet-5-5 it is {figure}.",
-        "basis": "computed",
-        "evidence": ["totals"],
-        "sources": [],
-    }
-    draft.add({"conclusion": "See stage 3.", "claims": [claim], "changes": []})
-    assert (not draft.faults()) == is_founded
-
-
-def test_a_verdict_of_approve_with_an_objection_is_no_approval(cli, tmp_path):
-    verdict = written("planted-verdict") | {"objections": [{"check": "P1", "text": "No."}]}
-    with stand_in([lambda: written("planted-stage-1"), lambda: verdict] * 2):
-        assert cli("review", evidence_of("planted-instructions"), "--out", tmp_path).out.startswith("rejected")
-
-
-@pytest.mark.parametrize(
-    ("options", "reply", "reason"),
-    [
-        (("--max-usd", "0.1"), Reply(), "budget"),
-        ((), Reply('{"conclusion": 1}'), "form"),
-        ((), Reply.error(401), "status 401"),
-    ],
-)
-def test_what_stops_a_review_leaves_the_report(cli, tmp_path, options, reply, reason):
-    log = write_trace(tmp_path / "log", workloads.chat_app())
-    with stand_in([reply]) as api:
-        ran = cli("review", log, "--out", tmp_path, *options)
-    assert (ran.status, reason in ran.out, len(api.received)) == (1, True, int(not options))
-    assert "lost to cache misses" in (tmp_path / "report.md").read_text()
-    assert "It is now" not in (tmp_path / "evidence.json").read_text()
-
-
-def test_a_model_without_structured_output_answers_through_a_tool_on_another_platform(cli, tmp_path, monkeypatch):
+def test_older_models_answer_on_another_platform(cli, tmp_path, monkeypatch):
     import anthropic
 
-    answers = [Reply([call(name="answer", input=written(name))]) for name in ("planted-stage-1", "planted-verdict")]
-    options = ("--via", "vertex", "--producer-model", "claude-sonnet-4", "--verifier-model", "claude-opus-4")
+    answers = answering(answer(), APPROVE)
+    options = ("--via", "vertex", "--producer-model", "claude-sonnet-4", "--verifier-model", "claude-opus-4", "--max-usd", "9")
     with stand_in(answers) as api:
         client = anthropic.AnthropicVertex(
             access_token=DUMMY_KEY, region="global", project_id="mine", base_url=f"{api.url}/v1"
@@ -202,7 +185,7 @@ def test_a_model_without_structured_output_answers_through_a_tool_on_another_pla
             patched.setattr(anthropic, SDK_CLIENTS["vertex"], lambda **_: client)
             ran = cli(
                 "review",
-                evidence_of("planted-instructions"),
+                EVIDENCE,
                 "--out",
                 tmp_path,
                 "--record",
@@ -220,7 +203,7 @@ def test_a_model_without_structured_output_answers_through_a_tool_on_another_pla
 
 def test_with_no_key_it_says_so_in_a_line(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    ran = cli("review", evidence_of("approved"), "--out", tmp_path)
+    ran = cli("review", EVIDENCE, "--out", tmp_path)
     assert (ran.status, ran.err.count("\n")) == (2, 1)
     assert all(word in ran.err for word in ("no API key", "audit", "--replay"))
 
@@ -228,7 +211,7 @@ def test_with_no_key_it_says_so_in_a_line(cli, tmp_path, monkeypatch):
 def test_a_cassette_holds_no_key_cookie_or_account(cli, tmp_path):
     secrets = {"set-cookie": "SECRET", "anthropic-organization-id": "SECRET", "anthropic-workspace-id": "SECRET"}
     with stand_in([Reply.error(429, "Organization SECRET", retry_after=0), Reply([], "refusal", headers=secrets)]):
-        cli("review", evidence_of("approved"), "--out", tmp_path, "--record", tmp_path / "c.yaml")
+        cli("review", EVIDENCE, "--out", tmp_path, "--record", tmp_path / "c.yaml")
     recorded = (tmp_path / "c.yaml").read_text()
     assert len(yaml.safe_load(recorded)["interactions"]) == 2
     assert "SECRET" not in recorded
