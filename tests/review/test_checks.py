@@ -76,7 +76,11 @@ def test_code_fills_in_what_enforces_a_requirement(proposed):
     subtasks = "/enforce/bounds/subtasks"
     met = [{"requirement": 1, "settings": settings, "note": ""} for settings in ([KEPT, subtasks], [])]
     kept, *others = proposed(changes=[*answer()["changes"], {"path": subtasks, "value": "2"}], requirements=met).rows
-    assert (kept["setting"], kept["drill"], "guard" in kept["enforced_by"]) == (f"{KEPT} = 3", "keep_tool_results: held", 1)
+    assert (kept["setting"], kept["drill"], "guard" in kept["enforced_by"]) == (
+        f"{KEPT} = 3",
+        "keep_tool_results: held",
+        1,
+    )
     assert [(row["enforced_by"], row["drill"]) for row in others] == [("not enforced", "none")] * 2
 
 

@@ -169,14 +169,25 @@ def test_planted_text_cannot_leave_its_tag(review):
     plain = answer(changes=[], requirements=[], claims=[claim("The log is short.")])
     _, requests = review(answering(plain, APPROVE), start=evidence_of("planted-instructions"))
     openings = [request["messages"][0]["content"][0]["text"] for request in requests]
-    assert [(PLANTED.removeprefix("</evidence>") in each, each.count("</evidence>")) for each in openings] == [(1, 1)] * 2
+    assert [(PLANTED.removeprefix("</evidence>") in each, each.count("</evidence>")) for each in openings] == [
+        (1, 1)
+    ] * 2
 
 
 def test_older_models_answer_on_another_platform(cli, tmp_path, monkeypatch):
     import anthropic
 
     answers = answering(answer(), APPROVE)
-    options = ("--via", "vertex", "--producer-model", "claude-sonnet-4", "--verifier-model", "claude-opus-4", "--max-usd", "9")
+    options = (
+        "--via",
+        "vertex",
+        "--producer-model",
+        "claude-sonnet-4",
+        "--verifier-model",
+        "claude-opus-4",
+        "--max-usd",
+        "9",
+    )
     with stand_in(answers) as api:
         client = anthropic.AnthropicVertex(
             access_token=DUMMY_KEY, region="global", project_id="mine", base_url=f"{api.url}/v1"

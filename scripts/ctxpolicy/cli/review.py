@@ -72,7 +72,9 @@ def _with_agents(args: Namespace, folder: ReportFolder, saved: Path | None, sour
     if source:
         folder.claim_patch()
         if not args.replay:
-            print_notes([f"The names of the files in {args.source}, and the source that the agents read, go to the API."])
+            print_notes(
+                [f"The names of the files in {args.source}, and the source that the agents read, go to the API."]
+            )
     material = Material(None if saved else log_from(args), source, args.excerpts)
     return runner.review(_evidence(args, folder, saved), args.facts, material)
 

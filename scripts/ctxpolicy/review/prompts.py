@@ -33,7 +33,9 @@ def producer_opening(evidence: Evidence, source: SourceTree | None) -> str:
 
 
 def sent_back(faults: list[str]) -> str:
-    return _tagged("faults", faults) + "Answer again in full. Changes and edits start from the original draft and source."
+    return (
+        _tagged("faults", faults) + "Answer again in full. Changes and edits start from the original draft and source."
+    )
 
 
 def verifier_opening(evidence: Evidence, proposal: Proposal, source: SourceTree | None, lookups: Lookups) -> str:

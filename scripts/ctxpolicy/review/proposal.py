@@ -169,7 +169,10 @@ class Proposal:
 
     def _savings(self) -> list[object]:
         """Removing a finding's cause saves what it lost. The plan's savings hold only for the plan's routes."""
-        lost = [self._evidence.items.get("totals", {}).get("lost_usd"), *(f.get("usd") for f in self._findings.values())]
+        lost = [
+            self._evidence.items.get("totals", {}).get("lost_usd"),
+            *(f.get("usd") for f in self._findings.values()),
+        ]
         planned = [] if self.changed_routes else [action["usd"] for action in self._evidence.plan.get("actions", ())]
         priced = [json.loads(text).get("saved_usd") for text in self._heard.get("price", ())]
         return [*lost, *planned, *priced]
