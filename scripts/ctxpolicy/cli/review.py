@@ -26,7 +26,7 @@ _DRAFTING = (*LOG_OPTIONS, *POLICY_OPTIONS, "--excerpts", "--date")
 def add_arguments(parser: ArgumentParser) -> None:
     add_log_options(parser)
     add = parser.add_argument_group("review; LOG may also be a saved evidence.json").add_argument
-    add("--require", action="append", default=[], metavar="TEXT", help="a requirement in plain words; repeatable")
+    add("--require", action="append", metavar="TEXT", help="a requirement in plain words; repeatable")
     add("--source", type=Path, metavar="DIR", help="the application's source; what the agents read is sent to the API")
     add("--excerpts", action="store_true", help="send the prompt text around each change to the model")
     add("--producer-model", default=DEFAULT_MODEL, metavar="ID", help="default %(default)s")
@@ -116,11 +116,11 @@ def _amount(text: str) -> Decimal:
 
 def _evidence(args: Namespace, folder: ReportFolder, saved: Path | None) -> Evidence:
     if saved:
-        return read_evidence(saved).fit_to_send(args.require)
+        return read_evidence(saved).fit_to_send(args.require or [])
     requirements = [] if args.policy else earlier_requirements(folder.path)
     plan = plan_from(args, folder, excerpts=args.excerpts)
     print_notes(plan.reading.notes)
-    return evidence_of(plan.report(), requirements, facts_from(args).today).fit_to_send(args.require)
+    return evidence_of(plan.report(), requirements, facts_from(args).today).fit_to_send(args.require or [])
 
 
 def _lines(outcome: Outcome) -> Iterator[str]:

@@ -97,7 +97,7 @@ def _items(audit: JsonObject, plan: JsonObject, governed: JsonObject) -> JsonObj
         "input_usd": {each["name"]: each["input_usd"] for each in candidates},
         "routes": list(map(_route_item, plan["routes"][:_ROUTES_KEPT])),
         "context_kept": {each["name"]: each["context_kept"] for each in candidates if each["kind"] == "reduced"},
-        "notes": audit["notices"] + plan["notes"],
+        "notes": list(dict.fromkeys(audit["notices"] + plan["notes"])),
     }
     for number, found in enumerate(audit["findings"][:_FINDINGS_KEPT], 1):
         shown = _picked(found, "code", "severity", "path", "message", "count", "usd", "remedy")

@@ -8,6 +8,7 @@ from ctxpolicy.policy.shape import Bounds, Retention
 from ctxpolicy.review.evidence import Evidence
 from ctxpolicy.review.lookups import Lookups
 from ctxpolicy.review.proposal import Proposal, shown
+from ctxpolicy.review.replies import reply_schema
 from ctxpolicy.review.tools import SourceTree
 from ctxpolicy.review.tools.producer import REFERENCES
 
@@ -27,7 +28,7 @@ def producer_opening(evidence: Evidence, source: SourceTree | None) -> str:
     items = {name: item for name, item in evidence.items.items() if name not in lesser[_FINDINGS_SHOWN:]}
     opening = _tagged("evidence", items) + _tagged("policy", shown(evidence.policy))
     if evidence.requirements:
-        fields = {path: " ".join(shape.__annotations__) for path, shape in _FOR_REQUIREMENTS.items()}
+        fields = {path: _types(shape) for path, shape in _FOR_REQUIREMENTS.items()}
         opening += _tagged("requirements", evidence.requirements) + _tagged("fields", fields)
     return opening + _listing(source)
 
@@ -59,6 +60,10 @@ def verifier_opening(evidence: Evidence, proposal: Proposal, source: SourceTree 
         + _listing(source)
         + f"The validator's decision: {proposal.verdict.summary}. Give yours."
     )
+
+
+def _types(shape: type) -> dict[str, str]:
+    return {name: field["type"] for name, field in reply_schema(shape)["properties"].items()}
 
 
 def _notes(sources: list[str]) -> str:
