@@ -92,7 +92,7 @@ def reference_tool() -> Tool:
 def _validated(evidence: Evidence, facts: Facts, changes: list[JsonObject] | None = None) -> str:
     within("The number of changes", len(changes or ()), 0, _MOST_CHANGES)
     draft = Draft(evidence, facts)
-    refusals = [draft._change({"path": each["path"], "value": each["value"]}) for each in changes or ()]
+    refusals = [draft.change({"path": each["path"], "value": each["value"]}) for each in changes or ()]
     verdict = draft.verdict
     faults = [refusal for refusal in refusals if refusal]
     head = f"{len(faults)} of {len(refusals)} changes refused. Without them: " if faults else ""
