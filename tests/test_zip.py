@@ -19,10 +19,11 @@ from tests.readers.transcript_lines import session
 from upload_contents import upload_contents
 
 LOG = ROOT / "examples" / "chat-app"
+POLICY = (ROOT / "tests" / "policy" / "policy-v1.json", "--date", "2027-01-01")
 REQUEST = {"model": "claude-opus-4-5", "max_tokens": 50, "messages": [{"role": "user", "content": "Hi"}]}
 # Each with its exit code.
 CALLS = {
-    "audit": [(0, "session.jsonl"), (0, LOG, "--out", "out")],
+    "audit": [(0, "session.jsonl"), (0, LOG, "--out", "out"), (0, "b.json", "--against", "a.json")],
     "plan": [(0, LOG), (0, "--model", "claude-sonnet-5", "--tokens", "50k", "--pause", "15m")],
     "lint": [(0, "a.json")],
     "count": [(0, "a.json")],
@@ -30,8 +31,10 @@ CALLS = {
     "migrate": [(0, "a.json", "--to", "claude-opus-5-5")],
     "models": [(0, "claude-opus-5-5", "--about", "price")],
     "explain": [(0, "prewarm_conflict")],
-    "validate": [(0, ROOT / "examples" / "reviews" / "approved" / "policy.json")],
-    "review": [(2, LOG, "--out", "out")],
+    "validate": [(0, *POLICY)],
+    "drill": [(0, *POLICY)],
+    "inspect": [(0,), (0, "audit", '{"path": "totals"}', "--log", LOG)],
+    "review": [(0, LOG, "--out", "out", "--prepare"), (0, "--check", "out"), (2, LOG, "--out", "paid")],
     "run": [(2, "--offline", "--", "true")],
     "proxy": [(2, "--help")],
 }
@@ -113,5 +116,5 @@ def test_a_command_does_with_nothing_installed_what_it_does_in_the_checkout(skil
 
 def test_the_validators_own_script_runs(skill, empty_python):
     script = skill / "scripts" / "validate_context_policy.py"
-    ran = subprocess.run([empty_python, "-I", script, CALLS["validate"][0][1]], capture_output=True, text=True)
+    ran = subprocess.run([empty_python, "-I", script, *POLICY], capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")
