@@ -81,9 +81,9 @@ def test_a_folder_that_becomes_a_link_is_not_followed(root):
 
 
 def test_secrets_logs_binary_and_huge_files_are_left_out(root):
-    names = """.env .ENV.local prod.env .envrc \uff0eenv .npmrc .git/config id_rsa tls.key.bak a/terraform.tfstate.backup
+    names = """.env .ENV.local prod.env .envrc \uff0eenv .npmrc .git/config id_rsa tls.key.bak
         credentials.json secrets.yaml secrets.py .aws/config secrets/db.txt service-account.json api_key.txt
-        node_modules/x/index.js trace.jsonl"""
+        node_modules/x/index.js trace.jsonl a/terraform.tfstate.backup"""
     request = '{"request": {"model": "claude-sonnet-4-6", "max_tokens": 1, "messages": []}, "response": {}}'
     others = {"call.json": request, "a.bin": b"x\0", "latin.py": b"\xe9", "huge.py": "x" * (2**20 + 1)}
     kept = ["keyboard.py", "package.json", "secret_store.py", "tokens.py"]

@@ -12,7 +12,7 @@ from ctxpolicy.facts import facts_for
 from ctxpolicy.review.evidence import evidence_of
 from ctxpolicy.review.tools import SourceTree, is_error, producer_tools
 from ctxpolicy.review.tools.tool import MAX_CHARACTERS
-from tests.log_lines import line, write_log
+from tests.log_lines import MODEL, line, write_log
 
 DAY = date(2027, 1, 1)
 RULES = "".join(f"Rule {number}: answer with care, and say what is not known.\n" for number in range(400))
@@ -81,6 +81,7 @@ def test_compare_finds_the_character_and_quotes_only_when_allowed(clock):
     answer = tools_on(clock)["compare"].run(given)
     assert json.loads(answer)["changes"][0]["character"] == len("Walrus time: 12:0")
     assert "Walrus" not in answer
+    assert json.loads(answer)["requests"] == list(given.values())
     assert "Walrus" in tools_on(clock, excerpts=True)["compare"].run(given)
 
 
@@ -101,7 +102,8 @@ def test_without_the_log_the_tools_that_need_it_say_so(clock):
 
 def test_validate_tries_changes_and_keeps_none(clock):
     validate = tools_on(clock)["validate"]
-    change = {"path": "/enforce/routes/0/markers", "value": '["system 5m", "automatic 1h"]'}
+    route = {"name": "all", "model": MODEL, "markers": ["system 5m", "automatic 1h"]}
+    change = {"path": "/enforce/routes", "value": json.dumps([route])}
     assert "cache_ttl_order" in validate.run({"changes": [change]})
     assert "cache_ttl_order" not in validate.run({})
     assert validate.run({"changes": [change | {"value": "["}]}).startswith("1 of 1 changes refused")

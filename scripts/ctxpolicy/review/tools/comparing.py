@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from ctxpolicy.analysis.audit import Auditor
 from ctxpolicy.cache.simulator import Simulator
@@ -14,6 +13,7 @@ from ctxpolicy.core.recent import Recent
 from ctxpolicy.facts import Facts
 from ctxpolicy.prompt.changes import Change, cacheable_parts, changes
 from ctxpolicy.readers import Log
+from ctxpolicy.review.tools.querying import without_folder
 from ctxpolicy.review.tools.tool import compact
 from ctxpolicy.wire.converse_terms import own_path, own_words
 
@@ -45,7 +45,7 @@ def compared(log: Log | None, facts: Facts, excerpts: bool, later: str, earlier:
 
 
 def _is(exchange: Exchange, name: str) -> bool:
-    return name in (exchange.id, f"{Path(exchange.file).name}:{exchange.line}")
+    return name in map(without_folder, (exchange.id, f"{exchange.file}:{exchange.line}"))
 
 
 def _with_predecessor(log: Log, facts: Facts, name: str) -> tuple[Exchange | None, Exchange | None]:
@@ -70,7 +70,7 @@ def _difference(earlier: Exchange, later: Exchange, facts: Facts, excerpts: bool
     found = changes(old, new, simulator.digests.texts)
     parts = cacheable_parts(old, new, found)
     shown: JsonObject = {
-        "requests": [earlier.id, later.id],
+        "requests": [without_folder(each.id) for each in (earlier, later)],
         "estimated_tokens": [old.total, new.total],
         "shared_tokens": new.sizes[parts - 1] if parts else 0,
         "changes": [_change(each, later.converse, excerpts) for each in found],

@@ -1,7 +1,6 @@
 """The audit and the plan, a part at a time."""
 
 from functools import cached_property
-from pathlib import PureWindowsPath
 from typing import Any
 
 from ctxpolicy.core.errors import CannotRun
@@ -14,6 +13,8 @@ _PAGE = 3500
 _LONGEST_TEXT = 600
 # They name people and folders, and no choice of policy turns on them.
 _PRIVATE = ("user", "project", "title")
+# A request that has no id of its own is named by its file and line.
+_PLACES = ("file", "id", "request_id")
 
 
 class AuditQuery:
@@ -42,13 +43,19 @@ class AuditQuery:
         return {**audit, "sources": None if sources is MISSING else sources, "plan": _sendable(self._evidence.plan)}
 
 
+def without_folder(place: str) -> str:
+    return place.replace("\\", "/").rpartition("/")[2]
+
+
 def _sendable(value: Any, left_out: tuple[str, ...] = ()) -> Any:
     if isinstance(value, list):
         return [_sendable(item, left_out) for item in value]
     if isinstance(value, dict):
-        kept = {key: _sendable(item, left_out) for key, item in value.items() if key not in left_out}
-        # This kind of path takes either separator.
-        return kept | {"file": PureWindowsPath(value["file"]).name} if isinstance(kept.get("file"), str) else kept
+        return {
+            key: without_folder(item) if key in _PLACES and isinstance(item, str) else _sendable(item, left_out)
+            for key, item in value.items()
+            if key not in left_out
+        }
     return value[:_LONGEST_TEXT] if isinstance(value, str) else value
 
 
