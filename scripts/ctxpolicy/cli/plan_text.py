@@ -110,11 +110,11 @@ def _route_lines(routes: Sequence[PlannedRoute]) -> Iterator[str]:
             plain(each.policy.model),
             f"{each.requests:,}",
             money(each.recorded_usd),
-            "unknown" if each.planned_usd is None else money(each.planned_usd),
+            *("unknown" if usd is None else money(usd) for usd in (each.usd_at_5m, each.usd_at_1h, each.planned_usd)),
         )
         for each in sorted(routes, key=lambda each: -each.recorded_usd)[:_ROUTES_SHOWN]
     ]
-    yield from table(("  route", "model", "requests", "recorded", "planned"), rows)
+    yield from table(("  route", "model", "requests", "recorded", "5 minutes", "1 hour", "planned"), rows)
     if (hidden := len(routes) - _ROUTES_SHOWN) > 0:
         yield f"  ... and {hidden:,} more; --format json lists them"
 

@@ -121,6 +121,10 @@ class Exchange:
     project: str | None = None
     agent: str | None = None
     user: str | None = None
+    # A gateway's name for the key that made the call.
+    key_alias: str | None = None
+    # An id that may stand for a conversation, but may as well be made up for each call or shared by unrelated ones.
+    session: str | None = None
     # What the log left out of this call, as its reader knows it.
     coverage: Coverage | None = None
     # The user's own body, where it is a Bedrock Converse request. `request` is then its translation.
@@ -151,6 +155,13 @@ class Exchange:
     def lacks(self, unseen: Unseen) -> bool:
         """The log left out any of these."""
         return self.coverage is not None and bool(self.coverage.unseen & unseen)
+
+    @property
+    def route_name(self) -> str | None:
+        """The application's own or, where no prompt tells features apart, that of the key, service or agent."""
+        if self.route or self.client or self.request is not None or self.route_signs:
+            return self.route
+        return self.key_alias or "/".join(filter(None, (self.project, self.agent))) or None
 
     @property
     def is_rebuilt(self) -> bool:

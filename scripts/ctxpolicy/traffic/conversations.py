@@ -11,6 +11,7 @@ from ctxpolicy.core.recent import Recent
 from ctxpolicy.prompt.prompt import Prompt
 from ctxpolicy.request.markers import TTL_5M
 from ctxpolicy.traffic.replies import Reply
+from ctxpolicy.traffic.sessions import Sessions
 from ctxpolicy.traffic.turns import Link, Turn, Turns
 
 CONVERSATIONS_KEPT = 20_000
@@ -76,6 +77,7 @@ class Conversations(Generic[Record]):
         self._turns = Turns(_SIGNS_A_CONVERSATION * capacity)
         self._names_by_reply_id: Recent[str, str] = Recent(2 * capacity)
         self._names_by_kinship: Recent[int, str] = Recent(4 * capacity)
+        self._sessions = Sessions(capacity)
         self._count = 0
 
     def place(self, exchange: Exchange, prompt: Prompt | None) -> Placed[Record]:
@@ -85,12 +87,17 @@ class Conversations(Generic[Record]):
         if not name and prompt and prompt.opens_with_summary and (summarised := self.akin_to(prompt)):
             # Where the log lacks the reply that held a summary, nothing else is left of the history.
             name = summarised.name
+        by_session = exchange.session and not (prompt or name)
+        if by_session:
+            name = self._sessions.conversation_of(exchange)
         conversation = self.open.renew(name) if name else None
         if conversation is None:
             self._count += 1
             conversation = self._new_record()
             conversation.name = name or f"conversation-{self._count}"
             self.open.put(conversation.name, conversation)
+        if by_session:
+            self._sessions.note(exchange, conversation.name)
         return Placed(conversation, link)
 
     def remember(

@@ -30,6 +30,8 @@ class Route:
     name: str = ""
     model: str = ""
     is_named: bool = False
+    # Its name is a label in the log, which the application does not give to a guard.
+    is_labelled: bool = False
     tools: str | None = None
     sentences: tuple[str, ...] = ()
     requests_placed: int = 0
@@ -84,8 +86,9 @@ class Routes(Generic[Record]):
 
     def place(self, exchange: Exchange) -> Record:
         wording = self._wording_of(exchange)
-        if exchange.route:
-            route = self._named(exchange.route, wording)
+        if name := exchange.route_name:
+            route = self._named(name, wording)
+            route.is_labelled = not exchange.route
         else:
             route = wording.route = self._route_of(wording)
             if wording.sentences and not wording.is_feature and _opens_conversation(exchange):

@@ -139,7 +139,7 @@ class StepRecorder:
         last = self._latest.get(outcome.conversation)
         time, total = self._time_of(exchange, outcome), round(tokens.prompt * growth)
         warmable = exchange.endpoint != "batch" and _can_repeat(exchange, prompt)
-        origin = Origin(exchange.route, signs_of(exchange))
+        origin = Origin(exchange.route_name, signs_of(exchange))
         step = Step(
             conversation=outcome.conversation,
             time=time,

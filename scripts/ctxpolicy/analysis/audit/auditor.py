@@ -32,6 +32,7 @@ from ctxpolicy.analysis.audit.summary import (
     simulated_notices,
     total_notices,
 )
+from ctxpolicy.analysis.audit.unread import ColdWrites
 from ctxpolicy.cache.outcome import Outcome
 from ctxpolicy.cache.simulator import Simulator
 from ctxpolicy.core.causes import Cause
@@ -151,6 +152,7 @@ class Auditor:
         models = [model_use(book, books.shown(book.spend), self._simulator) for book in kept]
         for use in models:
             add_model_findings(use, self._groups)
+        self._add_unread_findings()
         findings = self._groups.worst_first(books.is_estimate)
 
         by_class = books.usd_by_class[books.is_estimate]
@@ -255,10 +257,25 @@ class Auditor:
             losses.compared += 1
             judged.compared += 1
         if outcome.cause in _NO_MISS:
+            if outcome.cause == Cause.COLD_START and not (outcome.prompt or exchange.client or estimated):
+                self._book_cold_write(route, exchange, outcome, usage)
             return _NOTHING_LOST
         lost_usd = self._book_miss(conversation, route, exchange, outcome, usage)
         judged.lost_usd += lost_usd
         return lost_usd
+
+    def _book_cold_write(self, route: BookedRoute, exchange: Exchange, outcome: Outcome, usage: Usage) -> None:
+        # A call with no output is a pre-warm, written for others to read.
+        if usage.tokens.written and usage.tokens.output:
+            tariff, paid = next(self._prices.calls(exchange, usage))
+            route.cold_writes = route.cold_writes or ColdWrites(exchange, outcome.conversation, tariff)
+            route.cold_writes.add(tariff, paid)
+
+    def _add_unread_findings(self) -> None:
+        # Requests are numbered from 1, and a group counts each number once.
+        for number, route in enumerate(self._routes.kept(), self._number + 1):
+            if (cold := route.cold_writes) and (unread := cold.finding(route.name, route.spend.tokens)):
+                self._groups.add(unread, cold.first, cold.conversation, number, requests=cold.requests)
 
     def _book_miss(
         self, conversation: BookedConversation, route: BookedRoute, exchange: Exchange, outcome: Outcome, usage: Usage

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from ctxpolicy.analysis.audit.losses import Losses
 from ctxpolicy.analysis.audit.result import Place, RouteUse, Saving, Spend
+from ctxpolicy.analysis.audit.unread import ColdWrites
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.facts import Facts
 from ctxpolicy.prompt.prompt import Prompt
@@ -29,6 +30,7 @@ class BookedRoute(Route):
     system_tokens: int | None = None
     failures: int = 0
     keep_alives: int = 0
+    cold_writes: ColdWrites | None = None
 
     def describe(self, exchange: Exchange, prompt: Prompt | None) -> None:
         self.example = Place(exchange.id, exchange.file, exchange.line)
@@ -71,7 +73,7 @@ class RouteBooks:
         self.dropped_count = 0
 
     def place(self, exchange: Exchange) -> BookedRoute:
-        if exchange.request is not None or exchange.route_signs or exchange.route:
+        if exchange.request is not None or exchange.route_signs or exchange.route_name:
             return self._table.place(exchange)
         # Transcripts have millions of requests, and one route for each model.
         route = self._without_prompt.get(exchange.model)

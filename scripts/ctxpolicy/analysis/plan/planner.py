@@ -47,6 +47,7 @@ _DAY_SECONDS, _LEAST_DAYS, _DAYS_A_MONTH = 86_400, 7, 30
 _ROUTES_WITH_NOTES = 5
 _INPUT_CLASSES = ("uncached", "read", "write_5m", "write_1h")
 _NO_PROMPTS = "The log has no {}, so only lifetimes and keep-alives are searched, and conversations share nothing."
+_LABELLED = "Routes are named after the log's labels. A guard applies one only to requests that give that route name."
 _NOTHING_PRICED = "No request that a policy would govern could be priced, so there is no plan."
 
 
@@ -207,6 +208,7 @@ class _Planner:
         return (*stated, *(each for each in planned if not each.is_stated))
 
     def _planned(self, plan: RoutePlan, route: RoutePolicy) -> PlannedRoute:
+        shows_repeats = not all(step.is_alone for step in plan.log.steps)
         return PlannedRoute(
             policy=route._replace(strategy=plan.strategy(self._reducing.caching_for(plan))),
             requests=len(plan.log.steps),
@@ -216,6 +218,8 @@ class _Planner:
             keep_alives=plan.written.cost.keep_alives,
             is_stated=plan.stated is not None,
             holdout=plan.choice.holdout,
+            usd_at_5m=as_usd(plan.assumed_usd(BASELINE)) if shows_repeats else None,
+            usd_at_1h=as_usd(plan.assumed_usd(ALL_1H)) if shows_repeats else None,
         )
 
     def _repairs(self) -> Iterator[Repaired]:
@@ -303,8 +307,15 @@ class _Planner:
         yield from _reading_notes(self._recorder)
         if not self._recorder.models_with_prompts and any(plan.sender != "client" for plan in self._plans):
             yield _NO_PROMPTS.format("whole prompts" if self._recorder.has_partial_prompts else "prompts")
+        if any(map(_needs_naming, self._plans)):
+            yield _LABELLED
         if self._reducing.shown:
             yield advice.REDUCTION_NOTE
+
+
+def _needs_naming(plan: RoutePlan) -> bool:
+    found = plan.log.steps[0].route
+    return bool(found and found.is_labelled and plan.route and plan.route.match.name)
 
 
 def _reading_notes(recorder: StepRecorder) -> Iterator[str]:

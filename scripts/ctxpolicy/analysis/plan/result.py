@@ -61,6 +61,9 @@ class PlannedRoute(NamedTuple):
     keep_alives: int = 0
     is_stated: bool = False
     holdout: Holdout | None = None
+    # Under automatic caching, with each lifetime.
+    usd_at_5m: Decimal | None = None
+    usd_at_1h: Decimal | None = None
 
     def as_json(self) -> JsonObject:
         policy = self.policy._asdict() | {name: getattr(self.policy, name)._asdict() for name in ("match", "strategy")}

@@ -59,10 +59,13 @@ def _found(steps: Sequence[Step], stated: Sequence[RoutePolicy]) -> list[RoutePo
     # One request does not show what stays the same, so it makes a route only where there is no other.
     known = [key for key in paid if requests[key] > 1 or key[0].is_named or len(paid) == 1]
     costliest = set(sorted(known, key=paid.__getitem__)[-MOST_ROUTES:])
+    routes_on = Counter(model for _, model in paid)
     found: list[RoutePolicy] = []
     for route, model in (key for key in known if key in costliest):
         name = _unused(route.name, (each.name for each in (*stated, *found)))
-        found.append(RoutePolicy(name, model, Match.of(route), Strategy()))
+        # A guard is not told a log's labels, so a label is asked for only where it tells routes apart.
+        match = Match() if route.is_labelled and routes_on[model] == 1 else Match.of(route)
+        found.append(RoutePolicy(name, model, match, Strategy()))
     return found
 
 

@@ -28,6 +28,7 @@ _PAYLOADS = Keeper("LiteLLM", _LOG_MESSAGES, _STAND_INS)
 _SPEND_LOGS = Keeper("LiteLLM spend", "Set `store_prompts_in_spend_logs: true` in LiteLLM.", _STAND_INS)
 # Another LiteLLM in between, or a row from before the provider was recorded.
 _UNKNOWN_PROVIDERS = ("litellm_proxy", "")
+_SESSION_IDS = ("session_id", "litellm_session_id", "trace_id", "litellm_trace_id")
 _MASTER_KEYS_USER = "default_user_id"
 
 
@@ -74,6 +75,8 @@ def _exchanges(record: JsonObject, file: str, line: int, reading: Reading) -> It
     exchange = exchange_of(call, _SPEND_LOGS if is_spend_log else _PAYLOADS, file, line, reading)
     exchange.region = region_of(as_text(record.get("api_base")))
     exchange.project = first_label(metadata.get("user_api_key_team_alias"), metadata.get("user_api_key_alias"))
+    exchange.key_alias = first_label(metadata.get("user_api_key_alias"))
+    exchange.session = first_label(*(holder.get(name) for name in _SESSION_IDS for holder in (record, metadata)))
     exchange.user = _user(record, metadata)
     if request_id := as_text(dig(record, "hidden_params", "additional_headers", "llm_provider-request-id")):
         exchange.headers = {"request-id": request_id}

@@ -60,6 +60,7 @@ def exchange_of(recordings: list[Recording], file: str, line: int, reading: Read
     exchange.response = response or None
     _add_transport(exchange, stated)
     exchange.agent = first_label(stated.get("gen_ai.agent.name"))
+    exchange.session = first_label(stated.get("session.id"), stated.get("langfuse.session.id"))
     exchange.user = first_label(*map(stated.get, _USER))
     prompt, source, remedy = _best_prompt(nearest_last)
     if prompt:
