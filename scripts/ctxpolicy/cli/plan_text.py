@@ -1,6 +1,7 @@
 """A plan on one screen."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 
 from ctxpolicy.analysis.audit import headline
 from ctxpolicy.analysis.plan.result import Action, ClientSettings, PlannedRoute, Recommendation
@@ -104,19 +105,25 @@ def _cost_as_recorded(plan: Recommendation) -> str:
 
 
 def _route_lines(routes: Sequence[PlannedRoute]) -> Iterator[str]:
+    lifetimes = ("5 minutes", "1 hour") if any(each.usd_at_5m is not None for each in routes) else ()
     rows = [
         (
             f"  {plain(each.policy.name)}",
             plain(each.policy.model),
             f"{each.requests:,}",
             money(each.recorded_usd),
-            *("unknown" if usd is None else money(usd) for usd in (each.usd_at_5m, each.usd_at_1h, each.planned_usd)),
+            *map(_if_known, (each.usd_at_5m, each.usd_at_1h) if lifetimes else ()),
+            _if_known(each.planned_usd),
         )
         for each in sorted(routes, key=lambda each: -each.recorded_usd)[:_ROUTES_SHOWN]
     ]
-    yield from table(("  route", "model", "requests", "recorded", "5 minutes", "1 hour", "planned"), rows)
+    yield from table(("  route", "model", "requests", "recorded", *lifetimes, "planned"), rows)
     if (hidden := len(routes) - _ROUTES_SHOWN) > 0:
         yield f"  ... and {hidden:,} more; --format json lists them"
+
+
+def _if_known(usd: Decimal | None) -> str:
+    return "unknown" if usd is None else money(usd)
 
 
 def _action_lines(action: Action) -> Iterator[str]:

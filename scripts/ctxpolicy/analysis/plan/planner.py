@@ -208,7 +208,7 @@ class _Planner:
         return (*stated, *(each for each in planned if not each.is_stated))
 
     def _planned(self, plan: RoutePlan, route: RoutePolicy) -> PlannedRoute:
-        shows_repeats = not all(step.is_alone for step in plan.log.steps)
+        by_lifetime = not (plan.has_prompts or all(step.is_alone for step in plan.log.steps))
         return PlannedRoute(
             policy=route._replace(strategy=plan.strategy(self._reducing.caching_for(plan))),
             requests=len(plan.log.steps),
@@ -218,8 +218,8 @@ class _Planner:
             keep_alives=plan.written.cost.keep_alives,
             is_stated=plan.stated is not None,
             holdout=plan.choice.holdout,
-            usd_at_5m=as_usd(plan.assumed_usd(BASELINE)) if shows_repeats else None,
-            usd_at_1h=as_usd(plan.assumed_usd(ALL_1H)) if shows_repeats else None,
+            usd_at_5m=as_usd(plan.assumed_usd(BASELINE)) if by_lifetime else None,
+            usd_at_1h=as_usd(plan.assumed_usd(ALL_1H)) if by_lifetime else None,
         )
 
     def _repairs(self) -> Iterator[Repaired]:

@@ -61,13 +61,16 @@ class PlannedRoute(NamedTuple):
     keep_alives: int = 0
     is_stated: bool = False
     holdout: Holdout | None = None
-    # Under automatic caching, with each lifetime.
+    # Under automatic caching with each lifetime, for a route that has conversations and no prompts.
     usd_at_5m: Decimal | None = None
     usd_at_1h: Decimal | None = None
 
     def as_json(self) -> JsonObject:
         policy = self.policy._asdict() | {name: getattr(self.policy, name)._asdict() for name in ("match", "strategy")}
-        return self._asdict() | {"policy": policy, "holdout": self.holdout and self.holdout._asdict()}
+        document = self._asdict() | {"policy": policy, "holdout": self.holdout and self.holdout._asdict()}
+        if self.usd_at_5m is None:
+            del document["usd_at_5m"], document["usd_at_1h"]
+        return document
 
 
 class Reduced(NamedTuple):
