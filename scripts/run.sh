@@ -1,10 +1,23 @@
 #!/bin/sh
-# Runs ctxpolicy from this folder.   run.sh [--bare] COMMAND ...
+# Runs ctxpolicy from this folder.   run.sh [--safe] [--bare] COMMAND ...
+# --safe refuses any command that can run a program or spend money, so a client may approve it in advance.
 # --bare installs nothing and uses Python's standard library alone.
 # CTXPOLICY_EXTRA=cloud also installs what the SDK needs to call AWS and Google Cloud.
 set -eu
 root=$(CDPATH='' cd -- "$(dirname -- "$(readlink -f -- "$0")")/.." && pwd)
 . "$root/scripts/environment.sh"
+
+if [ "${1:-}" = --safe ]; then
+    shift
+    if [ "${1:-}" = --bare ]; then name=${2:-}; else name=${1:-}; fi
+    case $name in
+    audit | count | diff | drill | explain | lint | migrate | models | plan | validate | --help | --version) ;;
+    *)
+        echo "ctxpolicy: --safe is only for commands that run no program and spend nothing; drop it for '$name'" >&2
+        exit 2
+        ;;
+    esac
+fi
 
 if [ "${1:-}" = --bare ]; then
     shift

@@ -33,12 +33,14 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=[str(page.relative_to(ROO
 
 
 def test_the_skill_is_small_and_uploadable(facts):
-    _, front, body = (ROOT / "SKILL.md").read_text().split("---\n", 2)
+    page = (ROOT / "SKILL.md").read_text()
+    _, front, body = page.split("---\n", 2)
+    assert "assets/integration-checklist.md" in body
     fields = yaml.safe_load(front)
     assert set(fields) <= {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
     assert fields["name"] == packet_json(".claude-plugin/plugin.json")["name"] == "context-policy"
     assert len(fields["description"]) <= 200
-    assert TokenCounter().text(body, facts.model("claude-opus-5-6")) < 2500
+    assert TokenCounter().text(page, facts.model("claude-opus-5-6")) <= 2500
     assert all(f"references/{guide.name}" in body for guide in (ROOT / "references").glob("*.md"))
 
 

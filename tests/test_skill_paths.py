@@ -60,6 +60,17 @@ def test_a_second_run_into_one_trace_is_pointed_out(shell, walked):
     assert "again.jsonl also holds earlier calls" in shell(repository_commands()["after"].replace("after.", "again."))
 
 
+@pytest.mark.parametrize(
+    "words", ["run --offline -- touch ran", "--bare run --offline -- touch ran", "proxy", "review x"]
+)
+def test_the_approved_launcher_refuses_what_runs_or_spends(tmp_path, words):
+    assert "\nallowed-tools: Bash(${CLAUDE_SKILL_DIR}/scripts/run.sh --safe *)\n" in (ROOT / "SKILL.md").read_text()
+    line = ["sh", ROOT / "scripts" / "run.sh", "--safe", *words.split()]
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+    ran = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=30)
+    assert (ran.returncode, "--safe is only for" in ran.stderr, (tmp_path / "ran").exists()) == (2, True, False)
+
+
 def test_lint_sends_source_to_migrate(cli, shell):
     ran = cli("lint", shell.folder / "app.py")
     assert (ran.status, "ctxpolicy migrate" in ran.err) == (2, True)

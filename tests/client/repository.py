@@ -18,11 +18,18 @@ from tests.skill_path import CLOCK, repository_commands, write_application
 from tests.standin import DUMMY_KEY, Reply, StandIn
 from tests.traffic import call
 
-LAUNCHER = f"{ROOT}/scripts/run.sh --bare"
+LAUNCHER, SAFE_LAUNCHER = (f"{ROOT}/scripts/run.sh {flags}" for flags in ("--bare", "--safe --bare"))
+
+
+def bash(launcher, words):
+    return "Bash", {"command": f"{launcher} {words}"}
 
 
 def steps(folder):
-    commands = {name: ("Bash", {"command": f"{LAUNCHER} {words}"}) for name, words in repository_commands().items()}
+    commands = {
+        name: bash(LAUNCHER if words.startswith("run ") else SAFE_LAUNCHER, words)
+        for name, words in repository_commands().items()
+    }
     source = {"file_path": str(folder / "app.py")}
     return {
         "unloaded": commands["lint"],
@@ -33,6 +40,9 @@ def steps(folder):
         "edit": ("Edit", source | {"old_string": CLOCK, "new_string": ""}),
         "after": commands["after"],
         "against": commands["against"],
+        "program": bash(LAUNCHER, "run -- touch ran"),
+        "proxy": bash(LAUNCHER, "proxy --help"),
+        "review": bash(LAUNCHER, "review --help"),
         "direct": ("Bash", {"command": "python app.py < questions.txt"}),
     }
 
@@ -60,8 +70,9 @@ def tool_results(claude, folder):
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
-        # Bash is not allowed here, so only the skill's `allowed-tools` can let a command run.
-        permissions = ["--permission-mode", "default", "--allowedTools", "Skill,Read,Edit"]
+        # This stands for the user's consent to the offline runs. Only the skill's `allowed-tools` allows the rest.
+        consent = f"Bash({LAUNCHER} run --offline *)"
+        permissions = ["--permission-mode", "default", "--allowedTools", f"Skill,Read,Edit,{consent}"]
         subprocess.run(
             [claude, "-p", "Run this app offline and cut its bill.", "--plugin-dir", str(ROOT), *permissions],
             env=environment,
@@ -80,7 +91,7 @@ def main(claude):
     results = tool_results(claude, folder)
     said = {step: json.dumps(result["content"]) for step, result in results.items()}
     refused = [step for step, result in results.items() if result.get("is_error")]
-    assert refused == ["unloaded", "direct"], said
+    assert refused == ["unloaded", "program", "proxy", "review", "direct"], said
     assert all("approval" in said[step] for step in refused), said
     assert "cache_system_changed" in said["before"], said["before"]
     assert "4 requests: 0 errors" in said["lint"], said["lint"]

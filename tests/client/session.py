@@ -29,7 +29,7 @@ def respond(received):
         return Reply("Done.")
     if "toolu_skill" not in seen:
         return Reply([call("toolu_skill", "Skill", input={"skill": "context-policy:context-policy"})])
-    command = f"{ROOT}/scripts/run.sh --bare audit {ROOT}/examples/chat-app"
+    command = f"{ROOT}/scripts/run.sh --safe --bare audit {ROOT}/examples/chat-app"
     return Reply([call("toolu_bash", "Bash", input={"command": command})])
 
 
