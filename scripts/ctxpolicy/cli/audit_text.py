@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from ctxpolicy.analysis.audit import headline
-from ctxpolicy.analysis.audit.result import Audit, Group, RouteUse, Window
+from ctxpolicy.analysis.audit.result import Audit, Group, RequestRow, RouteUse, Window
 from ctxpolicy.cli.audit_totals import amount, cost_of, is_unpriced, top_sources, totals_table
+from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.coverage import Unseen
 from ctxpolicy.core.display import counted, money, table, wrapped
 
@@ -41,9 +42,16 @@ def lines(audit: Audit, everything: bool, by: str | None) -> Iterator[str]:
         yield from ("", *(_routes(audit, None) if by == "route" else totals_table(audit, by)))
     if audit.requests is not None:
         rows = [
-            (row.id, row.route or "", row.cache.cause, row.cache_read_tokens, amount(row.usd)) for row in audit.requests
+            (row.id, row.route or "", cache_cell(row), row.cache_read_tokens, amount(row.usd)) for row in audit.requests
         ]
         yield from ("", *table(("request", "route", "cache", "read", "cost"), rows))
+
+
+def cache_cell(row: RequestRow) -> str:
+    """The cause "none" means that nothing went wrong, which a reader would take for "not cached"."""
+    if row.cache.cause != Cause.NONE:
+        return row.cache.cause
+    return "hit" if row.cache_read_tokens else "-"
 
 
 def _finding(group: Group, with_id: bool) -> Iterator[str]:
@@ -55,7 +63,9 @@ def _finding(group: Group, with_id: bool) -> Iterator[str]:
         # A call without an id of its own is labelled with its place, and its number on the line.
         where = first.id if first.id.startswith(where) else f"{where}, id {first.id}"
     place = f" See {where}." if first.file else ""
-    for text in filter(None, (group.message + place, first.excerpt, f"Fix: {group.remedy}")):
+    # Each request had a pause of its own.
+    one_of = "The costliest: " if group.cause is Cause.TTL_EXPIRED and group.count > 1 else ""
+    for text in filter(None, (one_of + group.message + place, first.excerpt, f"Fix: {group.remedy}")):
         yield from wrapped(text, 11)
 
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from ctxpolicy.analysis.audit.result import RequestRow
 from ctxpolicy.analysis.gate.comparison import Comparison, RouteChange
 from ctxpolicy.analysis.gate.figures import MARGIN, CauseChange, Figures
+from ctxpolicy.cli.audit_text import cache_cell
 from ctxpolicy.core.display import counted, money, table, wrapped
 
 ROUTES_SHOWN = 8
@@ -35,6 +36,7 @@ def lines(comparison: Comparison, against: str, every_route: bool) -> Iterator[s
     rows = [
         ("requests", before.requests, after.requests),
         ("cost a request", _usd(before.per_request.usd), _usd(after.per_request.usd)),
+        ("  input alone", *map(_usd, comparison.input_usd_a_request)),
         ("lost a request", _usd(before.per_request.lost_usd), _usd(after.per_request.lost_usd)),
         *((f"  {_cause(each)}", _usd(each.before_usd), _usd(each.after_usd)) for each in comparison.causes),
     ]
@@ -96,7 +98,7 @@ def _cause(change: CauseChange) -> str:
 def _cells(row: RequestRow | None) -> tuple[str, ...]:
     if row is None:
         return ("-", "", "", "")
-    return row.id, row.cache.cause, _usd(row.usd), _usd(None if row.usd is None else row.cache.lost_usd)
+    return row.id, cache_cell(row), _usd(row.usd), _usd(None if row.usd is None else row.cache.lost_usd)
 
 
 def _usd(usd: Decimal | None) -> str:

@@ -121,6 +121,8 @@ class Exchange:
     project: str | None = None
     agent: str | None = None
     user: str | None = None
+    # The log names no model, and `model` is the user's word for it.
+    is_model_assumed: bool = False
     # A gateway's name for the key that made the call.
     key_alias: str | None = None
     # An id that may stand for a conversation, but may as well be made up for each call or shared by unrelated ones.

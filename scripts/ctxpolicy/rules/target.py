@@ -51,7 +51,10 @@ def model_id(subject: Subject) -> Findings:
     changes = Changes.SERVICE if subject.facts.ids.unwrap(spelled).has_profile else Changes.NOTHING
     fix = _naming(subject, spelled, changes)
     if not subject.facts.ids.is_native(written, provider):
-        yield finding("model_id_foreign", "/model", f"{subject.platform.get('name')} calls this model {spelled}.", fix)
+        # An assumed name says which model it is, and not how the request spelled it.
+        if not subject.exchange.is_model_assumed:
+            message = f"{subject.platform.get('name')} calls this model {spelled}."
+            yield finding("model_id_foreign", "/model", message, fix)
     elif subject.model.get("needs_profile") and not subject.facts.ids.unwrap(written).has_profile:
         message = f"Bedrock serves {subject.model.id} only through an inference profile, such as {spelled}."
         yield finding("model_needs_profile", "/model", message, fix if spelled != written else None)

@@ -51,6 +51,8 @@ def complete(exchange: Exchange, reading: Reading) -> Exchange:
     if not model or exchange.provider == "foundry" or (model.startswith("arn:") and _OPAQUE_ARN.search(model)):
         model = as_text(response.get("model")) or model
     exchange.model = model or defaults.model
+    if not model and defaults.model:
+        exchange.is_model_assumed = True
     return exchange
 
 

@@ -172,6 +172,10 @@ class Audit(NamedTuple):
         )
 
     @property
+    def input_usd(self) -> Decimal:
+        return sum((self.usd_by_class[name] for name in ("uncached", "read", "write_5m", "write_1h")), Decimal())
+
+    @property
     def tightest_window(self) -> Window | None:
         """The prompt that came closest to its model's limit."""
         windows = (use.window for use in self.models.values() if use.window)

@@ -1,6 +1,7 @@
 """Did a change help: the audit of a log from after it, against that of one from before."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from ctxpolicy.analysis.audit.result import Audit
@@ -39,6 +40,8 @@ class Comparison(NamedTuple):
     before: Figures
     after: Figures
     expected: PerRequest
+    # Before and after, without output and web searches.
+    input_usd_a_request: tuple[Decimal | None, Decimal | None]
     causes: tuple[CauseChange, ...]
     routes: tuple[RouteChange, ...]
     # Why there is no verdict.
@@ -62,6 +65,7 @@ class Comparison(NamedTuple):
         document = self._asdict() | {
             "before": self.before.as_json(),
             "after": self.after.as_json(),
+            "input_usd_a_request": dict(zip(("before", "after"), self.input_usd_a_request, strict=True)),
             "expected": self.expected._asdict(),
             "causes": [change._asdict() for change in self.causes],
             "routes": [route.as_json() for route in self.routes],
@@ -89,6 +93,7 @@ def compare(after: Audit, before: Audit, facts: Facts) -> Comparison:
         before=was,
         after=now,
         expected=expected,
+        input_usd_a_request=(was.each(before.input_usd or None), now.each(after.input_usd or None)),
         causes=cause_changes(was, now),
         routes=routes,
         not_comparable=reasons,

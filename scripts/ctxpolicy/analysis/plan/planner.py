@@ -45,7 +45,6 @@ from ctxpolicy.tuning.steps import Step
 # Traffic follows the week, so less than that does not show a month.
 _DAY_SECONDS, _LEAST_DAYS, _DAYS_A_MONTH = 86_400, 7, 30
 _ROUTES_WITH_NOTES = 5
-_INPUT_CLASSES = ("uncached", "read", "write_5m", "write_1h")
 _NO_PROMPTS = "The log has no {}, so only lifetimes and keep-alives are searched, and conversations share nothing."
 _LABELLED = "Routes are named after the log's labels. A guard applies one only to requests that give that route name."
 _NOTHING_PRICED = "No request that a policy would govern could be priced, so there is no plan."
@@ -53,7 +52,7 @@ _NOTHING_PRICED = "No request that a policy would govern could be priced, so the
 
 def recommend(recorder: StepRecorder, audit: Audit, facts: Facts, goals: Goals) -> Recommendation:
     steps = recorder.finish()
-    paid = sum((audit.usd_by_class[name] for name in _INPUT_CLASSES), Decimal())
+    paid = audit.input_usd
     recorded = as_usd(sum(recorder.paid.values())) if goals.reprice else paid
     sample = goals.governed_model(audit).sample if steps else None
     if sample is None or all(step.is_alone for step in steps):

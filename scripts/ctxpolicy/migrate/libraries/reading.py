@@ -145,6 +145,8 @@ class Libraries:
         if isinstance(model := translation.request["model"], str):
             return is_claude(model)
         place = arguments.places.get(translation.origins.get("/model", "none"))
+        # Only Claude's bodies have an `anthropic_version`.
+        translation.is_claude_only |= translation.library.key == "invoke" and "version" in translation.options
         if translation.is_claude_only or place is None:
             return translation.is_claude_only
         # Such a call is judged as the target and never moved, like the SDK's with a model that is chosen elsewhere.
