@@ -200,7 +200,7 @@ def test_requests_stand_beside_the_same_turn_of_their_conversation(cli, log):
         (2, None),
     ]
     shown = said(cli("audit", after, "--against", before, "--per-request"))
-    assert f"{before}:4 none $0.0030 $0.00 {after}:2 none $0.0030 $0.00" in shown
+    assert f"{before}:4 hit $0.0030 $0.00 {after}:2 hit $0.0030 $0.00" in shown
     document = cli("audit", after, "--against", before, "--per-request", "--format", "json").json["comparison"]
     assert (document["requests"][2]["before"], document["requests"][2]["after"]["line"]) == (None, 3)
 
