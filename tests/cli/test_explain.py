@@ -82,6 +82,12 @@ def test_every_phrase_leads_to_its_own_code():
     assert {*known["types"].values(), *known["whole"].values(), *alike, *by_status} <= catalogue().keys()
 
 
+def test_bound_thinking_is_explained_with_the_field_and_its_beta(cli):
+    ran = cli("explain", "Invalid signature in thinking block. The block is bound to a different conversation")
+    assert "thinking.block_binding.prefix_mismatch_behavior" in ran.out
+    assert "thinking-binding-controls-2026-08-01" in ran.out
+
+
 def test_a_missing_model_is_told_from_other_missing_things():
     assert ctxpolicy.explain(json.dumps(body("model: my model", "not_found_error"))).code == "model_not_found"
     assert ctxpolicy.explain(json.dumps(body("No such file", "not_found_error"))).code == "resource_not_found"
