@@ -16,6 +16,7 @@ from ctxpolicy.core.errors import CannotRun
 from ctxpolicy.core.packet import ROOT
 from tests.log_lines import write_log
 from tests.readers.transcript_lines import session
+from tests.review.scenarios import APPROVE, answer, claim
 from upload_contents import upload_contents
 
 LOG = ROOT / "examples" / "chat-app"
@@ -112,6 +113,32 @@ def test_a_command_does_with_nothing_installed_what_it_does_in_the_checkout(skil
         assert packed == run_bare(ROOT, empty_python, tmp_path / "checkout", [command, *arguments])
         assert (packed[0], "Traceback" in packed[2]) == (status, False), packed
         assert "needs the package" in packed[2] if status == 2 else packed[1]
+
+
+def test_a_review_with_a_patch_is_checked_and_judged_with_nothing_installed(skill, empty_python, tmp_path):
+    def review(*arguments):
+        status, out, err = run_bare(skill, empty_python, tmp_path, ["review", *arguments])
+        return status, " ".join((out + err).split())
+
+    def check(new):
+        edits = [{"file": name, "old": "1", "new": new} for name in ("a.py", "b.js", "c.yaml")]
+        places = [{"finding": "finding1", "file": "a.py", "line": 1}]
+        given = answer(claims=[claim("The log holds 18 requests.")], places=places, edits=edits)
+        (tmp_path / "out" / "answer.json").write_text(json.dumps(given))
+        return review("--check", "out", "--source", "src")
+
+    (tmp_path / "src").mkdir()
+    for name in ("a.py", "b.js", "c.yaml"):
+        (tmp_path / "src" / name).write_text("a = 1\n")
+    (tmp_path / "verdict.json").write_text(json.dumps(APPROVE))
+    assert review(LOG, "--out", "out", "--prepare", "--require", "Keep 3 results.")[0] == 0
+    status, told = check("(")
+    assert (status, "a.py: it would no longer parse, near line 1" in told) == (1, True), told
+    status, told = check("2")
+    assert (status, "The syntax of b.js, c.yaml was not checked" in told) == (0, True), told
+    assert review("--verdict", "verdict.json", "out")[0] == 0
+    assert json.loads((tmp_path / "out" / "review.json").read_text())["decision"] == "approved"
+    assert "+a = 2" in (tmp_path / "out" / "fix.patch").read_text()
 
 
 def test_the_validators_own_script_runs(skill, empty_python):

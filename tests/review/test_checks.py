@@ -168,6 +168,37 @@ def test_a_faulty_answer_leaves_no_patch_and_cannot_be_approved(check, judge, ou
     assert (ran.status, fault in ran.out, (out / "fix.patch").exists(), judge(APPROVE).status) == (1, True, False, 2)
 
 
+def test_a_patch_beside_routes_planned_without_it_is_pointed_out(cli, check, out):
+    def told(given):
+        ran = check(given)
+        assert ran.status == 0, ran.out
+        return "planned for the unpatched program" in ran.out
+
+    assert not told(PATCHING)
+    # This log's plan has a route, and the fixture's has none.
+    shutil.rmtree(out)
+    cli("review", evidence_of(SCRIPTED), "--out", out, "--prepare")
+    patching = PATCHING | {"claims": [claim()]}
+    assert told(patching)
+    assert not told(patching | {"edits": []})
+    assert not told(patching | {"changes": REMARKED})
+
+
+@pytest.mark.parametrize(
+    ("verdict", "fault"),
+    [
+        ([], "the top: expected object"),
+        ({"verdict": "approve"}, "/objections: missing."),
+        (APPROVE | {"verdict": "yes"}, "/verdict: expected one of approve, refute"),
+        (APPROVE | {"why": ""}, "/why: the fields here are objections, verdict"),
+    ],
+)
+def test_a_verdict_of_the_wrong_form_is_refused(check, judge, verdict, fault):
+    check(PATCHING)
+    ran = judge(verdict)
+    assert (ran.status, fault in " ".join(ran.err.split())) == (2, True)
+
+
 def test_approval_needs_the_drills_and_the_policy_that_was_drilled(check, judge, out):
     assert "no checked draft" in judge(APPROVE).err
     check(PATCHING)

@@ -91,7 +91,8 @@ def _check_object(value: JsonObject, schema: JsonObject, path: str) -> Iterator[
         if key in value:
             yield from _check(value[key], field, f"{path}/{key}")
         elif key in schema["required"]:
-            yield finding("policy_missing_field", f"{path}/{key}", f"missing ({field['description']})")
+            about = f" ({field['description']})" if "description" in field else ""
+            yield finding("policy_missing_field", f"{path}/{key}", "missing" + about)
 
 
 def _unmet(value: Any, schema: JsonObject) -> str | None:

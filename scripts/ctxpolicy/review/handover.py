@@ -13,6 +13,7 @@ from ctxpolicy.core.files import read_json
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.core.own_files import is_report_file
 from ctxpolicy.facts import load_facts
+from ctxpolicy.policy.structure import schema_findings
 from ctxpolicy.review import prompts
 from ctxpolicy.review.evidence import EVIDENCE_FILE, Evidence, is_evidence, read_evidence
 from ctxpolicy.review.outcome import (
@@ -26,10 +27,11 @@ from ctxpolicy.review.outcome import (
     write_review,
 )
 from ctxpolicy.review.proposal import Proposal
-from ctxpolicy.review.replies import Answer, Judgement, faults_raised, form_faults, reply_schema, shown_schema
+from ctxpolicy.review.replies import Answer, Judgement, faults_raised, reply_schema, shown_schema
 from ctxpolicy.review.tools import SourceTree
 
 ANSWER_FILE = "answer.json"
+_FAULTS_TOLD = 5
 _NO_ANSWER = Answer(reasoning="", claims=[], changes=[], places=[], edits=[], requirements=[])
 
 
@@ -104,6 +106,7 @@ class Handover:
 
 def _read(path: Path, shape: type) -> Any:
     value = read_json(path)
-    if faults := form_faults(value, reply_schema(shape)):
-        raise CannotRun(f"{path}: {' '.join(faults)}")
+    if faults := schema_findings(value, reply_schema(shape))[:_FAULTS_TOLD]:
+        told = (f"Wrong form at {fault.path or 'the top'}: {fault.message}." for fault in faults)
+        raise CannotRun(f"{path}: {' '.join(told)}")
     return without_credentials(value)

@@ -1,8 +1,10 @@
 """An agent's edits as a unified diff. Nothing is written to the tree, and none of its code is run."""
 
+import ast
 import json
 import re
 import tomllib
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice, pairwise
@@ -122,31 +124,61 @@ def _spliced(text: str, splices: list[_Splice]) -> str:
 
 
 def _syntax_error(name: str, text: str) -> str | None:
-    """None if it parses, else the place if one is known. A parser's own message could quote a credential."""
-    import yaml
+    """None if it parses, else the place if one is known. A parser's own message could quote a credential.
 
-    from ctxpolicy.rewriting.syntax import SUFFIXES, SourceFile, descendants
-
+    A file whose parser is not installed counts as one that no parser knows.
+    """
     path, text = Path(name.lower()), text.removeprefix(_BOM)
-    if path.suffix in SUFFIXES:
-        if (file := SourceFile(path, text)).is_sound:
-            return None
-        broken = next((node for node in descendants(file.root) if node.is_error or node.is_missing), None)
-        return f", near line {file.spot(broken).line}" if broken else ""
     try:
         if path.suffix == ".json":
             json.loads(text)
         elif path.suffix == ".toml":
             tomllib.loads(text)
         elif path.suffix in (".yaml", ".yml"):
-            # Composing builds no objects, so an application's own tags pass and nothing is called.
-            list(yaml.compose_all(text, yaml.SafeLoader))
+            return _yaml_error(text)
         else:
-            return ""
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        line = re.search(r"\bline (\d+)", str(error))
-        return f", near line {line[1]}" if line else ""
+            return _code_error(path, text)
+    except ImportError:
+        return _python_error(text) if path.suffix in (".py", ".pyi") else ""
+    except (ValueError, RecursionError) as error:
+        return _place_in(error)
     return None
+
+
+def _yaml_error(text: str) -> str | None:
+    import yaml
+
+    try:
+        # Composing builds no objects, so an application's own tags pass and nothing is called.
+        list(yaml.compose_all(text, yaml.SafeLoader))
+    except yaml.YAMLError as error:
+        return _place_in(error)
+    return None
+
+
+def _code_error(path: Path, text: str) -> str | None:
+    from ctxpolicy.rewriting.syntax import SUFFIXES, SourceFile, descendants
+
+    if path.suffix not in SUFFIXES:
+        return ""
+    if (file := SourceFile(path, text)).is_sound:
+        return None
+    broken = next((node for node in descendants(file.root) if node.is_error or node.is_missing), None)
+    return f", near line {file.spot(broken).line}" if broken else ""
+
+
+def _python_error(text: str) -> str | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return _place_in(error)
+    return None
+
+
+def _place_in(error: Exception) -> str:
+    line = re.search(r"\bline (\d+)", str(error))
+    return f", near line {line[1]}" if line else ""
 
 
 def _diff(name: str, source: SourceText, changed: str) -> str:
