@@ -1,4 +1,4 @@
-"""The library, through its public names. Usage is written out by hand, and costs follow from the list prices."""
+"""The library, through its public names. Usage is written out, and costs follow from the list prices."""
 
 import ast
 import gc

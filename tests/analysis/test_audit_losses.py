@@ -1,6 +1,6 @@
 """What `audit` calls lost, and when it says that it cannot tell.
 
-All usage is written by hand. Sonnet 5.5 costs $2 a million tokens uncached, $2.50 written and $0.10 read, and caches
+All usage is written out. Sonnet 5.5 costs $2 a million tokens uncached, $2.50 written and $0.10 read, and caches
 from 512 tokens, so a token that repeats unmarked loses $1.90 a million.
 """
 

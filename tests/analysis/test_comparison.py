@@ -1,4 +1,4 @@
-"""`audit --against`. Usage is written by hand: Sonnet 4.6 costs $3 a million tokens, $3.75 written and $0.30 read."""
+"""`audit --against`. Usage is written out: Sonnet 4.6 costs $3 a million tokens, $3.75 written and $0.30 read."""
 
 from decimal import Decimal
 from itertools import count

@@ -1,6 +1,6 @@
 """Nothing is concluded from what a log left out.
 
-All usage is written by hand. Sonnet 5.5 costs $2 a million tokens uncached, $2.50 written and $0.10 read, so a token
+All usage is written out. Sonnet 5.5 costs $2 a million tokens uncached, $2.50 written and $0.10 read, so a token
 that is written again loses $2.40 a million.
 """
 

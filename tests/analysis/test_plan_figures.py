@@ -1,4 +1,4 @@
-"""A plan's figures, through the command. Usage is written out by hand, and costs follow from the list prices."""
+"""A plan's figures, through the command. Usage is written out, and costs follow from the list prices."""
 
 import json
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Keep-alives at their boundaries, worked out by hand, and what must hold for a plan of any log."""
+"""Keep-alives at their boundaries, worked out, and what must hold for a plan of any log."""
 
 import random
 from dataclasses import replace

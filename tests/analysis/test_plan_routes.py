@@ -1,4 +1,4 @@
-"""A plan by route. Usage is written out by hand where a cost is checked, and costs follow from the list prices."""
+"""A plan by route. Usage is written out where a cost is checked, and costs follow from the list prices."""
 
 import json
 import random

@@ -1,4 +1,4 @@
-"""The store against the documented rules of prompt caching. Every expected value is worked out by hand."""
+"""The store against the documented rules of prompt caching. Every expected value is worked out."""
 
 import pytest
 

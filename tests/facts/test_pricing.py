@@ -1,4 +1,4 @@
-"""Prices worked out by hand from the pricing page. In USD per million tokens:
+"""Prices worked out from the pricing page. In USD per million tokens:
 
                 input   read   5m write   1h write   output
     Sonnet 4.6   3      0.30     3.75       6          15

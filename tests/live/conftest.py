@@ -32,7 +32,7 @@ def trace(tmp_path):
 
 @pytest.fixture
 def guarded(api, clock):
-    """A guard and its client, under a policy written by hand, in which everything but the subtasks is stated."""
+    """A guard and its client, under a written-out policy, in which everything but the subtasks is stated."""
     guards = []
 
     def make(changes=None, **options):

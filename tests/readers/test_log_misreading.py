@@ -1,4 +1,4 @@
-"""Logs that could be misread in silence. All usage is written by hand."""
+"""Logs that could be misread in silence. All usage is written out."""
 
 from itertools import permutations
 

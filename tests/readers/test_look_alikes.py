@@ -1,4 +1,4 @@
-"""Files that are not ours. Every sample is written by hand."""
+"""Files that are not ours. Every sample is written out."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Sessions are written by hand, after pi's description of its file format."""
+"""Sessions are written out, after pi's description of its file format."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Steps are written by hand in the shapes of AI SDK 4 to 7."""
+"""Steps are written out in the shapes of AI SDK 4 to 7."""
 
 import json
 
