@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs ctxpolicy from this folder.   run.sh [--safe] [--bare] COMMAND ...
-# --safe refuses any command that can run a program or spend money, so a client may approve it in advance.
+# --safe refuses any command that can run a program, call the API or rewrite your files, so a client may approve it in advance.
 # --bare installs nothing and uses Python's standard library alone.
 # CTXPOLICY_EXTRA=cloud also installs what the SDK needs to call AWS and Google Cloud.
 set -eu
@@ -17,6 +17,15 @@ if [ "${1:-}" = --safe ]; then
         exit 2
         ;;
     esac
+    # An option may be shortened, so its start is enough.
+    for word in "$@"; do
+        case $word in
+        --w | --wr* | --l | --li | --liv*)
+            echo "ctxpolicy: --safe is only for commands that change no source and call no API; drop it for '$word'" >&2
+            exit 2
+            ;;
+        esac
+    done
 fi
 
 if [ "${1:-}" = --bare ]; then

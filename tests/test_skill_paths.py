@@ -61,7 +61,15 @@ def test_a_second_run_into_one_trace_is_pointed_out(shell, walked):
 
 
 @pytest.mark.parametrize(
-    "words", ["run --offline -- touch ran", "--bare run --offline -- touch ran", "proxy", "review x"]
+    "words",
+    [
+        "run --offline -- touch ran",
+        "--bare run --offline -- touch ran",
+        "proxy",
+        "review x",
+        "lint --write",
+        "count --liv",
+    ],
 )
 def test_the_approved_launcher_refuses_what_runs_or_spends(tmp_path, words):
     assert "\nallowed-tools: Bash(${CLAUDE_SKILL_DIR}/scripts/run.sh --safe *)\n" in (ROOT / "SKILL.md").read_text()

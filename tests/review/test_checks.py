@@ -168,11 +168,12 @@ def test_a_faulty_answer_leaves_no_patch_and_cannot_be_approved(check, judge, ou
     assert (ran.status, fault in ran.out, (out / "fix.patch").exists(), judge(APPROVE).status) == (1, True, False, 2)
 
 
-def test_a_patch_beside_routes_planned_without_it_is_pointed_out(cli, check, out):
+def test_a_patch_beside_routes_planned_without_it_is_sent_back(cli, check, out):
     def told(given):
         ran = check(given)
-        assert ran.status == 0, ran.out
-        return "planned for the unpatched program" in ran.out
+        is_told = "planned for the unpatched program" in " ".join(ran.out.split())
+        assert ran.status == is_told, ran.out
+        return is_told
 
     assert not told(PATCHING)
     # This log's plan has a route, and the fixture's has none.

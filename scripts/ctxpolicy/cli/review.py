@@ -21,10 +21,6 @@ from ctxpolicy.review.tools import SourceTree
 
 DEFAULT_MODEL = "claude-opus-5-5"
 _DRAFTING = (*LOG_OPTIONS, *POLICY_OPTIONS, "--excerpts", "--date")
-_ROUTES_PREDATE_PATCH = (
-    "The policy's routes were planned for the unpatched program, and can undo the patch's saving. After applying it, "
-    "record a new log and plan from that before you enforce them."
-)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -109,7 +105,7 @@ def _show(args: Namespace, reviewed: Reviewed, **further: str) -> None:
         return
     wrote = f"Wrote {', '.join(reviewed.written.files)} to {reviewed.written.directory}."
     texts = (line for text in further.values() for line in text.splitlines())
-    print_lines([*_lines(reviewed.outcome, reviewed.has_routes), *texts, wrote, *folder_notes(reviewed.written)])
+    print_lines([*_lines(reviewed.outcome), *texts, wrote, *folder_notes(reviewed.written)])
 
 
 def _amount(text: str) -> Decimal:
@@ -127,7 +123,7 @@ def _evidence(args: Namespace, folder: ReportFolder, saved: Path | None) -> Evid
     return evidence_of(plan.report(), requirements, facts_from(args).today).fit_to_send(args.require or [])
 
 
-def _lines(outcome: Outcome, has_routes: bool) -> Iterator[str]:
+def _lines(outcome: Outcome) -> Iterator[str]:
     yield from wrapped(f"{outcome.decision}: {outcome.reason}")
     objections = outcome.verifier["objections"] if outcome.verifier else []
     outcomes = Counter(drill["outcome"].replace("_", " ") for drill in outcome.drills)
@@ -141,7 +137,6 @@ def _lines(outcome: Outcome, has_routes: bool) -> Iterator[str]:
         outcome.drills and f"Drills: {', '.join(f'{number} {name}' for name, number in outcomes.items())}.",
         outcome.patch and "fix.patch is a proposal: it has not been applied or run.",
         outcome.unparsed and f"The syntax of {', '.join(outcome.unparsed)} was not checked.",
-        outcome.patch and has_routes and not outcome.changed_routes and _ROUTES_PREDATE_PATCH,
         outcome.note,
         outcome.calls and f"{counted(len(outcome.calls), 'call')} cost {money(outcome.usd)}.",
     )

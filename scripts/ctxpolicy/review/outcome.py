@@ -84,7 +84,6 @@ class Reviewed(NamedTuple):
     record: JsonObject
     validator: JsonObject
     written: Written
-    has_routes: bool
 
     def as_json(self) -> JsonObject:
         return self.record | {"validator": self.validator, "written": self.written._asdict()}
@@ -103,5 +102,4 @@ def write_review(
     files = {EVIDENCE_FILE: evidence.as_text(), REVIEW_FILE: json_text(record)}
     if outcome.patch:
         files[PATCH_FILE] = PATCH_HEADING + outcome.patch
-    written = folder.write(report, files, elsewhere)
-    return Reviewed(outcome, record, report.verdict, written, bool(policy["enforce"].get("routes")))
+    return Reviewed(outcome, record, report.verdict, folder.write(report, files, elsewhere))

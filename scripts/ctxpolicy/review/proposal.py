@@ -20,6 +20,7 @@ from ctxpolicy.review.replies import Answer
 from ctxpolicy.review.tools import Patch, SourceTree, patch_from
 
 NOT_ENFORCED = "not enforced"
+_ROUTES = "/enforce/routes"
 _FAULTS_TOLD = 20
 # A finding that lost this share of the bill needs a place in the source.
 _COSTLY_SHARE = Decimal("0.05")
@@ -136,6 +137,12 @@ class Proposal:
                 yield "No source was given, so there can be no place or edit."
             return
         yield from self.patch.faults
+        has_set_routes = any(change["path"].startswith(_ROUTES) for change in self.answer["changes"])
+        if self.answer["edits"] and self.policy["enforce"].get("routes") and not has_set_routes:
+            yield (
+                "The routes were planned for the unpatched program, and can undo the patch's saving. "
+                f"Set {_ROUTES} to [], or to routes that suit the patched program."
+            )
         for number, place in enumerate(places, 1):
             if place["finding"] not in findings:
                 yield f"Place {number}: there is no finding {place['finding']!r}; give its evidence id."
