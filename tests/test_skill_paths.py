@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from decimal import Decimal
@@ -140,3 +141,16 @@ def test_the_policy_path_ends_in_a_current_report_with_the_verdict(cli, shell, w
     verdict.write_text(json.dumps({"objections": [], "verdict": "approve"}))
     ran = cli(*shlex.split(record))
     assert (ran.status, ran.out.startswith("approved")) == (0, True), ran.out + ran.err
+
+
+@pytest.mark.parametrize(("name", "program"), [("patch", "desk.py"), ("requirements", "close.py quarter")])
+def test_a_recorded_review_s_patch_lowers_the_simulated_bill(tmp_path, name, program):
+    example, shell = ROOT / "examples" / "reviews" / name, Shell(tmp_path)
+    shutil.copytree(example / "app", tmp_path, dirs_exist_ok=True)
+    subprocess.run(["git", "apply", example / "fix.patch"], cwd=tmp_path, check=True)
+    shell(f"run --offline --policy {example / 'policy.json'} --record after.jsonl -- python {program}")
+    before, after = (
+        Decimal(json.loads(shell(f"audit {log} --format json"))["totals"]["usd"])
+        for log in (example / "trace.jsonl", "after.jsonl")
+    )
+    assert 0 < after < before / 2
