@@ -154,3 +154,10 @@ def test_naming_a_transcript_reads_its_subagents_once(tmp_path):
     for paths in ([main], [main, tmp_path / "s"]):
         result = audited(*paths)
         assert (result.spend.requests, result.reading.skipped) == (6, {})
+
+
+@pytest.mark.parametrize("stated", ["x" * 101, "two\nlines"])
+def test_an_events_text_that_is_no_label_gives_way_to_the_next_name(tmp_path, stated):
+    names = {"user.email": stated, "user.id": "u-1", "project": stated, "project.name": "shed"}
+    [call] = Log(write_log(tmp_path, "events.jsonl", [batch(call_event(SESSION[0], **names))]))
+    assert (call.user, call.project) == ("u-1", "shed")

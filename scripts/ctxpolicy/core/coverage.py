@@ -23,8 +23,10 @@ class Unseen(Flag):
 
 
 STATIC = Unseen.SYSTEM | Unseen.TOOLS
+# What a log lacks when it has nothing of a request but its usage.
+NO_PROMPT = Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS
 # With any of these, the request in the log is not the one that the API judged.
-REBUILT = Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS | STATIC
+REBUILT = NO_PROMPT | STATIC
 
 
 class Coverage(NamedTuple):

@@ -1,4 +1,4 @@
-"""Log files in, `Exchange`s out. `recognition.py` lists what is understood."""
+"""Log files in, `Exchange`s out. `known_formats.py` lists what is understood."""
 
 from ctxpolicy.readers.filters import Filters
 from ctxpolicy.readers.formats.trace import trace_line

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from ctxpolicy.readers.source import Source
+from ctxpolicy.readers.source import Source, file_inside
 from ctxpolicy.wire.parsing import MAX_RECORD_BYTES, TOO_LARGE, Unreadable, parse_json
 from ctxpolicy.wire.reading import Reading
 
@@ -46,10 +46,5 @@ def _beside(log: Source, name: str) -> str | None:
     if log.is_pipe or not _NAME.fullmatch(name):
         return None
     folder = Path(log.name).parent
-    for file in (folder / _FOLDER / f"{name}.gz", folder / _FOLDER / name):
-        try:
-            if file.is_file() and file.resolve().is_relative_to(folder.resolve()):
-                return str(file)
-        except (OSError, ValueError):
-            return None
-    return None
+    file = file_inside(folder, f"{_FOLDER}/{name}.gz") or file_inside(folder, f"{_FOLDER}/{name}")
+    return str(file) if file else None

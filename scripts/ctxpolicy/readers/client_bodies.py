@@ -1,6 +1,5 @@
 """The files that Claude Code writes under `OTEL_LOG_RAW_API_BODIES=file:DIR`, one for each request and reply."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from ctxpolicy.core.exchange import Exchange
@@ -11,14 +10,6 @@ from ctxpolicy.wire.reading import Reading
 
 SUFFIXES = (".request.json", ".response.json")
 RECORD_TO_FILES = "Set `OTEL_LOG_RAW_API_BODIES=file:DIR`, and audit that folder too."
-
-
-def file_inside(folder: Path, name: str) -> Path | None:
-    """A log names the file, so it is not trusted to lead out of the folder, by `..` or by a link."""
-    with suppress(OSError, ValueError, RuntimeError):
-        if (file := folder / name).resolve().is_relative_to(folder.resolve()) and file.is_file():
-            return file
-    return None
 
 
 def body_in(file: Path, reading: Reading) -> JsonObject | None:

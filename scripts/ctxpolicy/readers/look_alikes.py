@@ -19,7 +19,7 @@ _TEXTS = {
     r"(?m)^ +traceId: '[0-9a-f]{32}'": "spans from Node's console exporter, which are not JSON",
     r"(?m)^[ \t$>]*curl(?:\.exe)? ": _CURL,
 }
-# As in `recognition.Format`, a record must have every key of one entry.
+# As in `known_formats.Format`, a record must have every key of one entry.
 _KEYS = {
     "a Jaeger trace": ("data.traceID", "traceID spans", "traceID operationName"),
     "Zipkin spans": ("traceId localEndpoint", "traceId id tags", "traceId id timestamp duration"),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 
 from ctxpolicy.core.exchange import Exchange
+from ctxpolicy.readers.known_formats import BATCHES, CLAUDE_CODE, TRACE, Format
 from ctxpolicy.readers.limits import MAX_OPEN_FILES
 from ctxpolicy.readers.order import (
     CALL_BYTES,
@@ -16,7 +17,6 @@ from ctxpolicy.readers.order import (
     merged,
     oldest_first,
 )
-from ctxpolicy.readers.recognition import BATCHES, CLAUDE_CODE, TRACE, Format
 from ctxpolicy.readers.repeats import Repeats
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.spool import Spool

@@ -14,9 +14,9 @@ from ctxpolicy.core.exchange import UNLISTED, Exchange
 from ctxpolicy.core.jsonvalue import as_list, as_text, dig
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.readers.client_threads import UNTYPED_AGENT
+from ctxpolicy.readers.known_formats import BODY_INDEX, CASSETTE, CLAUDE_CODE
 from ctxpolicy.readers.limits import CALLS_REMEMBERED
 from ctxpolicy.readers.order import Entry
-from ctxpolicy.readers.recognition import BODY_INDEX, CASSETTE, CLAUDE_CODE
 from ctxpolicy.wire.reading import REPEATS, Reading
 
 _ISSUED_LENGTH, _ISSUED_VARIETY = 20, 10

@@ -5,7 +5,7 @@ import io
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
@@ -109,3 +109,11 @@ class _Inflated(io.RawIOBase):
         if self._count > max(MAX_RECORD_BYTES, MAX_GZIP_RATIO * self._stored.count):
             raise Unreadable(f"swells more than the limit of {MAX_GZIP_RATIO} times; unpack it first if you trust it")
         return count
+
+
+def file_inside(folder: Path, name: str) -> Path | None:
+    """A log names the file, so it is not trusted to lead out of the folder, by `..` or by a link."""
+    with suppress(OSError, ValueError, RuntimeError):
+        if (file := folder / name).resolve().is_relative_to(folder.resolve()) and file.is_file():
+            return file
+    return None

@@ -15,7 +15,7 @@ from ctxpolicy.core.own_files import MIGRATED_MARK
 from ctxpolicy.core.packet import packet_json
 from ctxpolicy.readers import Log
 from ctxpolicy.readers.formats.trace import TRACE_KEYS
-from ctxpolicy.readers.recognition import BATCHES, TRACE
+from ctxpolicy.readers.known_formats import BATCHES, TRACE
 from ctxpolicy.wire.arguments import CLIENT_ARGUMENTS
 from ctxpolicy.wire.converse_request import FIELDS, is_converse
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.coverage import NO_PROMPT, Coverage
 from ctxpolicy.core.exchange import ASSUMED_FIRST_BYTE_SECONDS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_object, as_text, dig
 from ctxpolicy.wire.bodies import is_claude
@@ -13,7 +13,7 @@ from ctxpolicy.wire.reading import Reading
 _OWN_ARN = re.compile(":(application-inference-profile|provisioned-model|prompt)/")
 _STORED_PROMPT = Coverage(
     "Converse log",
-    Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS,
+    NO_PROMPT,
     "The prompt is kept in Bedrock's Prompt management; send it in the request to have it analysed.",
 )
 

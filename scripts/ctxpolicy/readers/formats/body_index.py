@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text
-from ctxpolicy.readers.client_bodies import body_in, file_inside, with_bodies
+from ctxpolicy.readers.client_bodies import body_in, with_bodies
 from ctxpolicy.readers.client_threads import Threads
 from ctxpolicy.readers.records import json_records
-from ctxpolicy.readers.source import Source
+from ctxpolicy.readers.source import Source, file_inside
 from ctxpolicy.readers.times import parse_time
 from ctxpolicy.wire.parsing import Unreadable
 from ctxpolicy.wire.reading import Reading

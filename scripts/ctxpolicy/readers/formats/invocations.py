@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.coverage import NO_PROMPT, Coverage
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.readers.body_files import stored_body
@@ -25,11 +25,11 @@ _STATUS_OF_ERROR = {
     "ThrottlingException": 429,
     "ServiceUnavailableException": 503,
 }
-_LOG, _NO_PROMPT = "Bedrock invocation log", Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS
+_LOG = "Bedrock invocation log"
 _NOT_SYNCED = Coverage(
-    _LOG, _NO_PROMPT, "Bodies over 100 KB lie in the bucket's `data/` folders; sync those too, and name the folder."
+    _LOG, NO_PROMPT, "Bodies over 100 KB lie in the bucket's `data/` folders; sync those too, and name the folder."
 )
-_NOT_LOGGED = Coverage(_LOG, _NO_PROMPT, "Turn on `textDataDeliveryEnabled` in Bedrock's logging configuration.")
+_NOT_LOGGED = Coverage(_LOG, NO_PROMPT, "Turn on `textDataDeliveryEnabled` in Bedrock's logging configuration.")
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Iterator[Exchange]:

@@ -87,7 +87,7 @@ def _user(record: JsonObject, metadata: JsonObject) -> str | None:
     """The key's owner comes first, since a client may put the id of its session into the end user's."""
     owner = first_label(metadata.get("user_api_key_user_id"), record.get("user"))
     end_user = first_label(record.get("end_user"), metadata.get("user_api_key_end_user_id"))
-    return end_user or owner if owner in (None, _MASTER_KEYS_USER) else owner
+    return (end_user or owner) if owner in (None, _MASTER_KEYS_USER) else owner
 
 
 def _why_skipped(record: JsonObject, model: str, provider: str) -> str | None:

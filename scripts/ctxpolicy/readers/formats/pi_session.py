@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ctxpolicy.core.causes import ChangeKind, SeenChange
-from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.coverage import NO_PROMPT, Coverage, Unseen
 from ctxpolicy.core.exchange import CONTENT_KINDS, UNLISTED, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text
 from ctxpolicy.core.pieces import MEDIA, MEDIA_BYTES, Piece, call_piece
@@ -34,9 +34,8 @@ _ENTRIES_REMEMBERED = 100_000
 _STOP_REASONS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
 _THINKING_CHANGED = SeenChange(ChangeKind.SETTING, "/thinking", 0)
 _STATUS = re.compile(r"[45]\d\d\b")
-_NO_PROMPT = Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS
-_COVERAGE = Coverage("pi session", _NO_PROMPT, "Point pi's `baseUrl` at `ctxpolicy proxy` to record its requests.")
-_WITHOUT_LIFETIMES = _COVERAGE._replace(unseen=_NO_PROMPT | Unseen.LIFETIMES)
+_COVERAGE = Coverage("pi session", NO_PROMPT, "Point pi's `baseUrl` at `ctxpolicy proxy` to record its requests.")
+_WITHOUT_LIFETIMES = _COVERAGE._replace(unseen=NO_PROMPT | Unseen.LIFETIMES)
 
 
 class _Branch(NamedTuple):

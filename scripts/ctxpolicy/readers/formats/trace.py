@@ -12,8 +12,8 @@ from ctxpolicy.core.usage import Tokens, Usage
 from ctxpolicy.readers.client_threads import name_client
 from ctxpolicy.readers.formats.dialects import in_trace_terms, unread_usage
 from ctxpolicy.readers.formats.line_time import settle_time
+from ctxpolicy.readers.known_formats import REQUEST_KEYS
 from ctxpolicy.readers.labels import LONGEST_LABEL, first_label
-from ctxpolicy.readers.recognition import REQUEST_KEYS
 from ctxpolicy.readers.records import json_records
 from ctxpolicy.readers.source import Source
 from ctxpolicy.readers.times import is_full_time, parse_time

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ctxpolicy.core.coverage import Coverage, Unseen
+from ctxpolicy.core.coverage import NO_PROMPT, Coverage, Unseen
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_count, as_list, as_object, as_text, dig
 from ctxpolicy.readers.formats.stated_counts import stated_count
@@ -111,7 +111,7 @@ def _tool_loop(step: JsonObject) -> str | None:
 def _unseen(exchange: Exchange, usage: JsonObject | None) -> Unseen:
     unseen = Unseen.TIME if exchange.time is None else Unseen(0)
     if exchange.request is None:
-        unseen |= Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS
+        unseen |= NO_PROMPT
         if usage and usage.get("cache_creation_input_tokens") and not usage.get("cache_creation"):
             unseen |= Unseen.LIFETIMES
     elif exchange.provider in _PLATFORMS and "anthropic_version" not in exchange.request:

@@ -17,11 +17,15 @@ _DATA_URL = re.compile(r"data:([^;,]+);base64,")
 _STREAM_KEYS = frozenset({"index", "partial_json"})
 
 
-def request_from_chat(messages: object, tools: object = None) -> JsonObject:
-    """Has `messages`, and `system` and `tools` where there are any. Markers are kept, and no argument is changed."""
+def request_from_chat(messages: object, tools: object = None, instructions: object = None) -> JsonObject:
+    """Has `messages`, and `system` and `tools` where there are any. Markers are kept, and no argument is changed.
+
+    `instructions` is a system prompt that was logged apart from the messages.
+    """
+    opening = [{"role": "system", "content": instructions}] if instructions else []
     system: list[Any] = []
     turns: list[JsonObject] = []
-    for message in as_list(messages):
+    for message in opening + as_list(messages):
         role, blocks = _turn(_fields(message))
         if role == "system" and not turns:
             system += blocks

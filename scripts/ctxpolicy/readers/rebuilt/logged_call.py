@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxpolicy.core.coverage import RECORD_BODIES, Coverage, Unseen
+from ctxpolicy.core.coverage import NO_PROMPT, RECORD_BODIES, Coverage, Unseen
 from ctxpolicy.core.exchange import ASSUMED_FIRST_BYTE_SECONDS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.readers.rebuilt.chat import request_from_chat
@@ -29,7 +29,6 @@ PLATFORMS = {
     "azure_ai": "foundry",
 }
 _ROUTES = re.compile(rf"^(?:(?:{'|'.join(PLATFORMS)}|converse|invoke|litellm_proxy)/)+")
-_NO_PROMPT = Unseen.PROMPT | Unseen.MARKERS
 _SETTINGS = ("max_tokens", "thinking", "cache_control", "output_config", "context_management", "speed", "inference_geo")
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "any": "any", "required": "any"}
 # The SDKs quote these from the API's error: as JSON, as a Python dict, or as `name: value`.
@@ -80,7 +79,7 @@ def exchange_of(call: LoggedCall, keeper: Keeper, file: str, line: int, reading:
     cut = request and next((cure for words, cure in keeper.stand_ins.items() if words in text), None)
     if request is None or cut:
         # A shortened prompt would hide some changes, and give every part the wrong size.
-        unseen, remedy = unseen | _NO_PROMPT, cut or keeper.prompt_remedy
+        unseen, remedy = unseen | NO_PROMPT, cut or keeper.prompt_remedy
     else:
         exchange.request = request
         if call.counts and call.counts.cached and b"cache_control" not in text:
@@ -125,8 +124,7 @@ def _request(call: LoggedCall, model: str | None) -> JsonObject | None:
     if not call.messages or not isinstance(call.messages, list):
         return None
     settings = call.settings
-    system = [{"role": "system", "content": settings["system"]}] if settings.get("system") else []
-    prompt = request_from_chat(system + call.messages, embedded(settings.get("tools")))
+    prompt = request_from_chat(call.messages, embedded(settings.get("tools")), settings.get("system"))
     if not prompt["messages"]:
         return None
     request = {name: embedded(settings[name]) for name in _SETTINGS if settings.get(name) is not None}

@@ -5,7 +5,7 @@ import re
 from ctxpolicy.core.findings import Changes, Edit, Finding, Fix
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
 from ctxpolicy.rules.fixes import setting
-from ctxpolicy.rules.repairs.site import Repairs, Site, field, outline, parent, text_block
+from ctxpolicy.rules.repairs.site import Repairs, Site, field, marker_of, outline, parent, text_block
 from ctxpolicy.rules.repairs.values import call_input
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
@@ -23,7 +23,7 @@ def _message(site: Site, path: str) -> Fix | None:
     role, content = as_text(turn.get("role")), turn.get("content")
     if role == "tool" and "tool_call_id" in turn:
         result = {"type": "tool_result", "tool_use_id": turn["tool_call_id"], "content": content or ""}
-        result |= {key: turn[key] for key in turn.keys() & {"cache_control"}}
+        result |= marker_of(turn)
         return setting(path, {"role": "user", "content": [result]}, "send it as a tool result", Changes.PROMPT)
     if spelled := _ROLES.get(role):
         return setting(f"{path}/role", spelled, f"call the role {spelled}", Changes.PROMPT)
@@ -46,7 +46,7 @@ def block(site: Site, found: Finding) -> Fix | None:
     if field(found.path) != "type":
         return None
     value, path = site.holder(found.path), parent(found.path)
-    kind, marker = value.get("type"), {key: value[key] for key in value.keys() & {"cache_control"}}
+    kind, marker = value.get("type"), marker_of(value)
     if kind in ("input_text", "output_text"):
         return setting(found.path, "text", "make it a text block", Changes.PROMPT)
     if kind == "image_url" and (source := _source(as_text(dig(value, kind, "url") or value.get(kind)))):

@@ -7,7 +7,7 @@ from ctxpolicy.core.exchange import SERVER_CALLS
 from ctxpolicy.core.findings import Changes, Edit, Finding, Fix
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, pointer_steps
 from ctxpolicy.request.blocks import Block
-from ctxpolicy.rules.repairs.site import Repairs, Site, text_block
+from ctxpolicy.rules.repairs.site import Repairs, Site, marker_of, text_block
 
 # A block's own fields that say nothing to the model.
 _NOT_TOLD = ("type", "id", "tool_use_id", "cache_control", "caller")
@@ -45,7 +45,7 @@ def _edits(block: Block) -> Iterator[Edit]:
     value = block.value
     if _is_servers(block.type) and not (as_text(value.get("name")) or block.type).startswith("tool_search"):
         label = "Tool call" if block.type in SERVER_CALLS else "Tool result"
-        marker = {key: value[key] for key in value.keys() & {"cache_control"}}
+        marker = marker_of(value)
         told = json.dumps(
             {key: _readable(each) for key, each in value.items() if key not in _NOT_TOLD}, ensure_ascii=False
         )

@@ -72,3 +72,8 @@ def outline(path: str) -> str:
 
 def text_block(text: str) -> JsonObject:
     return {"type": "text", "text": text}
+
+
+def marker_of(holder: JsonObject) -> JsonObject:
+    """What a replacement must take over to keep the cache marker, if there is one."""
+    return {"cache_control": holder["cache_control"]} if "cache_control" in holder else {}

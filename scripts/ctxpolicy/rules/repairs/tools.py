@@ -6,7 +6,7 @@ from collections import defaultdict
 from ctxpolicy.core.findings import Changes, Edit, Finding, Fix
 from ctxpolicy.core.jsonvalue import as_list, as_object, as_text, dig
 from ctxpolicy.rules.fixes import removing, setting
-from ctxpolicy.rules.repairs.site import Repairs, Site, field, outline, parent, text_block
+from ctxpolicy.rules.repairs.site import Repairs, Site, field, marker_of, outline, parent, text_block
 from ctxpolicy.rules.subject import quoted
 
 _NOT_IN_NAME = re.compile(r"[^a-zA-Z0-9_-]")
@@ -70,7 +70,7 @@ def stale_reference(site: Site, found: Finding) -> Fix | None:
     if len(siblings) > 1 or field(parent(found.path)) != "content":
         return removing(found.path, Changes.PROMPT, "remove the reference to the tool that is gone")
     note = text_block(f"The tool {as_text(reference.get('tool_name'))} is no longer available.")
-    marker = {key: reference[key] for key in reference.keys() & {"cache_control"}}
+    marker = marker_of(reference)
     return setting(found.path, note | marker, "say in place of the reference that the tool is gone", Changes.PROMPT)
 
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxpolicy.core.coverage import RECORD_BODIES, Coverage, Unseen
+from ctxpolicy.core.coverage import NO_PROMPT, RECORD_BODIES, Coverage, Unseen
 from ctxpolicy.core.exchange import ASSUMED_FIRST_BYTE_SECONDS, Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_text
 from ctxpolicy.readers.formats.otel.dialects import DIALECTS, Dialect
@@ -17,7 +17,6 @@ from ctxpolicy.wire.parsing import Unreadable
 from ctxpolicy.wire.reading import Reading
 from ctxpolicy.wire.urls import platform_of, region_of
 
-_NO_PROMPT = Unseen.BODY | Unseen.PROMPT | Unseen.MARKERS
 _RAISE_LIMITS = (
     "Raise the limit that cut the prompts short: OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT, OTEL_ATTRIBUTE_COUNT_LIMIT"
     " or ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES."
@@ -65,7 +64,7 @@ def exchange_of(recordings: list[Recording], file: str, line: int, reading: Read
     prompt, source, remedy = _best_prompt(nearest_last)
     if prompt:
         exchange.request = {"model": exchange.model} | _settings(stated) | prompt.request
-    exchange.coverage = _coverage(source.name, unseen, prompt.unseen if prompt else _NO_PROMPT, remedy)
+    exchange.coverage = _coverage(source.name, unseen, prompt.unseen if prompt else NO_PROMPT, remedy)
     return complete(exchange, reading)
 
 

@@ -11,10 +11,12 @@ from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.jsonvalue import JsonObject, as_text, dig
 from ctxpolicy.core.recent import Recent
 from ctxpolicy.core.usage import Tokens, Usage
-from ctxpolicy.readers.client_bodies import RECORD_TO_FILES, body_in, file_inside, with_bodies
+from ctxpolicy.readers.client_bodies import RECORD_TO_FILES, body_in, with_bodies
 from ctxpolicy.readers.client_failures import failure_of
 from ctxpolicy.readers.client_threads import Threads
 from ctxpolicy.readers.formats.otel.otlp import Group, attributes_of, integer, plain_value
+from ctxpolicy.readers.labels import first_label
+from ctxpolicy.readers.source import file_inside
 from ctxpolicy.readers.times import parse_time
 from ctxpolicy.wire.parsing import Unreadable, parse_object
 from ctxpolicy.wire.reading import REPEATS, Reading
@@ -119,7 +121,8 @@ class ClientEvents:
         exchange = Exchange(request_id, call.file, call.line, provider=provider, api_version="")
         exchange.model = as_text(event.get("model")).removesuffix("[1m]") or None
         exchange.headers = {"request-id": request_id} if request_id else None
-        exchange.user, exchange.project = _first(event, _USER_NAMES), _first(event, _PROJECT_NAMES)
+        exchange.user = first_label(*map(event.get, _USER_NAMES))
+        exchange.project = first_label(*map(event.get, _PROJECT_NAMES))
         if (end := parse_time(event["event.timestamp"])) is not None:
             exchange.time = max(0, end - (integer(event.get("duration_ms")) or 0) / 1000)
             if (wait := integer(event.get("ttft_ms"))) is not None:
@@ -184,7 +187,3 @@ def _written_for_an_hour(event: JsonObject) -> int | None:
     if (stated := integer(event.get("cache_creation_1h_tokens"))) is not None:
         return stated
     return {"5m": 0, "1h": integer(event.get("cache_creation_tokens"))}.get(as_text(event.get("cache_ttl")))
-
-
-def _first(event: JsonObject, names: tuple[str, ...]) -> str | None:
-    return next(filter(None, (as_text(event.get(name)) for name in names)), None)

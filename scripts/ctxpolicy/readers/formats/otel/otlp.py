@@ -6,7 +6,7 @@ The specification has keys in camelCase. Protobuf's own writers may use snake_ca
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig
+from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, whole_number
 from ctxpolicy.wire.parsing import Unreadable
 
 
@@ -91,6 +91,5 @@ def integer(value: object) -> int | None:
     """None for anything but a whole number that is not negative."""
     if isinstance(value, str):
         return int(value) if value.isdecimal() and len(value) <= 20 else None
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and value >= 0 else None
+    number = whole_number(value)
+    return number if number is not None and number >= 0 else None

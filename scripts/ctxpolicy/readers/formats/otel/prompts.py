@@ -131,8 +131,8 @@ def _with_tools_if_any(request: JsonObject) -> Prompt:
 
 
 def _from_arguments(arguments: JsonObject) -> JsonObject:
-    system = [{"role": "system", "content": arguments["system"]}] if arguments.get("system") else []
-    return _settings(arguments) | request_from_chat(system + as_list(arguments.get("messages")), arguments.get("tools"))
+    prompt = request_from_chat(arguments.get("messages"), arguments.get("tools"), arguments.get("system"))
+    return _settings(arguments) | prompt
 
 
 def _settings(stated: JsonObject) -> JsonObject:
