@@ -36,6 +36,7 @@ def test_old_facts_are_flagged(cli):
 
 def test_models_shows_sources_and_refuses_a_typo(cli, tmp_path):
     assert "cache_minimum: 512  [prompt-caching" in cli("models", "claude-opus-5-5").out
+    assert "active, with no retirement date" in cli("models", "claude-haiku-4-5", "--date", "2027-01-01").out
     assert cli("models", "claude-opus-55").status == 2
     (tmp_path / "own.json").write_text('{"models": {"claude-opus-5-5": {"windw": 5}}}')
     assert "did you mean window" in cli("models", "--facts", tmp_path / "own.json").err

@@ -86,6 +86,9 @@ def _details(model: Model, facts: Facts, provider: str, about: str) -> Iterator[
     send_as = facts.spelling(model.id, provider)
     there = f"send {send_as}" if send_as else "not listed"
     ending = "".join(f", {label} {model.get(name)}" for name, label in _ENDING.items() if model.get(name))
+    if model.lifecycle == "active" and not model.get("retires_on"):
+        # Otherwise `served_until`, a promise that may have run out, reads as the day on which the model ended.
+        ending += ", with no retirement date"
     yield f"{model.id}: {model.lifecycle or 'state unknown'}{ending}; on {provider} {there}"
     for name, fact in sorted(model.facts.items()):
         meaning = facts.tables["models"].definitions[name]["means"]
