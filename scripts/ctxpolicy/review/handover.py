@@ -27,11 +27,10 @@ from ctxpolicy.review.outcome import (
     write_review,
 )
 from ctxpolicy.review.proposal import Proposal
-from ctxpolicy.review.replies import Answer, Judgement, faults_raised, reply_schema, shown_schema
+from ctxpolicy.review.replies import FORM_FAULTS_TOLD, Answer, Judgement, faults_raised, reply_schema, shown_schema
 from ctxpolicy.review.tools import SourceTree
 
 ANSWER_FILE = "answer.json"
-_FAULTS_TOLD = 5
 _NO_ANSWER = Answer(reasoning="", claims=[], changes=[], places=[], edits=[], requirements=[])
 
 
@@ -106,7 +105,7 @@ class Handover:
 
 def _read(path: Path, shape: type) -> Any:
     value = read_json(path)
-    if faults := schema_findings(value, reply_schema(shape))[:_FAULTS_TOLD]:
+    if faults := schema_findings(value, reply_schema(shape))[:FORM_FAULTS_TOLD]:
         told = (f"Wrong form at {fault.path or 'the top'}: {fault.message}." for fault in faults)
         raise CannotRun(f"{path}: {' '.join(told)}")
     return without_credentials(value)

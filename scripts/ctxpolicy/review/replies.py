@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from ctxpolicy.core.jsonvalue import JsonObject
 from ctxpolicy.policy.schema import schema_of
 
-_FAULTS_TOLD = 5
+FORM_FAULTS_TOLD = 5
 
 
 class Setting(TypedDict):
@@ -76,7 +76,7 @@ def form_faults(value: object, schema: JsonObject) -> list[str]:
     import jsonschema
 
     errors = jsonschema.Draft202012Validator(schema).iter_errors(value)
-    return [f"Wrong form at {error.json_path}: {error.message[-200:]}" for error in errors][:_FAULTS_TOLD]
+    return [f"Wrong form at {error.json_path}: {error.message[-200:]}" for error in errors][:FORM_FAULTS_TOLD]
 
 
 def faults_raised(judgement: Judgement) -> list[str]:

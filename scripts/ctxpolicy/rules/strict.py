@@ -4,6 +4,7 @@ The page on structured outputs lists only part of what is refused. The rest is f
 """
 
 import re
+from collections.abc import Iterable
 
 from ctxpolicy.core.findings import Changes, Edit, Finding, Fix, Severity, finding
 from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, pointer
@@ -175,17 +176,23 @@ def _foreign_keywords(subject: Subject, path: str, node: JsonObject) -> Findings
             yield finding("strict_schema_unsupported", place, message, removing(place, Changes.PROMPT), severity)
 
 
-def _limits(subject: Subject, tools: int, nodes: list[JsonObject]) -> Findings:
-    most_tools = subject.model.get("max_strict_tools")
-    if most_tools and tools > most_tools:
-        message = f"{tools} strict tools; {subject.model.id} takes {most_tools}."
-        yield finding("strict_limit_exceeded", "/tools", message)
+def parameter_counts(nodes: Iterable[JsonObject]) -> tuple[int, int]:
+    """How many optional and how many union-typed parameters these schemas have."""
     optional = unions = 0
     for node in nodes:
         required = set(map(as_text, as_list(node.get("required"))))
         for name, child in as_object(node.get("properties")).items():
             optional += name not in required and node.get("required") is not UNRESOLVED
             unions += "anyOf" in as_object(child) or isinstance(as_object(child).get("type"), list)
+    return optional, unions
+
+
+def _limits(subject: Subject, tools: int, nodes: list[JsonObject]) -> Findings:
+    most_tools = subject.model.get("max_strict_tools")
+    if most_tools and tools > most_tools:
+        message = f"{tools} strict tools; {subject.model.id} takes {most_tools}."
+        yield finding("strict_limit_exceeded", "/tools", message)
+    optional, unions = parameter_counts(nodes)
     for count, limit, kind in ((optional, MAX_OPTIONAL, "optional"), (unions, MAX_UNIONS, "union-typed")):
         if count > limit:
             # These limits are published together with the limit of 20 tools, and not for models that take more.

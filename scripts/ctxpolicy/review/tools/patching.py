@@ -9,24 +9,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 from ctxpolicy.core.credentials import MASK, masked
 from ctxpolicy.core.errors import CannotRun
+from ctxpolicy.review.replies import Edit
 from ctxpolicy.review.tools.source_tree import SourceText, SourceTree
 from ctxpolicy.rewriting.diffs import unified
 
 _BOM = "\ufeff"
 # With no context at all, `git apply` would refuse the patch.
 _CONTEXTS = (3, 2, 1)
-
-
-class Edit(TypedDict):
-    """`old` occurs once in the file as it is now, whatever the other edits do."""
-
-    file: str
-    old: str
-    new: str
 
 
 class Patch(NamedTuple):
@@ -49,6 +42,7 @@ class _Splice(NamedTuple):
 
 
 def patch_from(edits: Iterable[Edit], tree: SourceTree) -> Patch:
+    """Each edit's `old` occurs once in the file as it is now, whatever the other edits do."""
     faults: list[str] = []
     sources: dict[str, SourceText] = {}
     splices: defaultdict[str, list[_Splice]] = defaultdict(list)

@@ -4,11 +4,11 @@ import json
 import re
 
 from ctxpolicy.core.findings import Changes, Edit, Finding, Fix
-from ctxpolicy.core.jsonvalue import JsonObject, as_list, as_object, as_text, dig, pointer
+from ctxpolicy.core.jsonvalue import as_list, as_object, as_text, dig, pointer
 from ctxpolicy.rules.fixes import removing, setting
 from ctxpolicy.rules.repairs.site import Repairs, Site, field, outline, parent
 from ctxpolicy.rules.schema_walk import subschemas
-from ctxpolicy.rules.strict import MAX_OPTIONAL, MAX_UNIONS
+from ctxpolicy.rules.strict import MAX_OPTIONAL, MAX_UNIONS, parameter_counts
 
 _SCALAR_TYPES = ("string", "integer", "number", "boolean")
 _TAKES_A_NUMBER = re.compile(r"(min|max|exclusiveM)[a-zA-Z]+|multipleOf")
@@ -130,13 +130,7 @@ def _loosening(site: Site) -> Fix | None:
 
 
 def _load(schema: object) -> tuple[int, int]:
-    """How many optional and how many union-typed parameters it has."""
-    optional = unions = 0
-    for _, node in subschemas(schema, ""):
-        properties: JsonObject = as_object(node.get("properties"))
-        optional += len(properties.keys() - set(map(as_text, as_list(node.get("required")))))
-        unions += sum("anyOf" in as_object(each) or isinstance(dig(each, "type"), list) for each in properties.values())
-    return optional, unions
+    return parameter_counts(node for _, node in subschemas(schema, ""))
 
 
 REPAIRS: Repairs = (

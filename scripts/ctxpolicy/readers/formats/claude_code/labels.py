@@ -12,7 +12,7 @@ _META_BYTES = 2**16
 
 
 def project_of(line: Line) -> str:
-    return project_in(value_of(line.cwd)) or "" if len(line.cwd) else ""
+    return (project_in(value_of(line.cwd)) or "") if len(line.cwd) else ""
 
 
 def agent_type_of(line: Line) -> str:
