@@ -124,6 +124,8 @@ def test_a_review_with_a_patch_is_checked_and_judged_with_nothing_installed(skil
         edits = [{"file": name, "old": "1", "new": new} for name in ("a.py", "b.js", "c.yaml")]
         places = [{"finding": "finding1", "file": "a.py", "line": 1}]
         given = answer(claims=[claim("The log holds 18 requests.")], places=places, edits=edits)
+        # A patch is sent back while the routes that were planned without it stand.
+        given["changes"] += [{"path": "/enforce/routes", "value": "[]"}]
         (tmp_path / "out" / "answer.json").write_text(json.dumps(given))
         return review("--check", "out", "--source", "src")
 
