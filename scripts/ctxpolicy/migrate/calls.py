@@ -59,6 +59,9 @@ class Call(NamedTuple):
     evaluation: Evaluation
     client: Client
     route: Route | None = None
+    # Of an SDK call: where its arguments are written, and the method's name.
+    given: Node | None = None
+    method: str = ""
 
     @property
     def spot(self) -> Spot:
@@ -93,11 +96,12 @@ def calls_in(project: Project, clients: Clients, file: SourceFile) -> Iterator[C
         evaluation.places.setdefault("", Written(file, node))
         if not isinstance(value, dict):
             value, evaluation.open[""] = {}, Written(file, node)
-        value = _with_extra_body(value, evaluation)
+        value = with_extra_body(value, evaluation)
         # Other APIs have a `messages.create` too.
         if _OTHER_APIS.isdisjoint(value) and (value.keys() & set(_REQUEST_FIELDS) or evaluation.open):
             client = clients.of(file, children_of(node)[0] if node.type in CALLS else node)
-            yield Call(file, node, value, exchange_of(value, method, client.providers), evaluation, client)
+            exchange = exchange_of(value, method, client.providers)
+            yield Call(file, node, value, exchange, evaluation, client, given=given, method=method)
 
 
 def unfollowed_calls(clients: Clients, file: SourceFile) -> Iterator[tuple[Spot, str]]:
@@ -164,7 +168,7 @@ def _unaliased(names: Names, function: Node) -> str:
     return ""
 
 
-def _with_extra_body(arguments: JsonObject, evaluation: Evaluation) -> JsonObject:
+def with_extra_body(arguments: JsonObject, evaluation: Evaluation) -> JsonObject:
     """The SDK sends the members of `extra_body` as fields of the request."""
     extra = arguments.get("extra_body")
     if not (isinstance(extra, dict) and extra.keys().isdisjoint(arguments)):

@@ -8,8 +8,10 @@ from ctxpolicy import rules
 from ctxpolicy.core.exchange import Exchange
 from ctxpolicy.core.findings import Finding, catalogue, finding
 from ctxpolicy.core.jsonvalue import JsonObject, pointer
+from ctxpolicy.migrate.alternatives import MOST_ALTERNATIVES, alternatives_of
 from ctxpolicy.migrate.annotations import Annotations
 from ctxpolicy.migrate.calls import Call
+from ctxpolicy.migrate.functions import Functions
 from ctxpolicy.migrate.libraries.forms import mended_for
 from ctxpolicy.migrate.prefills import Prefills
 from ctxpolicy.migrate.project import Project
@@ -22,6 +24,7 @@ from ctxpolicy.migrate.values import Written
 from ctxpolicy.rewriting.syntax import Spot
 from ctxpolicy.rules.repair import repair, with_edits
 from ctxpolicy.rules.subject import UNRESOLVED
+from ctxpolicy.wire.bodies import is_claude
 
 # These rest on something being absent, which a value that is not resolved may hold.
 _BY_ABSENCE = (
@@ -36,6 +39,7 @@ _BY_MISSING_MEMBER = ("field_missing", "strict_schema_open", "tool_schema_invali
 class Move:
     """`found` is what the call would draw at the target, and `remaining` what the splices leave of that.
 
+    `gaps` have places of their own, and include what only some of a call's possible values draw.
     The splices turn its arguments into `request`. They are made together, and only if there is no `obstacle`.
     """
 
@@ -56,12 +60,10 @@ class Mover:
     def __init__(self, options: Options, project: Project, calls: list[Call], uses: Uses) -> None:
         self._target, self._facts, self._unsafe, self._wanted = options
         self._uses, self._prefills, self._annotations = uses, Prefills(project, calls), Annotations(project)
+        self._project, self._functions = project, Functions(project)
 
     def move(self, call: Call) -> Move:
-        before = call.exchange
-        moved = self._target.moved(before, self._facts)
-        # A model that is chosen elsewhere is judged as the target, and left to the user.
-        moved.request = before.params | ({"model": moved.model} if call.model else {})
+        before, moved = call.exchange, self._moved(call)
         found = self._check(call, moved)
         # Also once the id is the target's: what else reads it may be a call that nobody has checked.
         shared = self._shared("/model", [call.evaluation.places["/model"]]) if call.model else []
@@ -86,10 +88,31 @@ class Mover:
             after.betas = before.betas
         splices = self._splices(call, after)
         gaps = [*shared, *self._gaps(call, before.params)]
-        warnings = [thinking_warning(call)] if call.sets_model and starts_thinking(call, after, self._facts) else []
+        others = alternatives_of(self._project, self._functions, call) if gaps else []
+        gaps += self._drawn_by(others, found)
+        always_thinks = 0 < len(others) < MOST_ALTERNATIVES and all("thinking" in each.arguments for each in others)
+        may_start = call.sets_model and not always_thinks and starts_thinking(call, after, self._facts)
+        warnings = [thinking_warning(call)] if may_start else []
         move = Move(call, found + warnings, self._check(call, after) + warnings, gaps, after.params, splices or [])
         move.obstacle = "Its repairs cannot be written." if splices is None else next(self._obstacles(move, after), "")
         return move
+
+    def is_judged(self, call: Call) -> bool:
+        return not call.model or (is_claude(call.model) and self._target.concerns(call.model, self._facts))
+
+    def _moved(self, call: Call) -> Exchange:
+        moved = self._target.moved(call.exchange, self._facts)
+        # A model that is chosen elsewhere is judged as the target, and left to the user.
+        moved.request = call.exchange.params | ({"model": moved.model} if call.model else {})
+        return moved
+
+    def _drawn_by(self, alternatives: list[Call], known: list[Finding]) -> Iterator[tuple[Spot, Finding]]:
+        """What only some values draw, at the place of each. It is for the user to repair."""
+        told = {(each.code, each.path) for each in known}
+        for call in filter(self.is_judged, alternatives):
+            for each in self._check(call, self._moved(call)):
+                if (each.code, each.path) not in told:
+                    yield call.spot_of(each.path), each
 
     def _obstacles(self, move: Move, after: Exchange) -> Iterator[str]:
         call, places = move.call, [each.place for each in move.splices]
@@ -128,6 +151,8 @@ class Mover:
             yield "Some of its settings are only known at run time."
         if self._loses_prefill(call, after) and (spot := self._prefills.possible_at(call, after.params, bool(unknown))):
             yield f"Its messages may end with a prefill, which the new model refuses: see {spot.short}."
+        if codes := sorted({each.code for _, each in move.gaps if each.severity == "error"}):
+            yield f"With some of the values that it may be given, it would draw {', '.join(codes)}."
         if not self._unsafe and starts_thinking(call, after, self._facts) and (harm := harm_of_thinking(call)):
             yield f"The new model thinks by default, and {harm}. --unsafe-fixes moves it anyway."
 

@@ -32,6 +32,15 @@ class Project:
             return self._offered(file, dotted[:-1], dotted[-1])
         return None
 
+    def home(self, file: SourceFile, node: Node) -> tuple[Path, str] | None:
+        """The file at whose top level a name is defined, and what it is called there."""
+        names = self.names(file.path)
+        if dotted := self._dotted(names, node):
+            path = self._modules.find(file.path, dotted[:-1])
+            return (path, dotted[-1]) if path else None
+        binding = names.binding(node)
+        return (file.path, binding.name) if binding and binding.is_top_level else None
+
     def original_name(self, file: SourceFile, node: Node) -> str:
         """The last part of a dotted name, as it was before any `import ... as`."""
         dotted = self._dotted(self.names(file.path), node)

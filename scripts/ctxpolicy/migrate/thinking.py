@@ -23,6 +23,8 @@ def starts_thinking(call: Call, after: Exchange, facts: Facts) -> bool:
 
 def thinking_warning(call: Call) -> Finding:
     harm, message = harm_of_thinking(call), "This call sets no `thinking`, and the new model thinks by default"
+    if "" in call.evaluation.open:
+        message = "Unless an argument that is only known at run time sets `thinking`, the new model thinks by default"
     return finding("thinking_turned_on", "", f"{message}; {harm}." if harm else f"{message}.")
 
 

@@ -45,7 +45,7 @@ class Tree:
         uses = Uses(project, calls, _unparsed(paths, project))
         self._check_unsent(project, uses.followed)
         mover = Mover(options, project, calls, uses)
-        moves = [mover.move(call) for call in calls if self._is_judged(call)]
+        moves = [mover.move(call) for call in calls if mover.is_judged(call)]
         unchosen = self._hold_merges(moves)
         self._hold_untraced(moves, survey.untraced_settings(calls))
         changed = agreed_texts(project, calls, moves)
@@ -105,9 +105,6 @@ class Tree:
             if may_call(text):
                 for spot in unsent_requests(project, project.file(path), followed):
                     self._note(spot, mentions.unchecked_call())
-
-    def _is_judged(self, call: Call) -> bool:
-        return not call.model or (is_claude(call.model) and self._target.concerns(call.model, self._facts))
 
     def _hold_merges(self, moves: list[Move]) -> set[str]:
         """Where several models are in use, each was chosen for a reason. Returns the ids that `--from` must name.

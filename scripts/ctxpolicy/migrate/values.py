@@ -118,7 +118,7 @@ class Evaluation:
             key, value = children_of(member)[:1], member.child_by_field_name("value")
             if member.type == "shorthand_property_identifier":
                 key, value = [member], member
-            name = _key(key[0], file.is_python and member.type == "pair", file.is_python) if value else None
+            name = key_of(key[0], file.is_python and member.type == "pair", file.is_python) if value else None
             if name is not None and value:
                 if not _NOT_GIVEN.fullmatch(file.tail(value)):
                     members[name] = self._member(file, member, value, path + pointer(name), depth)
@@ -159,10 +159,10 @@ class Evaluation:
             table = children_of(table)[0]
         if not (binding and table and table.type in OBJECTS) or binding.changes.is_mutated or binding.changes.members:
             return None
-        name, pairs = _key(key, access.type in SUBSCRIPTS, file.is_python), children_of(table)
+        name, pairs = key_of(key, access.type in SUBSCRIPTS, file.is_python), children_of(table)
         if name is None or any(pair.type != "pair" for pair in pairs):
             return None
-        entries = {_key(children_of(pair)[0], file.is_python, file.is_python): children_of(pair)[-1] for pair in pairs}
+        entries = {key_of(children_of(pair)[0], file.is_python, file.is_python): children_of(pair)[-1] for pair in pairs}
         return (binding, entries[name]) if name in entries and None not in entries else None
 
     def _picked(self, access: Node, table: Binding, entry: Node, path: str, depth: int) -> Any:
@@ -184,7 +184,7 @@ class Evaluation:
         if binding.changes.is_mutated:
             self.open[path] = self.places[path]
         for key, node in binding.changes.members:
-            name = _key(key, key.type != "property_identifier", file.is_python)
+            name = key_of(key, key.type != "property_identifier", file.is_python)
             if name is None:
                 self.open[path] = Written(file, key)
             elif name in value:
@@ -208,7 +208,7 @@ def _lead_and_rest(node: Node, is_python: bool) -> tuple[str, Node] | None:
     return (lead, rest[0]) if len(rest) == 1 and isinstance(lead, str) and _LEAD.fullmatch(lead) else None
 
 
-def _key(node: Node, is_expression: bool, is_python: bool) -> str | None:
+def key_of(node: Node, is_expression: bool, is_python: bool) -> str | None:
     if not is_expression and node.type.endswith("identifier"):
         return text_of(node)
     name = literal(node, is_python)
