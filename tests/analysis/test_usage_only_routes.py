@@ -49,6 +49,14 @@ def test_a_route_that_only_writes_is_named_with_its_premium(answer):
     assert audit["totals"]["lost_usd"] is None
 
 
+def test_the_headline_and_the_route_name_the_unread_writes(cli, tmp_path):
+    records = [record(n, key, 20 * n, size) for n in range(40) for key, size in (("digest", 100_000), ("search", 0))]
+    shown = cli("audit", write_log(tmp_path, "log.jsonl", records))[1]
+    # Four million tokens, at $3.75 in place of $3.
+    assert "$3.00 lost to unread cache writes, further loss to cache misses unknown" in shown.splitlines()[0]
+    assert "$3.00 lost to unread cache writes. Any further loss is unknown." in shown
+
+
 def test_a_few_cold_writes_are_no_finding(answer):
     assert unread(answer("audit", [record(n, "digest", 20 * n, 10_000) for n in range(9)])) == []
 

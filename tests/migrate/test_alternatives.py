@@ -32,7 +32,7 @@ def about_thinking(findings):
     "source",
     [
         f'T = {{"a": {OFF},\n"b": {ON}}}\nclient.messages.create({START}, **T[key])',
-        f'T = {{Mode.A: {OFF},\nMode.B: {ON}}}\nclient.messages.create({START}, **T.get(key))',
+        f"T = {{Mode.A: {OFF},\nMode.B: {ON}}}\nclient.messages.create({START}, **T.get(key))",
         f"A = {OFF}\nclient.messages.create({START}, **({ON} if hard else A))",
         f'ask(thinking={{"type": "disabled"}})\ndef ask(**more):\n    client.messages.create({START}, **more)',
     ],

@@ -12,6 +12,7 @@ from ctxpolicy.core.usage import Tokens
 from ctxpolicy.prompt.changes import Change, cacheable_parts
 from ctxpolicy.prompt.parts import Part
 from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.prompt.slots import slot_of
 from ctxpolicy.traffic.conversations import Conversation
 
 UNMARKED_START = "Separate conversations share their start, and no marker stands where it ends."
@@ -94,6 +95,7 @@ def judge(outcome: Outcome, situation: Situation, excerpts: bool) -> None:
     outcome.lost_tokens = max(0, min(first.reachable or 0, situation.billed.prompt) - read)
     if first.change:
         outcome.change, outcome.excerpt = first.change.kind, first.change.excerpt if excerpts else None
+        outcome.slot, outcome.is_start = slot_of(first.change), not situation.continues
 
 
 def _reasons(situation: Situation) -> list[Reason]:

@@ -8,6 +8,7 @@ from ctxpolicy.core.clues import Event
 from ctxpolicy.core.findings import Finding
 from ctxpolicy.core.usage import Tokens
 from ctxpolicy.prompt.prompt import Prompt
+from ctxpolicy.prompt.slots import Slot
 from ctxpolicy.request.markers import TTL_1H
 from ctxpolicy.traffic.routes import Route
 from ctxpolicy.traffic.turns import Turn
@@ -59,6 +60,9 @@ class Outcome:
     turn: Turn | None = None
     excerpt: str | None = None
     unmarked_tokens: int = 0
+    # The value of the system prompt that changed, and whether from that of another conversation.
+    slot: Slot | None = None
+    is_start: bool = False
     # What repeats is followed by something else each time, so a marker at the very end would never be read.
     ends_differ: bool = False
     # What repeats is the start of a block, where no marker can stand.

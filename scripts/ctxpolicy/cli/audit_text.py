@@ -1,8 +1,10 @@
 """An audit on one screen, money first."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from ctxpolicy.analysis.audit import headline
+from ctxpolicy.analysis.audit.finding_result import Onset
 from ctxpolicy.analysis.audit.result import Audit, Group, RequestRow, RouteUse, Window
 from ctxpolicy.cli.audit_totals import amount, cost_of, is_unpriced, top_sources, totals_table
 from ctxpolicy.core.causes import Cause
@@ -65,8 +67,15 @@ def _finding(group: Group, with_id: bool) -> Iterator[str]:
     place = f" See {where}." if first.file else ""
     # Each request had a pause of its own.
     one_of = "The costliest: " if group.cause is Cause.TTL_EXPIRED and group.count > 1 else ""
-    for text in filter(None, (one_of + group.message + place, first.excerpt, f"Fix: {group.remedy}")):
+    onset = group.onset and _onset(group.onset)
+    for text in filter(None, (one_of + group.message + place, onset, first.excerpt, f"Fix: {group.remedy}")):
         yield from wrapped(text, 11)
+
+
+def _onset(onset: Onset) -> str | None:
+    time = None if onset.time is None else f"{datetime.fromtimestamp(onset.time, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    told = ", ".join(filter(None, (time, onset.file and f"{onset.file}:{onset.line}")))
+    return f"First seen at {told}." if told else None
 
 
 def _routes(audit: Audit, most: int | None) -> Iterator[str]:
@@ -80,11 +89,13 @@ def _routes(audit: Audit, most: int | None) -> Iterator[str]:
 
 
 def _about(route: RouteUse) -> Iterator[str]:
+    if route.unread_usd:
+        yield f"{money(route.unread_usd)} lost to unread cache writes."
     if route.lost_usd:
         yield f"{money(route.lost_usd)} lost, most of it to {next(iter(route.causes))}."
     elif route.lost_usd is None:
-        yield "Loss unknown."
-    else:
+        yield "Any further loss is unknown." if route.unread_usd else "Loss unknown."
+    elif route.unjudged_requests or not route.unread_usd:
         unjudged = route.unjudged_requests
         yield f"Loss unknown for {counted(unjudged, 'request')}." if unjudged else "Nothing lost."
     for gain, loss, usd in (("Saved", "Cost", route.saved_usd), ("Would save", "Would cost", route.would_save_usd)):

@@ -102,7 +102,7 @@ def _report(args: Namespace, finished: Finished, trace: Path) -> int:
 def _without_places(result: Audit) -> Audit:
     """A line of the temporary trace is no use to the reader, since the file is about to go."""
     findings = (
-        replace(group, examples=tuple(example._replace(file="") for example in group.examples))
+        replace(group, examples=tuple(example._replace(file="") for example in group.examples), onset=None)
         for group in result.findings
     )
     routes = (route._replace(example=None) for route in result.routes)

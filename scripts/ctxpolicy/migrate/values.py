@@ -162,7 +162,9 @@ class Evaluation:
         name, pairs = key_of(key, access.type in SUBSCRIPTS, file.is_python), children_of(table)
         if name is None or any(pair.type != "pair" for pair in pairs):
             return None
-        entries = {key_of(children_of(pair)[0], file.is_python, file.is_python): children_of(pair)[-1] for pair in pairs}
+        entries = {
+            key_of(children_of(pair)[0], file.is_python, file.is_python): children_of(pair)[-1] for pair in pairs
+        }
         return (binding, entries[name]) if name in entries and None not in entries else None
 
     def _picked(self, access: Node, table: Binding, entry: Node, path: str, depth: int) -> Any:

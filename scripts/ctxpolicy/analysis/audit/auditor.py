@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ctxpolicy.analysis.audit.accounts import BookedConversation
 from ctxpolicy.analysis.audit.blind_spots import Sighting, blind_spots
 from ctxpolicy.analysis.audit.books import NO_USAGE, Books, is_estimated
-from ctxpolicy.analysis.audit.groups import Groups
+from ctxpolicy.analysis.audit.groups import Extent, Groups
 from ctxpolicy.analysis.audit.own_totals import OwnTotals
 from ctxpolicy.analysis.audit.remedies import is_users_concern
 from ctxpolicy.analysis.audit.replies import (
@@ -153,7 +153,7 @@ class Auditor:
         for use in models:
             add_model_findings(use, self._groups)
         self._add_unread_findings()
-        findings = self._groups.worst_first(books.is_estimate)
+        findings = self._groups.worst_first(books.is_estimate, Extent(self._number, books.start, books.end))
 
         by_class = books.usd_by_class[books.is_estimate]
         routes = sorted(self._routes.kept(), key=lambda route: route.spend.weight, reverse=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
-from ctxpolicy.analysis.audit.json_fields import named_fields
+from ctxpolicy.analysis.audit.json_fields import iso_time, named_fields
 from ctxpolicy.analysis.audit.remedies import Circumstance
 from ctxpolicy.core.causes import Cause
 from ctxpolicy.core.findings import Severity
@@ -20,6 +20,14 @@ class Example(NamedTuple):
     conversation: str
     path: str
     excerpt: str | None = None
+
+
+class Onset(NamedTuple):
+    """The first request that drew a finding."""
+
+    time: float | None
+    file: str
+    line: int
 
 
 @dataclass
@@ -38,10 +46,15 @@ class Group:
     # For cache misses only. The JSON shows them through `code` and `remedy`.
     cause: Cause | None
     circumstance: Circumstance | None
+    # Only where the log ran for a good while without the finding.
+    onset: Onset | None = None
 
     def as_json(self) -> JsonObject:
         examples = [
             {key: value for key, value in each._asdict().items() if value is not None} for each in self.examples
         ]
         document = named_fields(self, "code", "severity", "path", "message", "remedy", "source", "usd")
-        return document | {"examples": examples, "count": self.count}
+        document |= {"examples": examples, "count": self.count}
+        if self.onset:
+            document["onset"] = self.onset._asdict() | {"time": iso_time(self.onset.time)}
+        return document

@@ -48,6 +48,15 @@ def saved(audit: JsonObject) -> str | None:
 
 
 def lost(audit: JsonObject) -> str:
+    """Writes that nothing read can be priced from usage alone, even where the misses cannot."""
+    if unread := audit.get("unread_writes_usd"):
+        misses = _lost_to_misses(audit)
+        further = "further " if misses.startswith("loss") else ""
+        return f"{money(unread)} lost to unread cache writes, {further}{misses}"
+    return _lost_to_misses(audit)
+
+
+def _lost_to_misses(audit: JsonObject) -> str:
     """Never "$0.00 lost" unless every request could have shown a loss. The notices give every reason in full."""
     totals = audit["totals"]
     # Evidence that release 0.1 saved does not say which requests could not be judged.

@@ -187,7 +187,9 @@ class Audit(NamedTuple):
 
     def totals_json(self) -> JsonObject:
         """The part of `as_json` that a headline is made from."""
-        return {"totals": self.totals.as_json(), "unjudged": self.unjudged, "untimed_losses": self.untimed_losses}
+        figures = {"totals": self.totals.as_json(), "unjudged": self.unjudged, "untimed_losses": self.untimed_losses}
+        unread = sum(group.usd or 0 for group in self.findings if group.code == "cache_never_read")
+        return figures | ({"unread_writes_usd": unread} if unread else {})
 
     def as_json(self) -> JsonObject:
         document = {

@@ -41,6 +41,8 @@ class RouteUse(NamedTuple):
     # Of its requests, those that gave the application no reply.
     failures: int = 0
     keep_alives: int = 0
+    # The money of its `cache_never_read` finding, which is no part of `lost_usd`.
+    unread_usd: Decimal | None = None
 
     def as_json(self) -> JsonObject:
         return {

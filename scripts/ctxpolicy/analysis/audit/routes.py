@@ -42,6 +42,7 @@ class BookedRoute(Route):
         """`spend` is its own, as the audit shows it."""
         losses, left_out = self.losses[is_estimate], self.losses[not is_estimate]
         causes, unjudged = losses.causes(left_out), sum(losses.unjudged(left_out, spend.requests).values())
+        unread = self.cold_writes and self.cold_writes.finding(self.name, self.spend.tokens)
         return RouteUse(
             name=self.name,
             model=self.model,
@@ -58,6 +59,7 @@ class BookedRoute(Route):
             signs=() if self.tools is None else (self.tools, *self.sentences),
             failures=self.failures,
             keep_alives=self.keep_alives,
+            unread_usd=unread.usd if unread else None,
         )
 
 
