@@ -163,3 +163,11 @@ def test_a_review_of_0_2_can_be_run_again_in_its_own_folder(cli, tmp_path):
     assert written(tmp_path) == migrated(json.loads(POLICY_2.read_text()))
     assert read_evidence(tmp_path / "evidence.json").requirements == ["Stop after 8 turns."]
     assert "automatic 5m" in json.dumps(api.received[0].body)
+
+
+def test_files_of_the_second_formats_open_whole_and_pass_the_drills(cli, tmp_path):
+    evidence = STORED / "evidence-0.3.0.json"
+    stored = json.loads(evidence.read_text())
+    assert {"evidence_format": 2, **read_evidence(evidence)._asdict()} == stored | {"lookups": None}
+    assert cli("review", evidence, "--out", tmp_path, "--prepare").status == 0
+    assert [cli(command, STORED / "policy-0.3.0.json").status for command in ("validate", "drill")] == [0, 0]
