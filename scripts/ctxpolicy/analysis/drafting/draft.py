@@ -233,7 +233,7 @@ class _Draft:
             self.assumed["/request"] = "Rebuilt from telemetry; the API's defaults stand in for what that left out."
         self.assumed |= {
             "/ledger/safety_margin": "Up to 2% of the window; state it with --safety-margin.",
-            "/continuity": "Rules for the client to follow; the audit's findings show any that it broke.",
+            "/continuity": "Rules for the client to follow; the audit may not see every break of them.",
             "/overflow": "A log does not show how a full window is handled, so the guard only reports one.",
         }
         for path, off in _WHEN_OFF.items():
