@@ -155,7 +155,7 @@ def lint(
     from ctxpolicy.rewriting.converse import own_findings
     from ctxpolicy.rewriting.tool_lists import check_tools
 
-    defaults = Defaults(provider, None if betas is None else tuple(_listed(betas)), api_version, model)
+    defaults = _defaults(provider, betas, api_version, model)
     if listed := tool_list_in(request):
         return [found for _, found in check_tools(listed, defaults, facts_for(day, facts), strict)]
     if strict:
@@ -182,8 +182,14 @@ def explain(
     if not isinstance(error, str | BaseException):
         raise TypeError(f"error must be text or an exception, not {type(error).__name__}")
     text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
-    defaults = Defaults(provider, None if betas is None else tuple(_listed(betas)), api_version, model)
+    defaults = _defaults(provider, betas, api_version, model)
     return explain(text, None if request is None else [_exchange_of(request, defaults)], facts_for(day, facts))
+
+
+def _defaults(
+    provider: str | None, betas: Iterable[str] | None, api_version: str | None, model: str | None
+) -> Defaults:
+    return Defaults(provider, None if betas is None else tuple(_listed(betas)), api_version, model)
 
 
 def _exchange_of(request: Mapping[str, Any], defaults: Defaults) -> Exchange:
@@ -191,7 +197,7 @@ def _exchange_of(request: Mapping[str, Any], defaults: Defaults) -> Exchange:
 
     body = as_body(request)
     if defaults.betas is None and isinstance(stated := body.get("betas"), list):
-        defaults = Defaults(defaults.provider, tuple(map(str, stated)), defaults.api_version, defaults.model)
+        defaults = defaults._replace(betas=tuple(map(str, stated)))
     exchange, reading = Exchange(provider="", api_version="", request=body), Reading(defaults)
     translate_if_converse(exchange, reading)
     return exchange if exchange.request is None else complete(exchange, reading)

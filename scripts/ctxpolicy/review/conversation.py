@@ -12,6 +12,7 @@ from ctxpolicy.review.tools import Tool, is_error
 ANSWER_TOOL = "answer"
 MAX_TURNS = {"producer": 16, "verifier": 8}
 _ANSWER_ALONE = f"Call {ANSWER_TOOL} once and alone, after you have read the other tools' results."
+_ANSWER_USE = "Give your whole answer. Call it alone."
 # The last turn's marker is written, and the one before it is read however many blocks lie between them.
 _MARKED_TURNS = 2
 
@@ -62,9 +63,9 @@ class Conversation:
         return _result(call["id"], text, is_error(text))
 
     def _prompt(self) -> JsonObject:
-        described = [(tool.name, tool.description, tool.input_schema) for tool in self._tools.values()]
-        described.append((ANSWER_TOOL, "Give your whole answer. Call it alone.", self._schema))
-        tools = [{"name": name, "description": use, "input_schema": shown_schema(of)} for name, use, of in described]
+        answer = {"name": ANSWER_TOOL, "description": _ANSWER_USE, "input_schema": self._schema}
+        defined: list[JsonObject] = [*(tool.definition for tool in self._tools.values()), answer]
+        tools = [each | {"input_schema": shown_schema(each["input_schema"])} for each in defined]
         messages = list(self._messages)
         for place in range(len(messages) - 1, -1, -2)[:_MARKED_TURNS]:
             *earlier, last = messages[place]["content"]
